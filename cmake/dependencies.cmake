@@ -1,0 +1,27 @@
+# Libraries that several parts use. One that a single part uses is found in that part's CMakeLists.txt.
+include(FetchContent)
+
+# Takes the system's copy of a library, or else downloads the pinned release.
+macro(winnow_dependency package version repository tag)
+  find_package(${package} ${version} QUIET)
+  if(NOT ${package}_FOUND)
+    FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON)
+    FetchContent_GetProperties(${package})
+    string(TOLOWER ${package} fetched)
+    if(NOT ${fetched}_POPULATED)
+      FetchContent_Populate(${package})
+      add_subdirectory(${${fetched}_SOURCE_DIR} ${${fetched}_BINARY_DIR} EXCLUDE_FROM_ALL)
+    endif()
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+winnow_dependency(fmt 8 https://github.com/fmtlib/fmt.git 9.1.0)
+winnow_dependency(nlohmann_json 3.10 https://github.com/nlohmann/json.git v3.11.2)
+
+if(WINNOW_TESTS)
+  enable_testing()
+  winnow_dependency(GTest 1.11 https://github.com/google/googletest.git release-1.12.1)
+endif()

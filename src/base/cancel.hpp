@@ -1,0 +1,38 @@
+// Cancellation. Every wait in winnow goes through this file, so that Ctrl-C or a cancelled request unwinds
+// the stack, and destructors end the processes that the work had started.
+#pragma once
+
+#include <poll.h>
+
+#include <span>
+#include <stop_token>
+
+#include "base/clock.hpp"
+
+namespace winnow::base {
+
+// Makes SIGINT, SIGTERM and SIGHUP cancel every thread, and ignores SIGPIPE. For commands, not for libraries.
+void cancel_on_signals();
+
+// While it lives, `token` cancels this thread too. A new thread inherits nothing: give it
+// current_stop_token().
+class CancelScope {
+ public:
+  explicit CancelScope(std::stop_token token);
+  CancelScope(const CancelScope&) = delete;
+  ~CancelScope();
+
+ private:
+  std::stop_token outer_;
+};
+
+std::stop_token current_stop_token();
+bool cancelled();
+void throw_if_cancelled();
+
+// poll() that returns false at the deadline. Throws Cancelled.
+bool poll_until(std::span<pollfd> descriptors, const Deadline& deadline);
+// Throws Cancelled.
+void sleep_for(double seconds);
+
+}  // namespace winnow::base

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace winnow::base {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+class Stopwatch {
+ public:
+  double seconds() const { return Seconds(Clock::now() - start_).count(); }
+
+ private:
+  Clock::time_point start_ = Clock::now();
+};
+
+class Deadline {
+ public:
+  static Deadline after(double seconds) { return Deadline(seconds); }
+  static Deadline never() { return Deadline(1e18); }
+
+  double seconds_left() const { return seconds_ - watch_.seconds(); }
+  bool passed() const { return seconds_left() <= 0; }
+
+ private:
+  explicit Deadline(double seconds) : seconds_(seconds) {}
+  Stopwatch watch_;
+  double seconds_;
+};
+
+// The present in UTC, as 2026-05-04T03:13:02Z.
+std::string utc_timestamp();
+
+}  // namespace winnow::base

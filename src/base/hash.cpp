@@ -1,0 +1,24 @@
+#include "base/hash.hpp"
+
+#include <fmt/core.h>
+#include <openssl/sha.h>
+
+#include <array>
+
+namespace winnow::base {
+
+std::string sha256_hex(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  std::string hex;
+  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+LabelledHash& LabelledHash::add(std::string_view label, std::string_view value) {
+  parts_ += fmt::format("{}:{}={}:", label.size(), label, value.size());
+  parts_ += value;
+  return *this;
+}
+
+}  // namespace winnow::base

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+
+namespace winnow::base {
+
+inline constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;
+
+// A Python file, as UTF-8 with LF line ends.
+struct Source {
+  std::string name;  // For messages and tracebacks: the path that the user gave, or "candidate.py".
+  std::string text;
+};
+
+// Undoes the ways in which editors save text: a byte-order mark, UTF-16, CRLF or CR, and the encoding that a
+// Python coding line names. Throws a UsageError that starts with `name`.
+std::string decode_text(std::string_view name, std::string_view bytes);
+
+// Decodes, and checks the size. If the text is a model's reply with code in Markdown fences, keeps only the
+// code, on its own line numbers. Throws UsageError.
+Source make_source(std::string name, std::string_view bytes);
+Source read_source(const Path& path);
+
+}  // namespace winnow::base

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace winnow::base {
+
+// The parts point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+
+bool is_utf8(std::string_view text);
+void append_utf8(std::string& text, char32_t code_point);
+// Valid UTF-8 that is safe on a terminal: control characters other than newline and tab become "\x1b" and so
+// on.
+std::string printable(std::string_view text);
+// About `max_bytes` at most: the start and the end, with a note of how much is left out between them.
+std::string shorten(std::string_view text, std::size_t max_bytes);
+
+// Three significant digits and a unit: "3.52 µs", "41.0 ms", "1.50 MiB".
+std::string format_microseconds(double microseconds);
+std::string format_bytes(double bytes);
+
+// The choice with the smallest edit distance from `word`; empty if there are none.
+std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+
+}  // namespace winnow::base

@@ -1,0 +1,46 @@
+#include "cli/main.hpp"
+
+#include <algorithm>
+
+#include "base/cancel.hpp"
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "cli/arguments.hpp"
+
+namespace winnow::cli {
+namespace {
+
+int report_failure(const Context& context, int status, const char* kind, const std::string& message) {
+  Context::progress("winnow: " + message);
+  if (context.json) {
+    try {
+      context.print({{"error", {{"kind", kind}, {"message", message}}}}, "");
+    } catch (const base::MachineError&) {
+      return kMachineFailed;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+int main(const base::Installation& installation, const std::vector<std::string>& words) {
+  base::cancel_on_signals();
+  // Read before parsing, so that a usage error comes as JSON too.
+  const Context context{installation, std::find(words.begin(), words.end(), "--json") != words.end()};
+  try {
+    const auto commands = all_commands();
+    Command* command = parse_arguments(commands, words);
+    return command != nullptr ? command->run(context) : kDone;
+  } catch (const base::UsageError& error) {
+    return report_failure(context, kBadUsage, "usage", error.what());
+  } catch (const base::MachineError& error) {
+    return report_failure(context, kMachineFailed, "machine", error.what());
+  } catch (const std::system_error& error) {
+    return report_failure(context, kMachineFailed, "machine", error.what());
+  } catch (const base::Cancelled& error) {
+    return report_failure(context, kInterrupted, "interrupted", error.what());
+  }
+}
+
+}  // namespace winnow::cli

@@ -1,0 +1,64 @@
+// Builds the extensions that candidates ask for through torch.utils.cpp_extension.load_inline.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "base/installation.hpp"
+#include "base/json_fwd.hpp"
+#include "base/result.hpp"
+#include "base/source_text.hpp"
+
+namespace winnow::compile {
+
+enum class BuildMode { Auto, Fast, Stock };
+constexpr auto names(BuildMode) { return std::array{"auto", "fast", "stock"}; }
+
+enum class BuildPath { None, Fast, Stock };
+constexpr auto names(BuildPath) { return std::array{"none", "fast", "stock"}; }
+
+struct Target {
+  int cuda_architecture = 0;  // 90 for sm_90. 0 on the CPU.
+  BuildMode mode = BuildMode::Auto;
+};
+
+struct Extension {
+  base::Path library;  // A file of its own in the inbox.
+  BuildPath path = BuildPath::Fast;
+  bool cached = false;
+  double seconds = 0;
+  std::string fallback_reason;  // Why the light header did not serve, if it was tried.
+  std::string remarks;  // What the compilers said of the code: registers and spills, or vectorisation.
+};
+
+struct BuildFailure {
+  enum class Blame { Candidate, Machine };  // The machine: no compiler, a full disk.
+  Blame blame = Blame::Candidate;
+  BuildPath path = BuildPath::Fast;
+  double seconds = 0;
+  std::string message;  // The first errors, with the candidate's own lines, without template noise.
+  int line = 0;         // Of the first error, in the candidate's file. 0 if unknown.
+};
+
+// Safe from many threads and many processes. Runs no more compilers at once than there are cores.
+class Builder {
+ public:
+  // `torch` is what winnow.worker.extensions.describe_torch() returned in a trusted process.
+  Builder(base::Installation installation, const Json& torch);
+  ~Builder();
+
+  // `request` is what winnow.worker.extensions sent from a candidate's process, so it is untrusted.
+  // `inbox` is a folder that the candidate can read but not write. Throws Cancelled.
+  base::Result<Extension, BuildFailure> build(const Json& request, const Target& target,
+                                              const base::Source& candidate, const base::Path& inbox);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// The answer that winnow.worker.extensions expects.
+Json to_json(const Extension& extension);
+
+}  // namespace winnow::compile

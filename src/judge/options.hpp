@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.hpp"
+#include "compile/builder.hpp"
+
+namespace winnow::judge {
+
+enum class Precision { AsMade, Fp32, Tf32, Fp16, Bf16 };
+constexpr auto names(Precision) { return std::array{"default", "fp32", "tf32", "fp16", "bf16"}; }
+
+enum class Draws { All, Own };
+constexpr auto names(Draws) { return std::array{"all", "own"}; }
+
+enum class Baseline { Eager, Compile, Both };
+constexpr auto names(Baseline) { return std::array{"eager", "compile", "both"}; }
+
+// Each field is the option of `winnow eval` with that name.
+struct Options {
+  std::string device;  // Empty: a GPU if there is one.
+  // Without one, the judge picks a secret seed for each problem and keeps it while that problem is warm.
+  std::optional<std::uint64_t> seed;
+  Precision precision = Precision::AsMade;
+  compile::BuildMode build = compile::BuildMode::Auto;
+  double timeout = 120;  // Seconds that the candidate's own code may run. Builds have a limit of their own.
+  int trials = 5;        // Of the problem's own draws.
+  bool strict = false;
+  bool require_kernel = false;
+  std::optional<double> min_kernel_share;
+  std::optional<double> tolerance;
+  Draws draws = Draws::All;
+  bool sanitize = false;
+  bool require_sandbox = false;
+  bool warm_cache = false;
+  Baseline baseline = Baseline::Eager;
+  std::vector<std::string> allow_read;
+};
+
+// Throws a UsageError that names the option.
+void validate(const Options& options);
+Json to_json(const Options& options);
+// Missing keys keep their defaults. Throws UsageError for an unknown key, a wrong type or a bad value.
+Options options_from_json(const Json& json);
+
+}  // namespace winnow::judge

@@ -1,0 +1,1 @@
+winnow_part(lint PUBLIC winnow_base)

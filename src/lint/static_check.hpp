@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/installation.hpp"
+#include "base/source_text.hpp"
+#include "lint/finding.hpp"
+
+namespace winnow::lint {
+
+// Reads a candidate and runs none of it. Every finding has a line and a remedy. Heuristics warn; only a
+// certain fault is an error. `problem` may be null; with it, rules that depend on the reference are sharper.
+// Safe from many threads. Throws MachineError if the parsers cannot be had.
+Findings static_check(const base::Installation& installation, const base::Source& candidate,
+                      const base::Source* problem);
+
+}  // namespace winnow::lint

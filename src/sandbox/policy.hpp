@@ -1,0 +1,49 @@
+// What a confined process may do. docs/security.md states the promises.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/installation.hpp"
+#include "base/json_fwd.hpp"
+
+namespace winnow::sandbox {
+
+// Beyond the paths here, a confined process reads only the system's own programs and libraries.
+struct Policy {
+  std::vector<base::Path> readable;  // Files or folders, to read and execute. Missing ones are skipped.
+  base::Path scratch;                // The one folder that it may write to.
+  bool gpu = false;                  // Opens what the CUDA driver needs.
+  std::uint64_t max_file_bytes = std::uint64_t{4} << 30;
+  std::uint64_t max_memory_bytes = 0;  // 0: most of the machine's memory.
+  int max_processes = 1024;            // Threads count too.
+};
+
+// One layer of protection, and whether this machine gave it.
+struct Layer {
+  std::string name;  // "files", "network", "signals", ...
+  bool active = false;
+  std::string detail;  // How it is enforced, or why it is missing and how to get it.
+};
+
+using Layers = std::vector<Layer>;
+
+Json to_json(const Policy& policy);
+Policy policy_from_json(const Json& json);
+Json to_json(const Layers& layers);
+Layers layers_from_json(const Json& json);
+
+// Confines the calling process for good, as far as the kernel allows. The process must have one thread and
+// lead its own process group. No descendant can leave that group, so killpg() stops or ends them all. Open
+// descriptors stay usable.
+Layers confine_self(const Policy& policy);
+
+// The layers that this machine offers, found by confining a child.
+Layers probe_layers(const base::Installation& installation);
+
+// NAME=VALUE for the few variables of this process that toolchains and CUDA need. Never a key or a token.
+std::vector<std::string> scrubbed_environment();
+
+}  // namespace winnow::sandbox

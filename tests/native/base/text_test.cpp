@@ -1,0 +1,63 @@
+#include "base/text.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/source_text.hpp"
+
+namespace winnow::base {
+namespace {
+
+using namespace std::string_literals;
+
+TEST(Text, PrintableEscapesControlsAndBrokenBytes) {
+  EXPECT_EQ(printable("a\x1b[31m\tµ\n\xff\xc2\x9b"), "a\\x1b[31m\tµ\n\\xff\\xc2\\x9b");
+}
+
+TEST(Text, PrintableAndShortenAlwaysGiveUtf8) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string bytes(random() % 60, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    EXPECT_TRUE(is_utf8(shorten(printable(bytes), random() % 40)));
+  }
+}
+
+TEST(Text, FiguresCarryTheirUnit) {
+  EXPECT_EQ(format_microseconds(3.516), "3.52 µs");
+  EXPECT_EQ(format_microseconds(999.7), "1.00 ms");
+  EXPECT_EQ(format_microseconds(41'020), "41.0 ms");
+  EXPECT_EQ(format_bytes(3168), "3.09 KiB");
+  EXPECT_EQ(nearest("evl", {"run", "eval", "report"}), "eval");
+}
+
+TEST(SourceText, EveryWayOfSavingGivesTheSameText) {
+  const std::string clean = "# é\nx\n";
+  EXPECT_EQ(decode_text("f", "\xEF\xBB\xBF# é\r\nx\r\n"), clean);
+  EXPECT_EQ(decode_text("f", "# \xE9\rx\r"), clean);
+  EXPECT_EQ(decode_text("f", "\xFF\xFE#\0 \0\xE9\0\r\0\n\0x\0\n\0"s), clean);
+  EXPECT_EQ(decode_text("f", "\0#\0 \0\xE9\0\n\0x\0\n"s), clean);
+  EXPECT_EQ(decode_text("f", "# coding: koi8-r\n\xC1"), "# coding: koi8-r\nа");
+  EXPECT_THROW(decode_text("f", "ab\0c"s), UsageError);
+}
+
+TEST(SourceText, AReplyKeepsItsCodeOnItsOwnLines) {
+  EXPECT_EQ(make_source("f", "Here:\n```python\nclass ModelNew: pass\n```\n```\nclass Model: pass\n```").text,
+            "\n\nclass ModelNew: pass\n");
+  const std::string plain = "'''\n```\nclass ModelNew: ...\n```\n'''\nclass ModelNew: pass\n";
+  EXPECT_EQ(make_source("f", plain).text, plain);
+}
+
+TEST(JsonLimits, NestingIsRefusedOnlyBeyondTheLimit) {
+  const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_TRUE(parse_json(nested(kMaxJsonDepth)).ok());
+  EXPECT_FALSE(parse_json(nested(kMaxJsonDepth + 1)).ok());
+  EXPECT_TRUE(parse_json("\"\\\"" + nested(1000) + "\"").ok());
+  EXPECT_FALSE(parse_json("{\"a\": ").ok());
+}
+
+}  // namespace
+}  // namespace winnow::base
