@@ -85,7 +85,25 @@ struct Run {
   Json stock_check;         // Its evaluation when built with PyTorch's own headers, or null.
 };
 
+// Sums over a run's turns. Tokens and cost are absent where no turn has them.
+struct Totals {
+  int turns = 0;
+  int tool_calls = 0;
+  Tokens tokens;
+  std::optional<double> cost_usd;
+};
+Totals totals_of(const Run& run);
+
+// As much of a run as a listing needs, which is far quicker to load.
+struct Outline {
+  Run run;  // Without turns, kernels, settings, profile, stock_check, problem_source and the prompts.
+  Totals totals;
+};
+
+Json to_json(const Tokens& tokens);
+
 // What `winnow run --json` prints, and each element of `winnow runs --json`.
 Json summary_json(const Run& run);
+Json summary_json(const Outline& outline);
 
 }  // namespace winnow::store

@@ -7,6 +7,13 @@
 
 namespace winnow::store {
 
+// Tells whether a run was saved since it was last read. Stamps are random, so they also differ between
+// stores.
+struct Revision {
+  std::int64_t id = 0;
+  std::int64_t stamp = 0;
+};
+
 // The runs in one SQLite file. Safe from many threads and many processes.
 // Throws UsageError for a folder that holds no usable store, and MachineError when the disk fails.
 class Store {
@@ -14,14 +21,21 @@ class Store {
   enum class Open { Existing, Create };
   Store(const base::Path& directory, Open mode);
   ~Store();
+  static bool exists(const base::Path& directory);
 
   // One transaction: after `kill -9` the run is as this call or the one before left it. Sets the id of a new
-  // run.
+  // run. Throws UsageError if another run has the same name and cell.
   void save(Run& run);
+  // The id is never used again.
+  void remove(std::int64_t id);
+
   std::optional<Run> load(std::int64_t id) const;
   std::optional<Run> find_cell(const std::string& name, const std::string& cell) const;
+  std::optional<Outline> outline(std::int64_t id) const;
+  std::vector<Kernel> kernels(std::int64_t id) const;
   // Oldest first.
   std::vector<std::int64_t> ids() const;
+  std::vector<Revision> revisions() const;
 
  private:
   struct State;
