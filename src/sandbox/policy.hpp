@@ -11,6 +11,9 @@
 
 namespace winnow::sandbox {
 
+// The user's home folder, by $HOME and by the password file.
+std::vector<base::Path> home_folders();
+
 // Beyond the paths here, a confined process reads only the system's own programs and libraries.
 struct Policy {
   std::vector<base::Path> readable;  // Files or folders, to read and execute. Missing ones are skipped.
@@ -19,6 +22,12 @@ struct Policy {
   std::uint64_t max_file_bytes = std::uint64_t{4} << 30;
   std::uint64_t max_memory_bytes = 0;  // 0: most of the machine's memory.
   int max_processes = 1024;            // Threads count too.
+  // Stays unreadable although a readable or system folder holds it: add the store. A readable path further
+  // inside, such as a virtual environment in the home folder, stays readable.
+  std::vector<base::Path> hidden = home_folders();
+  // With `gpu`, CUDA starts only in the confined process itself, also after exec. A tool that starts the
+  // CUDA program as its child needs this too. It opens /proc, so other processes' command lines show.
+  bool gpu_in_children = false;
 };
 
 // One layer of protection, and whether this machine gave it.
@@ -37,7 +46,8 @@ Layers layers_from_json(const Json& json);
 
 // Confines the calling process for good, as far as the kernel allows. The process must have one thread and
 // lead its own process group. No descendant can leave that group, so killpg() stops or ends them all. Open
-// descriptors stay usable.
+// descriptors stay usable; some new ones must stay open. Throws MachineError if the scratch folder is
+// missing.
 Layers confine_self(const Policy& policy);
 
 // The layers that this machine offers, found by confining a child.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/installation.hpp"
+#include "sandbox/group.hpp"
 #include "sandbox/policy.hpp"
 
 namespace winnow::sandbox {
@@ -24,6 +25,8 @@ struct Completion {
   Ending ending = Ending::Exited;
   int code = 0;        // The exit status or the signal.
   std::string output;  // Standard output and standard error together.
+  // Set if it was killed for passing a limit of its policy. The output then ends with a line that says so.
+  std::optional<Limit> exceeded;
 
   bool succeeded() const { return ending == Ending::Exited && code == 0; }
 };

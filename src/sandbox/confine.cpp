@@ -1,0 +1,153 @@
+#include "sandbox/confine.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/unique_fd.hpp"
+#include "sandbox/group.hpp"
+#include "sandbox/mounts.hpp"
+#include "sandbox/syscall_filter.hpp"
+
+namespace winnow::sandbox {
+namespace {
+
+// A change of credentials may clear the parent-death signal, and the parent may die just then.
+class KeepParentDeathSignal {
+ public:
+  KeepParentDeathSignal() { prctl(PR_GET_PDEATHSIG, &signal_); }
+  KeepParentDeathSignal(const KeepParentDeathSignal&) = delete;
+  ~KeepParentDeathSignal() {
+    if (signal_ == 0) return;
+    prctl(PR_SET_PDEATHSIG, signal_);
+    if (getppid() != parent_) raise(signal_);
+  }
+
+ private:
+  int signal_ = 0;
+  pid_t parent_ = getppid();
+};
+
+// Landlock and seccomp bind only the calling thread, and killpg reaches only one group.
+void check_preconditions(const Policy& policy) {
+  struct stat threads {};
+  if (stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3) {
+    throw base::MachineError("cannot confine a process that has several threads");
+  }
+  if (getpgrp() != getpid()) throw base::MachineError("cannot confine a process that leads no process group");
+  std::error_code ignored;
+  if (!policy.scratch.empty() && !std::filesystem::is_directory(policy.scratch, ignored)) {
+    throw base::MachineError(fmt::format("the scratch folder {} is missing", policy.scratch.string()));
+  }
+}
+
+void volunteer_for_oom_killer() {
+  const base::UniqueFd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  [[maybe_unused]] const ssize_t written = write(score.get(), "1000", 4);
+}
+
+bool lower_limit(int resource, rlim_t value) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0) return false;
+  limit = {std::min(limit.rlim_cur, value), std::min(limit.rlim_max, value)};
+  return setrlimit(resource, &limit) == 0;
+}
+
+bool apply_limits(const Policy& policy, const Isolation& isolation) {
+  // Outside a user namespace the user's other threads count too; the machine's total bounds them. Before
+  // Linux 5.14 that holds inside one as well, and such kernels have no Landlock beyond version 1.
+  struct sysinfo machine {};
+  sysinfo(&machine);
+  const bool counted_alone = isolation.own_users && LandlockAbi::of_this_kernel().version > 1;
+  const rlim_t others = counted_alone ? 0 : 2 * rlim_t{machine.procs};
+  // RLIMIT_AS would break CUDA, which reserves far more address space than there is memory. RLIMIT_DATA
+  // counts only private writable mappings. A core limit of 1, unlike 0, also stops dumps to a program.
+  const std::array applied{lower_limit(RLIMIT_DATA, memory_limit(policy)),
+                           lower_limit(RLIMIT_NPROC, others + policy.max_processes),
+                           lower_limit(RLIMIT_FSIZE, policy.max_file_bytes), lower_limit(RLIMIT_CORE, 1)};
+  return std::find(applied.begin(), applied.end(), false) == applied.end();
+}
+
+// Under no_new_privs, exec gives none back, not even to root.
+bool drop_privileges() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  const bool dropped = syscall(SYS_capset, &header, none.data()) == 0;
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && dropped;
+}
+
+struct Enforcement {
+  Isolation isolation;
+  LandlockAbi landlock;
+  bool limits = false;
+  bool unprivileged = false;
+  bool filter = false;
+};
+
+Layer make_layer(const char* name, bool active, std::string how, std::string_view remedy) {
+  return {name, active, active ? std::move(how) : std::string(remedy)};
+}
+
+Layers describe(const Enforcement& in_force, const Policy& policy) {
+  constexpr std::string_view kNeedsLandlock =
+      "Landlock is unavailable: it needs Linux 5.13 or later, `landlock` in the kernel's lsm= list, and a "
+      "container that allows its system calls";
+  constexpr std::string_view kNeedsSeccomp =
+      "seccomp filters are unavailable: they need a kernel with CONFIG_SECCOMP_FILTER, and a container that "
+      "allows them";
+  const bool files = in_force.landlock.covers_files();
+  const bool read_only = in_force.isolation.read_only;
+  const bool filter = in_force.filter;
+  const std::string landlock = fmt::format("Landlock ABI {}", in_force.landlock.version);
+  const auto with_seccomp = [&](bool shared) { return shared ? "seccomp and " + landlock : "seccomp"; };
+  return {
+      make_layer("files", files, landlock, kNeedsLandlock),
+      make_layer("metadata", read_only || filter,
+                 read_only ? "read-only mounts"
+                           : "seccomp; without user namespaces, chmod has no effect and /dev/shm is closed",
+                 kNeedsSeccomp),
+      make_layer("network", filter, with_seccomp(in_force.landlock.covers_unix_sockets()), kNeedsSeccomp),
+      make_layer("signals", filter, with_seccomp(in_force.landlock.covers_signals()), kNeedsSeccomp),
+      make_layer("processes", filter && files, with_seccomp(true), filter ? kNeedsLandlock : kNeedsSeccomp),
+      make_layer("privileges", in_force.unprivileged, "no capabilities, no_new_privs",
+                 "capset or prctl was refused: use a container that allows them"),
+      make_layer("limits", in_force.limits,
+                 fmt::format("{} of memory, {} threads, {} a file", base::format_bytes(memory_limit(policy)),
+                             policy.max_processes, base::format_bytes(policy.max_file_bytes)),
+                 "setrlimit was refused: use a container that allows it"),
+  };
+}
+
+}  // namespace
+
+Layers confine_self(const Policy& policy, LandlockAbi landlock) {
+  check_preconditions(policy);
+  volunteer_for_oom_killer();
+  Enforcement in_force;
+  {
+    const KeepParentDeathSignal keep;
+    in_force.isolation = isolate(policy);
+    in_force.limits = apply_limits(policy, in_force.isolation);
+    in_force.unprivileged = drop_privileges();
+  }
+  std::vector<Grant> grants = grants_for(policy);
+  grants.insert(grants.end(), in_force.isolation.grants.begin(), in_force.isolation.grants.end());
+  if (apply_landlock(landlock, grants)) in_force.landlock = landlock;
+  in_force.filter = apply_syscall_filter(in_force.landlock, in_force.isolation);
+  return describe(in_force, policy);
+}
+
+Layers confine_self(const Policy& policy) { return confine_self(policy, LandlockAbi::of_this_kernel()); }
+
+}  // namespace winnow::sandbox

@@ -1,0 +1,36 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "sandbox/policy.hpp"
+
+namespace winnow::sandbox {
+namespace {
+
+// Whole names, because a prefix such as CUDA_ or TRITON_ would also let TRITON_API_KEY through.
+constexpr std::string_view kKeptVariables =
+    "PATH LD_LIBRARY_PATH LANG LC_ALL LC_CTYPE TZ "
+    "CC CXX CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH MAX_JOBS "
+    "NVCC_CCBIN NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS CUDAHOSTCXX "
+    "PYTHONPATH PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE VIRTUAL_ENV CONDA_PREFIX "
+    "CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_MODULE_LOADING "
+    "TORCH_CUDA_ARCH_LIST TRITON_PTXAS_PATH TRITON_LIBCUDA_PATH ATEN_CPU_CAPABILITY "
+    "OMP_NUM_THREADS OMP_WAIT_POLICY GOMP_SPINCOUNT MKL_NUM_THREADS OPENBLAS_NUM_THREADS";
+
+}  // namespace
+
+std::vector<std::string> scrubbed_environment() {
+  const std::vector<std::string_view> kept = base::split(kKeptVariables, ' ');
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (std::find(kept.begin(), kept.end(), text.substr(0, text.find('='))) != kept.end()) {
+      environment.emplace_back(text);
+    }
+  }
+  return environment;
+}
+
+}  // namespace winnow::sandbox

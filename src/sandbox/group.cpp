@@ -1,0 +1,91 @@
+#include "sandbox/group.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <memory>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace winnow::sandbox {
+namespace {
+
+// The number after "\nNAME:" in a file such as /proc/PID/status, or 0.
+std::uint64_t proc_field(const std::string& text, std::string_view name) {
+  const std::string label = fmt::format("\n{}:", name);
+  const std::size_t at = text.find(label);
+  return at == std::string::npos ? 0 : std::strtoull(text.c_str() + at + label.size(), nullptr, 10);
+}
+
+std::vector<pid_t> ids_in(const std::string& folder) {
+  std::vector<pid_t> ids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (const long id = std::strtol(entry->d_name, nullptr, 10); id > 0)
+      ids.push_back(static_cast<pid_t>(id));
+  }
+  return ids;
+}
+
+// Any living thread will do. The first shows no memory once it has exited, though the others run on.
+std::string status_of(pid_t process) {
+  std::string status = base::try_read_file(fmt::format("/proc/{}/status", process)).value_or("");
+  if (proc_field(status, "VmSize") > 0) return status;
+  for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
+    std::string other =
+        base::try_read_file(fmt::format("/proc/{}/task/{}/status", process, thread)).value_or("");
+    if (proc_field(other, "VmSize") > 0) return other;
+  }
+  return status;
+}
+
+}  // namespace
+
+std::uint64_t memory_limit(const Policy& policy) {
+  if (policy.max_memory_bytes != 0) return policy.max_memory_bytes;
+  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4 * 3;
+}
+
+std::vector<pid_t> all_processes() { return ids_in("/proc"); }
+
+GroupUsage measure_group(pid_t group) {
+  GroupUsage usage;
+  for (const pid_t process : all_processes()) {
+    if (getpgid(process) != group) continue;
+    const std::string status = status_of(process);
+    usage.memory_bytes += (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
+    usage.threads += static_cast<int>(proc_field(status, "Threads"));
+  }
+  return usage;
+}
+
+std::optional<Limit> exceeded_limit(const GroupUsage& usage, const Policy& policy) {
+  if (usage.threads > policy.max_processes) return Limit::Processes;
+  if (usage.memory_bytes > memory_limit(policy)) return Limit::Memory;
+  return std::nullopt;
+}
+
+std::string describe(Limit limit, const Policy& policy) {
+  if (limit == Limit::Processes) {
+    return fmt::format("it ran more than {} processes and threads", policy.max_processes);
+  }
+  return fmt::format("it used more than {} of memory", base::format_bytes(memory_limit(policy)));
+}
+
+// When one end of a pipe closes, the kernel signals the owner of the other. Both are armed, since a dying
+// process closes them in no promised order.
+GroupTether::GroupTether(pid_t group) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) base::throw_errno("cannot make a pipe");
+  pipe_ = {base::UniqueFd(ends[0]), base::UniqueFd(ends[1])};
+  for (const int end : ends) {
+    // This fails if the group is gone already, and then there is nothing to kill.
+    if (fcntl(end, F_SETOWN, -group) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0) fcntl(end, F_SETFL, O_ASYNC);
+  }
+}
+
+}  // namespace winnow::sandbox

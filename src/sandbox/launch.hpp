@@ -1,0 +1,32 @@
+// What run() and bin/winnow-launch say to each other.
+//
+// A process with threads cannot safely do much between fork and exec, so run() spawns the launcher, which
+// forks, confines and executes the command, and stays as its parent to clear up. The launcher's arguments are
+// the command's, and so are its environment and its first three descriptors. SIGTERM asks it to end the
+// command; it gets that signal also when the caller dies.
+#pragma once
+
+#include <cstdint>
+
+namespace winnow::sandbox {
+
+// A file with {"caller": PID, "program": PATH, "directory": PATH, "policy": POLICY or null} as CBOR, which
+// unlike JSON text can hold any path.
+constexpr int kRequestFd = 3;
+// A pipe for LaunchReports, of which the first counts.
+constexpr int kReportFd = 4;
+
+// As the only argument: confine, print the layers as JSON, and exit.
+constexpr const char* kPrintLayers = "--print-layers";
+
+struct LaunchReport {
+  enum class Kind : std::int32_t {
+    Ended,       // The value is a wait status.
+    OverLimit,   // The value is a Limit.
+    NotStarted,  // The output says why.
+  };
+  Kind kind;
+  std::int32_t value;
+};
+
+}  // namespace winnow::sandbox

@@ -1,0 +1,24 @@
+// A private view of the file system, for what Landlock does not cover: modes, owners, times and extended
+// attributes of files, /dev/shm, and System V IPC.
+//
+// There is no PID namespace, because only a child could enter it, and a process whose children do can no
+// longer start threads. There is no network namespace, because seccomp does that job in far less time.
+#pragma once
+
+#include <vector>
+
+#include "sandbox/grants.hpp"
+
+namespace winnow::sandbox {
+
+struct Isolation {
+  bool own_users = false;     // A user namespace, in which RLIMIT_NPROC counts this job alone.
+  bool own_ipc = false;       // An IPC namespace.
+  bool read_only = false;     // Every mount is read-only, except where the policy allows writes.
+  std::vector<Grant> grants;  // What is safe to open only in this view.
+};
+
+// Does as much as the kernel allows. The process must have one thread.
+Isolation isolate(const Policy& policy);
+
+}  // namespace winnow::sandbox
