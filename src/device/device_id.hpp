@@ -16,8 +16,10 @@ struct DeviceId {
   bool operator==(const DeviceId&) const = default;
 };
 
-// "cpu", "cuda" or "cuda:N"; "" is the first GPU if there is one, and else the CPU.
-// Throws UsageError for another spelling, and MachineError if there is no such GPU.
+// "cpu", "cuda" or "cuda:N". Throws UsageError for another spelling.
+DeviceId parse_device(std::string_view text);
+// The same, and "" is the first GPU if there is one, or else the CPU. Throws MachineError if there is no such
+// GPU.
 DeviceId resolve_device(std::string_view text);
 
 }  // namespace winnow::device

@@ -1,0 +1,71 @@
+#include <algorithm>
+
+#include "compare/comparer.hpp"
+#include "device/cuda/driver.hpp"
+
+namespace winnow::embedded {
+std::string_view compare_kernels();
+}
+
+namespace winnow::compare {
+namespace {
+
+class GpuComparer final : public Comparer {
+ public:
+  explicit GpuComparer(int index)
+      : max_blocks_(device::attribute(index, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * 12),
+        results_(std::max(max_blocks_ * sizeof(Tally), kMaxSamples * sizeof(double))) {}
+
+  Tally compare(const Comparison& comparison) override { return reduce(compare_, comparison); }
+  Moments survey(const Survey& survey) override { return reduce(survey_, survey); }
+
+  void widen(const Widening& widening) override {
+    device::launch(widen_, blocks_for(widening.expected.count), kThreads, widening);
+  }
+
+  std::vector<double> sample(Array array, std::uint64_t count) override {
+    const std::uint64_t samples = std::min(count, kMaxSamples);
+    if (samples == 0) return {};
+    device::launch(sample_, blocks_for(samples), kThreads, array, count, samples, results_.address());
+    return read_results<double>(samples);
+  }
+
+ private:
+  static constexpr unsigned kThreads = 256;
+
+  unsigned blocks_for(std::uint64_t count) const { return std::min(count / (8 * kThreads) + 1, max_blocks_); }
+
+  template <typename Result>
+  std::vector<Result> read_results(std::size_t count) {
+    static_assert(sizeof(Result) <= sizeof(Tally));
+    std::vector<Result> results(count);
+    device::check(device::cuda().cuMemcpyDtoH(results.data(), results_.address(), count * sizeof(Result)),
+                  "comparing");
+    return results;
+  }
+
+  template <typename Pass>
+  typename Pass::Result reduce(CUfunction kernel, const Pass& pass) {
+    const unsigned blocks = blocks_for(pass.expected.count);
+    device::launch(kernel, blocks, kThreads, pass, results_.address());
+    typename Pass::Result total;
+    for (const auto& part : read_results<typename Pass::Result>(blocks)) total.merge(part);
+    return total;
+  }
+
+  std::uint64_t max_blocks_;
+  device::CudaAllocation results_;
+  device::CudaModule module_{embedded::compare_kernels()};
+  CUfunction compare_ = module_.function("winnow_compare");
+  CUfunction survey_ = module_.function("winnow_survey");
+  CUfunction widen_ = module_.function("winnow_widen");
+  CUfunction sample_ = module_.function("winnow_sample");
+};
+
+}  // namespace
+
+std::unique_ptr<Comparer> open_gpu_comparer(device::DeviceId id) {
+  return std::make_unique<GpuComparer>(id.index);
+}
+
+}  // namespace winnow::compare

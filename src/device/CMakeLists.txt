@@ -1,0 +1,6 @@
+winnow_part(device PUBLIC winnow_base winnow_cuda_headers)
+if(WINNOW_HAS_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  target_sources(winnow_device PRIVATE ${cuda_sources})
+  winnow_embed_kernels(winnow_device memory_kernels cuda/memory_kernels.cu)
+endif()
