@@ -3,9 +3,11 @@
 namespace winnow::cli {
 
 // Each is defined in the file of its name.
+std::unique_ptr<Command> check_command();
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(check_command());
   return commands;
 }
 

@@ -1,0 +1,41 @@
+#include "base/json.hpp"
+#include "cli/command.hpp"
+#include "lint/static_check.hpp"
+
+namespace winnow::cli {
+namespace {
+
+class CheckCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"check", "Look for faults in a candidate's source, without running it",
+            "winnow check candidate.py --problem problem.py"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.required("candidate", candidate_, "The Python file that defines ModelNew");
+    arguments.option("--problem", problem_,
+                     "Its problem, for the rules that depend on sizes and on the reference");
+  }
+
+  int run(const Context& context) override {
+    const base::Source candidate = base::read_source(candidate_);
+    std::optional<base::Source> problem;
+    if (problem_) problem = base::read_source(*problem_);
+    const lint::Findings findings =
+        lint::static_check(context.installation, candidate, problem ? &*problem : nullptr);
+    context.print({{"findings", lint::to_json(findings)}},
+                  findings.empty() ? "No findings." : lint::render(findings));
+    return lint::has_error(findings) ? kRejected : kDone;
+  }
+
+ private:
+  std::string candidate_;
+  std::optional<std::string> problem_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> check_command() { return std::make_unique<CheckCommand>(); }
+
+}  // namespace winnow::cli
