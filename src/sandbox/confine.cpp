@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -18,6 +16,7 @@
 #include "base/unique_fd.hpp"
 #include "sandbox/group.hpp"
 #include "sandbox/mounts.hpp"
+#include "sandbox/privileges.hpp"
 #include "sandbox/syscall_filter.hpp"
 
 namespace winnow::sandbox {
@@ -39,16 +38,23 @@ class KeepParentDeathSignal {
   pid_t parent_ = getppid();
 };
 
+bool has_other_threads() {
+  constexpr nlink_t kLinksWithOneThread = 3;
+  struct stat folder {};
+  return stat("/proc/self/task", &folder) == 0 && folder.st_nlink > kLinksWithOneThread;
+}
+
 // Landlock and seccomp bind only the calling thread, and killpg reaches only one group.
 void check_preconditions(const Policy& policy) {
-  struct stat threads {};
-  if (stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3) {
+  if (policy.tool_folder.empty() && has_other_threads()) {
     throw base::MachineError("cannot confine a process that has several threads");
   }
   if (getpgrp() != getpid()) throw base::MachineError("cannot confine a process that leads no process group");
-  std::error_code ignored;
-  if (!policy.scratch.empty() && !std::filesystem::is_directory(policy.scratch, ignored)) {
-    throw base::MachineError(fmt::format("the scratch folder {} is missing", policy.scratch.string()));
+  for (const base::Path& folder : policy.writable()) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(folder, ignored)) {
+      throw base::MachineError(fmt::format("the scratch folder {} is missing", folder.string()));
+    }
   }
 }
 
@@ -79,20 +85,13 @@ bool apply_limits(const Policy& policy, const Isolation& isolation) {
   return std::find(applied.begin(), applied.end(), false) == applied.end();
 }
 
-// Under no_new_privs, exec gives none back, not even to root.
-bool drop_privileges() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> none{};
-  const bool dropped = syscall(SYS_capset, &header, none.data()) == 0;
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && dropped;
-}
-
 struct Enforcement {
   Isolation isolation;
   LandlockAbi landlock;
   bool limits = false;
   bool unprivileged = false;
   bool filter = false;
+  bool on_every_thread = false;
 };
 
 Layer make_layer(const char* name, bool active, std::string how, std::string_view remedy) {
@@ -111,7 +110,7 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
   const bool filter = in_force.filter;
   const std::string landlock = fmt::format("Landlock ABI {}", in_force.landlock.version);
   const auto with_seccomp = [&](bool shared) { return shared ? "seccomp and " + landlock : "seccomp"; };
-  return {
+  Layers layers{
       make_layer("files", files, landlock, kNeedsLandlock),
       make_layer("metadata", read_only || filter,
                  read_only ? "read-only mounts"
@@ -120,13 +119,18 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
       make_layer("network", filter, with_seccomp(in_force.landlock.covers_unix_sockets()), kNeedsSeccomp),
       make_layer("signals", filter, with_seccomp(in_force.landlock.covers_signals()), kNeedsSeccomp),
       make_layer("processes", filter && files, with_seccomp(true), filter ? kNeedsLandlock : kNeedsSeccomp),
-      make_layer("privileges", in_force.unprivileged, "no capabilities, no_new_privs",
+      make_layer("privileges", in_force.unprivileged, "capabilities dropped, no_new_privs",
                  "capset or prctl was refused: use a container that allows them"),
       make_layer("limits", in_force.limits,
                  fmt::format("{} of memory, {} threads, {} a file", base::format_bytes(memory_limit(policy)),
                              policy.max_processes, base::format_bytes(policy.max_file_bytes)),
                  "setrlimit was refused: use a container that allows it"),
   };
+  if (!in_force.on_every_thread) {
+    layers.push_back(
+        {"threads", false, "the threads that the profiler or sanitizer had started are not confined"});
+  }
+  return layers;
 }
 
 }  // namespace
@@ -134,15 +138,15 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
 Layers confine_self(const Policy& policy, LandlockAbi landlock) {
   check_preconditions(policy);
   volunteer_for_oom_killer();
-  Enforcement in_force;
+  Enforcement in_force{.on_every_thread = !has_other_threads()};
   {
     const KeepParentDeathSignal keep;
     in_force.isolation = isolate(policy);
     in_force.limits = apply_limits(policy, in_force.isolation);
-    in_force.unprivileged = drop_privileges();
+    in_force.unprivileged = drop_privileges(policy);
   }
   std::vector<Grant> grants = grants_for(policy);
-  grants.insert(grants.end(), in_force.isolation.grants.begin(), in_force.isolation.grants.end());
+  if (in_force.isolation.own_shm) grants.push_back({"/dev/shm", Access::Own});
   if (apply_landlock(landlock, grants)) in_force.landlock = landlock;
   in_force.filter = apply_syscall_filter(in_force.landlock, in_force.isolation);
   return describe(in_force, policy);

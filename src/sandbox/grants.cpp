@@ -1,7 +1,9 @@
 #include "sandbox/grants.hpp"
 
+#include <dirent.h>
+
 #include <algorithm>
-#include <initializer_list>
+#include <memory>
 
 #include "base/text.hpp"
 
@@ -19,7 +21,7 @@ constexpr std::string_view kSystemPaths =
     "/usr/local/cuda /usr/local/nvidia "
     "/etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/localtime /etc/passwd /etc/group "
     "/etc/nsswitch.conf /etc/os-release /etc/debian_version /etc/lsb-release /etc/mime.types "
-    "/etc/ssl/openssl.cnf /etc/python3 "
+    "/etc/ssl/openssl.cnf "
     "/sys/devices/system /sys/fs/cgroup /sys/kernel/mm /dev/random /dev/urandom "
     // Not /proc as a whole: it has other processes' command lines.
     "/proc/self /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version "
@@ -35,11 +37,15 @@ std::optional<Path> resolved(const Path& path) {
   return real;
 }
 
-std::vector<Path> entries_of(const Path& folder) {
+// Without symbolic links, which could lead anywhere.
+std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "") {
   std::vector<Path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (!entry->is_symlink(error)) entries.push_back(entry->path());
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == ".." || !name.starts_with(prefix)) continue;
+    std::error_code ignored;
+    if (!fs::is_symlink(folder / name, ignored)) entries.push_back(folder / name);
   }
   return entries;
 }
@@ -116,16 +122,13 @@ class GrantList {
   std::vector<Grant> grants_;
 };
 
-void add_gpu(GrantList& grants, const Policy& policy) {
+void add_gpu(GrantList& grants) {
   grants.add_system(kGpuPaths);
   grants.add("/dev", Access::List);
   grants.add("/dev/dxg", Access::Device);  // WSL
-  for (const Path& entry : entries_of("/dev")) {
-    if (entry.filename().string().starts_with("nvidia")) grants.add(entry, Access::Device);
-  }
+  for (const Path& device : entries_of("/dev", "nvidia")) grants.add(device, Access::Device);
   // cuInit fails unless it can name its threads, through /proc/self/task/TID/comm.
   grants.add("/proc/self/task", Access::Overwrite);
-  if (policy.gpu_in_children) grants.add("/proc", Access::Read);
 }
 
 }  // namespace
@@ -137,11 +140,12 @@ bool is_within(const Path& path, const Path& folder) {
 std::vector<Grant> grants_for(const Policy& policy) {
   GrantList grants(policy.hidden);
   grants.add_system(kSystemPaths);
+  grants.add_readable(entries_of("/etc", "python3"));  // Debian's sitecustomize.py
   grants.add_readable(toolchain_paths());
   grants.add_readable(policy.readable);
   for (const char* device : {"/dev/null", "/dev/zero", "/dev/full"}) grants.add(device, Access::Device);
-  if (policy.gpu) add_gpu(grants, policy);
-  if (!policy.scratch.empty()) grants.add(policy.scratch, Access::Own);
+  if (policy.gpu) add_gpu(grants);
+  for (const Path& folder : policy.writable()) grants.add(folder, Access::Own);
   return grants.take();
 }
 

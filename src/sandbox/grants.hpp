@@ -23,7 +23,7 @@ struct Grant {
 // Both paths must be canonical. A folder is within itself.
 bool is_within(const base::Path& path, const base::Path& folder);
 
-// All that the calling process gets on any machine. What needs a mount namespace is in mounts.hpp.
+// All that the calling process gets on any machine.
 std::vector<Grant> grants_for(const Policy& policy);
 
 }  // namespace winnow::sandbox

@@ -43,6 +43,23 @@ std::string status_of(pid_t process) {
   return status;
 }
 
+std::uint64_t resident_bytes(const std::string& status) {
+  return (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
+}
+
+// Forked helpers share most of their pages. Telling so takes a walk of the page tables, which is too slow to
+// do at every poll.
+std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
+  std::uint64_t bytes = 0;
+  for (const pid_t process : processes) {
+    const std::string totals =
+        base::try_read_file(fmt::format("/proc/{}/smaps_rollup", process)).value_or("");
+    const std::uint64_t share = (proc_field(totals, "Pss_Anon") + proc_field(totals, "Pss_Shmem")) * 1024;
+    bytes += share > 0 ? share : resident_bytes(status_of(process));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::uint64_t memory_limit(const Policy& policy) {
@@ -57,7 +74,8 @@ GroupUsage measure_group(pid_t group) {
   for (const pid_t process : all_processes()) {
     if (getpgid(process) != group) continue;
     const std::string status = status_of(process);
-    usage.memory_bytes += (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
+    usage.processes.push_back(process);
+    usage.memory_bytes += resident_bytes(status);
     usage.threads += static_cast<int>(proc_field(status, "Threads"));
   }
   return usage;
@@ -65,7 +83,8 @@ GroupUsage measure_group(pid_t group) {
 
 std::optional<Limit> exceeded_limit(const GroupUsage& usage, const Policy& policy) {
   if (usage.threads > policy.max_processes) return Limit::Processes;
-  if (usage.memory_bytes > memory_limit(policy)) return Limit::Memory;
+  const std::uint64_t limit = memory_limit(policy);
+  if (usage.memory_bytes > limit && bytes_counted_once(usage.processes) > limit) return Limit::Memory;
   return std::nullopt;
 }
 

@@ -17,6 +17,7 @@ namespace winnow::sandbox {
 struct GroupUsage {
   std::uint64_t memory_bytes = 0;  // Resident anonymous and shared memory. Mapped files do not count.
   int threads = 0;
+  std::vector<pid_t> processes;
 };
 
 enum class Limit { Memory, Processes };

@@ -4,13 +4,13 @@
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <cctype>
+#include <cerrno>
 
 #include "base/errors.hpp"
 #include "base/unique_fd.hpp"
+#include "sandbox/grants.hpp"
 #include "sandbox/group.hpp"
 
 namespace winnow::sandbox {
@@ -24,6 +24,11 @@ bool set_read_only(const base::Path& mount_point, bool read_only, unsigned flags
     std::uint64_t set, clear, propagation, user_namespace;
   } attributes{read_only ? 1U : 0U, read_only ? 0U : 1U, 0, 0};
   return syscall(kMountSetattr, AT_FDCWD, mount_point.c_str(), flags, &attributes, sizeof attributes) == 0;
+}
+
+// Kernels that have the call complain of the size. Older ones and gVisor do not know it.
+bool can_make_mounts_read_only() {
+  return syscall(kMountSetattr, -1, "", 0, nullptr, 0) != 0 && errno == EINVAL;
 }
 
 bool make_mount_point(const base::Path& path) {
@@ -46,26 +51,16 @@ bool enter_user_namespace() {
 
 // Python's multiprocessing keeps its locks in /dev/shm.
 bool mount_private_shm(const Policy& policy) {
-  const auto is_in_shm = [](const base::Path& path) {
-    return path.native().starts_with("/dev/shm") || path.native().starts_with("/run/shm");
-  };
-  if (is_in_shm(policy.scratch) || std::any_of(policy.readable.begin(), policy.readable.end(), is_in_shm)) {
-    return false;
+  std::vector<base::Path> needed = policy.writable();
+  needed.insert(needed.end(), policy.readable.begin(), policy.readable.end());
+  for (const base::Path& path : needed) {
+    std::error_code ignored;
+    if (is_within(std::filesystem::canonical(path, ignored), "/dev/shm"))
+      return false;  // It would be covered.
   }
   const std::string options =
       fmt::format("mode=700,size={}", std::min(policy.max_file_bytes, memory_limit(policy)));
   return mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, options.c_str()) == 0;
-}
-
-// Leaves only the processes' own folders writable. Root needs no capability to write to /proc/sys.
-bool open_process_folders() {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
-    const bool of_a_process = std::isdigit(entry->path().filename().native().front()) != 0;
-    // The new mount is read-only, as /proc still is.
-    if (!of_a_process && !entry->is_symlink(error) && !make_mount_point(entry->path())) return false;
-  }
-  return !error && set_read_only("/proc", false);
 }
 
 bool make_read_only_except(const std::vector<base::Path>& writable) {
@@ -81,6 +76,7 @@ bool make_read_only_except(const std::vector<base::Path>& writable) {
 
 Isolation isolate(const Policy& policy) {
   Isolation isolation;
+  if (!can_make_mounts_read_only()) return isolation;
   if (unshare(CLONE_NEWNS) != 0) {
     isolation.own_users = enter_user_namespace();
     if (!isolation.own_users || unshare(CLONE_NEWNS) != 0) return isolation;
@@ -89,15 +85,11 @@ Isolation isolate(const Policy& policy) {
   // From here on, no mount of ours shows outside.
   if (mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) return isolation;
 
-  std::vector<base::Path> writable;
-  if (!policy.scratch.empty()) writable.push_back(policy.scratch);
+  std::vector<base::Path> writable = policy.writable();
   if (policy.gpu) writable.emplace_back("/proc/self/task");
   isolation.read_only = make_read_only_except(writable);
 
-  if (mount_private_shm(policy)) isolation.grants.push_back({"/dev/shm", Access::Own});
-  if (policy.gpu && policy.gpu_in_children && isolation.read_only && open_process_folders()) {
-    isolation.grants.push_back({"/proc", Access::Overwrite});
-  }
+  isolation.own_shm = mount_private_shm(policy);
   // The current folder may lie under one of the new mounts.
   std::error_code ignored;
   std::filesystem::current_path(std::filesystem::current_path(ignored), ignored);

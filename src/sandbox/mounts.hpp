@@ -5,20 +5,18 @@
 // longer start threads. There is no network namespace, because seccomp does that job in far less time.
 #pragma once
 
-#include <vector>
-
-#include "sandbox/grants.hpp"
+#include "sandbox/policy.hpp"
 
 namespace winnow::sandbox {
 
 struct Isolation {
-  bool own_users = false;     // A user namespace, in which RLIMIT_NPROC counts this job alone.
-  bool own_ipc = false;       // An IPC namespace.
-  bool read_only = false;     // Every mount is read-only, except where the policy allows writes.
-  std::vector<Grant> grants;  // What is safe to open only in this view.
+  bool own_users = false;  // A user namespace, in which RLIMIT_NPROC counts this job alone.
+  bool own_ipc = false;    // An IPC namespace.
+  bool read_only = false;  // Every mount is read-only, except where the policy allows writes.
+  bool own_shm = false;    // An empty /dev/shm.
 };
 
-// Does as much as the kernel allows. The process must have one thread.
+// Does as much as the kernel allows. A process with several threads cannot enter a user namespace.
 Isolation isolate(const Policy& policy);
 
 }  // namespace winnow::sandbox

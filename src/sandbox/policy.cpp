@@ -41,6 +41,12 @@ std::vector<base::Path> home_folders() {
   return folders;
 }
 
+std::vector<base::Path> Policy::writable() const {
+  std::vector<base::Path> folders{scratch, tool_folder};
+  std::erase(folders, base::Path());
+  return folders;
+}
+
 Json to_json(const Policy& policy) {
   return {{"readable", paths_to_json(policy.readable)},
           {"scratch", policy.scratch.string()},
@@ -49,7 +55,7 @@ Json to_json(const Policy& policy) {
           {"max_memory_bytes", policy.max_memory_bytes},
           {"max_processes", policy.max_processes},
           {"hidden", paths_to_json(policy.hidden)},
-          {"gpu_in_children", policy.gpu_in_children}};
+          {"tool_folder", policy.tool_folder.string()}};
 }
 
 Policy policy_from_json(const Json& json) {
@@ -60,7 +66,7 @@ Policy policy_from_json(const Json& json) {
           .max_memory_bytes = json.at("max_memory_bytes").get<std::uint64_t>(),
           .max_processes = json.at("max_processes").get<int>(),
           .hidden = paths_from_json(json.at("hidden")),
-          .gpu_in_children = json.at("gpu_in_children").get<bool>()};
+          .tool_folder = json.at("tool_folder").get<std::string>()};
 }
 
 Json to_json(const Layers& layers) {

@@ -18,16 +18,18 @@ std::vector<base::Path> home_folders();
 struct Policy {
   std::vector<base::Path> readable;  // Files or folders, to read and execute. Missing ones are skipped.
   base::Path scratch;                // The one folder that it may write to.
-  bool gpu = false;                  // Opens what the CUDA driver needs.
+  bool gpu = false;                  // Lets this process, but not its children, start CUDA.
   std::uint64_t max_file_bytes = std::uint64_t{4} << 30;
   std::uint64_t max_memory_bytes = 0;  // 0: most of the machine's memory.
   int max_processes = 1024;            // Threads count too.
   // Stays unreadable although a readable or system folder holds it: add the store. A readable path further
   // inside, such as a virtual environment in the home folder, stays readable.
   std::vector<base::Path> hidden = home_folders();
-  // With `gpu`, CUDA starts only in the confined process itself, also after exec. A tool that starts the
-  // CUDA program as its child needs this too. It opens /proc, so other processes' command lines show.
-  bool gpu_in_children = false;
+  // Set for a process that runs under ncu or compute-sanitizer: the tool's private TMPDIR, which it may write
+  // to as well. It then keeps CAP_PERFMON if it has it, and may have threads already, which stay unconfined.
+  base::Path tool_folder;
+
+  std::vector<base::Path> writable() const;
 };
 
 // One layer of protection, and whether this machine gave it.
@@ -44,10 +46,9 @@ Policy policy_from_json(const Json& json);
 Json to_json(const Layers& layers);
 Layers layers_from_json(const Json& json);
 
-// Confines the calling process for good, as far as the kernel allows. The process must have one thread and
-// lead its own process group. No descendant can leave that group, so killpg() stops or ends them all. Open
-// descriptors stay usable; some new ones must stay open. Throws MachineError if the scratch folder is
-// missing.
+// Confines the calling process for good, as far as the kernel allows. No descendant can leave its process
+// group, so killpg() stops or ends them all. Open descriptors stay usable, and some new ones must stay open.
+// Throws MachineError unless the process has one thread, leads its group, and its scratch folder exists.
 Layers confine_self(const Policy& policy);
 
 // The layers that this machine offers, found by confining a child.

@@ -107,6 +107,7 @@ Policy with_absolute_paths(Policy policy) {
     if (!path.empty()) path = std::filesystem::absolute(path);
   };
   make_absolute(policy.scratch);
+  make_absolute(policy.tool_folder);
   for (base::Path& path : policy.readable) make_absolute(path);
   for (base::Path& path : policy.hidden) make_absolute(path);
   return policy;

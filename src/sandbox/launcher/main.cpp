@@ -137,8 +137,9 @@ void launch(char** arguments) {
   std::optional<LaunchReport> report;
   {
     const pid_t command = start_command(request, arguments);
-    const GroupTether tether(command);
+    const GroupTether tether(command);  // In case the launcher itself is killed.
     report = watch(command, request.policy);
+    killpg(command, SIGKILL);
   }
   end_orphans();
   if (report) send_report(*report);

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/cancel.hpp"
+#include "base/text.hpp"
 #include "sandbox/process.hpp"
 
 namespace winnow::sandbox {
@@ -17,6 +18,18 @@ inline const base::Installation kInstallation{WINNOW_PYTHON, WINNOW_SOURCE_DIR "
 
 inline Command shell(const std::string& script) {
   return {.arguments = {"sh", "-c", script}, .timeout_seconds = 300};
+}
+
+inline Command python(const std::string& code) {
+  return {.arguments = {kInstallation.python, "-c", code}, .timeout_seconds = 300};
+}
+
+inline std::vector<base::Path> python_folders() {
+  static const std::string lines =
+      run(kInstallation, python("import sys; print(sys.prefix, sys.base_prefix, *sys.path[1:], sep='\\n')"))
+          .output;
+  const std::vector<std::string_view> folders = base::split(base::trim(lines), '\n');
+  return {folders.begin(), folders.end()};
 }
 
 inline bool eventually(const std::function<bool()>& condition) {
