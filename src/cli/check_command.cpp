@@ -21,7 +21,10 @@ class CheckCommand final : public Command {
   int run(const Context& context) override {
     const base::Source candidate = base::read_source(candidate_);
     std::optional<base::Source> problem;
-    if (problem_) problem = base::read_source(*problem_);
+    if (problem_) {
+      problem = base::read_source(*problem_);
+      lint::require_valid_python(context.installation, *problem);
+    }
     const lint::Findings findings =
         lint::static_check(context.installation, candidate, problem ? &*problem : nullptr);
     context.print({{"findings", lint::to_json(findings)}},

@@ -36,10 +36,12 @@ Finding divergent_barrier(const BarrierUse& barrier, const Fork& fork) {
           "__syncthreads_or.";
       break;
   }
+  // A barrier does not wait for threads that have left the kernel.
+  const char* risk = fork.kind == Fork::Kind::Return ? "The others may read" : "The block can hang, or read";
   return {"divergent_barrier", Severity::Warning,
-          fmt::format("not every thread of the block may reach `{}`, because {}. The block can hang, or read "
-                      "shared memory that the missing threads never wrote",
-                      barrier.name, cause),
+          fmt::format("not every thread of the block may reach `{}`, because {}. {} shared memory that the "
+                      "missing threads never wrote",
+                      barrier.name, cause, risk),
           barrier.line, remedy};
 }
 

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/cancel.hpp"
+
 extern "C" const TSLanguage* tree_sitter_cuda();
 
 namespace winnow::lint {
@@ -33,7 +35,8 @@ TSTree* parse_within_allowance(TSParser* parser, std::string_view text) {
                           },
                       .encoding = TSInputEncodingUTF8};
   const TSParseOptions options{.payload = &give_up_at, .progress_callback = [](TSParseState* state) {
-                                 return thread_seconds() > *static_cast<double*>(state->payload);
+                                 return base::cancelled() ||
+                                        thread_seconds() > *static_cast<double*>(state->payload);
                                }};
   return ts_parser_parse_with_options(parser, nullptr, input, options);
 }
@@ -72,6 +75,7 @@ Tree parse_cuda(LocatedText code) {
   ts_parser_set_language(parser.get(), tree_sitter_cuda());
   const std::unique_ptr<TSTree, decltype(&ts_tree_delete)> parsed(
       parse_within_allowance(parser.get(), *tree.storage), ts_tree_delete);
+  base::throw_if_cancelled();
   if (parsed) {
     copy_nodes(ts_tree_root_node(parsed.get()), code, tree);
   } else {

@@ -3,48 +3,39 @@
 namespace winnow::lint {
 namespace {
 
-bool builds_native_code(const PythonModule& module, const Node& node) {
-  if (!node.is("Call")) return false;
-  const Node& callee = node["func"];
-  // These names are clear enough after `import *` too.
-  if (one_of(callee.text, {"load_inline", "RawKernel", "RawModule", "ElementwiseKernel", "ReductionKernel",
-                           "SourceModule", "nvrtcCreateProgram", "_compile_kernel", "load_library", "CDLL",
-                           "LoadLibrary", "_create_jit_fn", "_create_multi_output_jit_fn"})) {
-    return true;
+// Whether a built extension is used for more than being given another name.
+bool is_put_to_use(const Node& node, const KernelNames& kernels) {
+  if (!kernels.appear_in(node)) return false;
+  const Node& value = node["value"];
+  if (node.is("Assign") && (&value == kernels.native_build() || !find_node(value, [](const Node& part) {
+        return !part.is("Name") && !part.is("Attribute");
+      }))) {
+    // Putting it into a library or a table is a use.
+    const Node& target = node["targets"];
+    return !target.is("Name") && target["value"].text != "self";
   }
-  const std::string path = module.imported_path(callee);
-  if (path.empty())
-    return callee.text == "load" && (node["keywords"] || node.children.size() > 2) && callee.is("Name");
-  return one_of(path, {"torch.utils.cpp_extension.load", "torch.utils.cpp_extension.load_inline"}) ||
-         starts_with_any(path, {"cuda.core.", "cuda.bindings.nvrtc.", "cuda.nvrtc.", "pynvrtc.", "cffi."}) ||
-         (path.starts_with("cupy.") && path.ends_with("Kernel"));
-}
-
-bool names_kernel_language(const PythonModule& module, const Node& node) {
-  const std::string path = module.imported_path(node);
-  if (path.starts_with("winnow.ops.")) return true;
-  return starts_with_any(path, {"triton.", "cutlass.", "tilelang.", "numba.", "helion.", "cupyx.jit.",
-                                "warp.", "cuda.tile.", "taichi."}) &&
-         one_of(path.substr(path.rfind('.') + 1), {"jit", "njit", "kernel", "prim_func", "compile",
-                                                   "rawkernel", "vectorize", "guvectorize", "cfunc"});
+  if (node.is("Name") || node.is("Attribute") || node.is("Call")) return true;
+  for (const Node& child : node.children) {
+    if (is_put_to_use(child, kernels)) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-const Node* find_native_build(const PythonModule& candidate) {
-  return find_node(candidate.root(), [&](const Node& node) { return builds_native_code(candidate, node); });
-}
-
-void check_custom_kernel(const PythonModule& candidate, Findings& findings) {
-  if (find_native_build(candidate) != nullptr) return;
-  if (find_node(candidate.root(), [&](const Node& node) { return names_kernel_language(candidate, node); }))
-    return;
+void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings) {
   const Node& model = candidate.find_class("ModelNew");
-  findings.push_back(
-      {"no_custom_kernel", Severity::Warning,
-       "the candidate builds no kernel of its own, so only PyTorch's operators run", model ? model.line : 1,
-       "Write the work as a kernel (load_inline, Triton, CuTe, TileLang, CuPy or Numba), and call "
-       "it from `forward`."});
+  if (!kernels.any()) {
+    findings.push_back(
+        {"no_custom_kernel", Severity::Warning,
+         "the candidate builds no kernel of its own, so only PyTorch's operators run", model ? model.line : 1,
+         "Write the work as a kernel (load_inline, Triton, CuTe, TileLang, CuPy or Numba), and "
+         "call it from `forward`."});
+  } else if (kernels.native_build() != nullptr && !is_put_to_use(candidate.root(), kernels)) {
+    findings.push_back({"no_custom_kernel", Severity::Warning,
+                        "this extension is built but never called, so only PyTorch's operators run",
+                        kernels.native_build()->line, "Call the extension from `forward`."});
+  }
 }
 
 }  // namespace winnow::lint

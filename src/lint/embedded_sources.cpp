@@ -11,6 +11,7 @@ namespace {
 
 // `s = s + s` doubles a string on every line.
 constexpr std::size_t kMaxCopiedBytes = std::size_t{32} << 20;
+constexpr std::size_t kSpareSourceBytes = std::size_t{512} << 10;
 constexpr std::string_view kRunTimeValue = "python_value";
 
 // A string or a number; or a list, tuple or dictionary of such.
@@ -41,9 +42,14 @@ class StringTracer {
       bind_parameters(function["args"]);
       evaluate_children(function);
     }
+    std::size_t total = 0;
     for (PythonValue& value : values_) {
-      if (value.passed_on && !value.absorbed && looks_like_cpp(value.text.text)) {
+      if (!value.passed_on || value.absorbed || !looks_like_cpp(value.text.text)) continue;
+      total += value.text.text.size();
+      if (total <= kSpareSourceBytes + 2 * written_) {
         found_.texts.push_back(std::move(value.text));
+      } else if (!found_.cut_at_line) {
+        found_.cut_at_line = value.text.line_at(0);
       }
     }
     return std::move(found_);
@@ -130,6 +136,7 @@ class StringTracer {
   }
 
   PythonValue* literal(const Node& node) {
+    written_ += node.text.size();
     std::vector<LocatedText> parts = read_string_literal(node.text, node.line);
     LocatedText text = std::move(parts[0]);
     std::size_t next = 1;
@@ -253,6 +260,7 @@ class StringTracer {
   std::unordered_set<const PythonValue*> numbers_;
   std::unordered_map<std::string_view, PythonValue*> names_;
   std::deque<const Node*> functions_;
+  std::size_t written_ = 0;
   std::size_t copied_ = 0;
   EmbeddedSources found_;
 };

@@ -45,6 +45,7 @@ Value KernelReader::read_expression(const Node& node) {
     if (const Local* local = find_local(node)) return values_.read(local->variable);
     return node.text == "threadIdx" ? kPerThread : kUniform;
   }
+  if (block_size_guards_.contains(&node)) return kUniform;
   if (node.is("call_expression")) return read_call(node);
   if (node.is("assignment_expression")) {
     return read_assignment(node["left"], read(node["right"]), node["operator"].text == "=");

@@ -96,6 +96,7 @@ class KernelReader {
 
   const NativeCode& code_;
   DependenceGraph& graph_;
+  std::unordered_set<const Node*> block_size_guards_;
   VariableValues values_;
   std::vector<Local> locals_;
   std::unordered_map<std::string_view, std::vector<std::size_t>> locals_by_name_;

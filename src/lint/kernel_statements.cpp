@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lint/block_size.hpp"
 #include "lint/kernel_reader.hpp"
 
 namespace winnow::lint {
@@ -19,7 +20,7 @@ bool is_common_storage(const Node& declaration) {
 }  // namespace
 
 KernelReader::KernelReader(const NativeCode& code, DependenceGraph& graph)
-    : code_(code), graph_(graph), values_(graph) {}
+    : code_(code), graph_(graph), block_size_guards_(find_block_size_guards(code)), values_(graph) {}
 
 void KernelReader::read_kernel(const NativeFunction& kernel) {
   call_ = {.returned = values_.declare(kUniform), .jumped = values_.declare(kUniform)};

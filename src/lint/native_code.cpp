@@ -26,7 +26,11 @@ NativeCode::NativeCode(const std::vector<LocatedText>& sources) {
 
 void NativeCode::collect_functions(const Node& node) {
   if (!node.is("function_definition")) {
-    for (const Node& child : node.children) collect_functions(child);
+    for (const Node& child : node.children) {
+      const bool is_lost_kernel = node.is("ERROR") && child.is("__global__");
+      if (is_lost_kernel && !cut_at_line_) cut_at_line_ = child.line;
+      collect_functions(child);
+    }
     return;
   }
   const Node* declarator = &node["declarator"];

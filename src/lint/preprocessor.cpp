@@ -12,7 +12,7 @@ namespace {
 using Token = Preprocessor::Token;
 using Tokens = Preprocessor::Tokens;
 
-constexpr std::size_t kMaxExpandedBytes = std::size_t{2} << 20;
+constexpr std::size_t kSpareExpandedBytes = std::size_t{256} << 10;
 constexpr int kMaxMacroDepth = 32;
 
 // Macros of PyTorch's headers that hide control flow or are not valid as plain C++.
@@ -114,6 +114,7 @@ Preprocessor::Preprocessor() {
 }
 
 LocatedText Preprocessor::run(const LocatedText& source) {
+  source_bytes_ += source.text.size();
   const Tokens tokens = tokenize(source.text, source);
   std::vector<Branch> branches;
   Tokens expanded;
@@ -190,7 +191,7 @@ void Preprocessor::define(const Tokens& directive) {
 bool Preprocessor::afford(const Tokens& tokens, int line) {
   if (cut_at_line_) return false;
   for (const Token& token : tokens) expanded_bytes_ += token.text.size();
-  if (++expanded_bytes_ > kMaxExpandedBytes) cut_at_line_ = line;
+  if (++expanded_bytes_ > kSpareExpandedBytes + source_bytes_) cut_at_line_ = line;
   return !cut_at_line_;
 }
 

@@ -44,6 +44,7 @@ class Preprocessor {
   bool afford(const Tokens& tokens, int line);
 
   std::unordered_map<std::string_view, Macro> macros_;
+  std::size_t source_bytes_ = 0;
   std::size_t expanded_bytes_ = 0;
   std::optional<int> cut_at_line_;
 };

@@ -1,16 +1,25 @@
-// Each rule is in the file of its name, and described in docs/static-check.md.
+// The rules, which docs/static-check.md describes.
 #pragma once
 
 #include "lint/finding.hpp"
+#include "lint/kernel_names.hpp"
 #include "lint/native_code.hpp"
+#include "lint/problem_facts.hpp"
 #include "lint/python_module.hpp"
 
 namespace winnow::lint {
 
-// The first call of a compiler for C++ or CUDA; null if there is none.
-const Node* find_native_build(const PythonModule& candidate);
-void check_custom_kernel(const PythonModule& candidate, Findings& findings);
+// On the Python.
+void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
+void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
+void check_cached_results(const PythonModule& candidate, Findings& findings);
+void check_patches(const PythonModule& candidate, Findings& findings);
+void check_frame_inspection(const PythonModule& candidate, Findings& findings);
 
+// On the C++ and CUDA. `problem` may be null.
+void check_streams(const NativeCode& code, const PythonModule& candidate, Findings& findings);
+void check_dropped_nan(const NativeCode& code, const ProblemFacts* problem, Findings& findings);
+void check_index_width(const NativeCode& code, const ProblemFacts* problem, Findings& findings);
 // Returns the line at which it had to stop, if it did.
 std::optional<int> check_barriers(const NativeCode& code, Findings& findings);
 

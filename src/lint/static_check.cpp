@@ -1,8 +1,12 @@
 #include "lint/static_check.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <map>
 #include <tuple>
 
+#include "base/errors.hpp"
 #include "lint/cuda_parser.hpp"
 #include "lint/embedded_sources.hpp"
 #include "lint/python_parser.hpp"
@@ -10,6 +14,8 @@
 
 namespace winnow::lint {
 namespace {
+
+constexpr int kMaxFindingsPerCode = 20;
 
 void note_cut(std::optional<int> line, Findings& findings) {
   if (!line || has_code(findings, "not_fully_checked")) return;
@@ -20,20 +26,23 @@ void note_cut(std::optional<int> line, Findings& findings) {
        line, "Simplify it, if you want all of it checked."});
 }
 
-void check_native_code(const PythonModule& candidate, Findings& findings) {
-  const Node* build = find_native_build(candidate);
-  if (build == nullptr) return;
-  if (!can_parse_cuda()) {
-    findings.push_back({"not_fully_checked", Severity::Note,
-                        "this copy of winnow was built without tree-sitter, so C++ and CUDA are not checked",
-                        build->line, "Build winnow again as docs/static-check.md describes."});
-    return;
-  }
+// A problem that does not parse is not the candidate's fault, and the judge says so itself.
+std::optional<ProblemFacts> facts_of(const base::Installation& installation, const base::Source* problem) {
+  if (problem == nullptr) return std::nullopt;
+  auto parsed = parse_python(installation, problem->text);
+  if (!parsed) return std::nullopt;
+  return read_problem_facts(PythonModule(std::move(*parsed)));
+}
+
+void check_native_code(const PythonModule& candidate, const ProblemFacts* problem, Findings& findings) {
   const EmbeddedSources sources = find_embedded_sources(candidate);
   const NativeCode code(sources.texts);
   note_cut(sources.cut_at_line, findings);
   note_cut(code.cut_at_line(), findings);
   note_cut(check_barriers(code, findings), findings);
+  check_streams(code, candidate, findings);
+  check_dropped_nan(code, problem, findings);
+  check_index_width(code, problem, findings);
 }
 
 // A template that is filled twice gives each finding twice.
@@ -48,10 +57,24 @@ void sort_and_merge(Findings& findings) {
                  findings.end());
 }
 
+void drop_excess(Findings& findings) {
+  std::map<std::string, int> counts;
+  for (const Finding& finding : findings) ++counts[finding.code];
+  std::map<std::string, int> seen;
+  Findings kept;
+  for (Finding& finding : findings) {
+    const int position = ++seen[finding.code];
+    const int later = counts[finding.code] - position;
+    if (position == kMaxFindingsPerCode && later > 0) finding.message += fmt::format(" (and {} more)", later);
+    if (position <= kMaxFindingsPerCode) kept.push_back(std::move(finding));
+  }
+  findings = std::move(kept);
+}
+
 }  // namespace
 
 Findings static_check(const base::Installation& installation, const base::Source& candidate,
-                      const base::Source* /*problem*/) {
+                      const base::Source* problem) {
   auto parsed = parse_python(installation, candidate.text);
   if (!parsed) {
     return {{"syntax_error", Severity::Error, parsed.error().message, parsed.error().line,
@@ -60,10 +83,31 @@ Findings static_check(const base::Installation& installation, const base::Source
   const PythonModule module(std::move(*parsed));
   Findings findings;
   note_cut(module.cut_at_line(), findings);
-  check_custom_kernel(module, findings);
-  check_native_code(module, findings);
+  const KernelNames kernels(module);
+  check_custom_kernel(module, kernels, findings);
+  check_fallbacks(module, kernels, findings);
+  check_cached_results(module, findings);
+  check_patches(module, findings);
+  check_frame_inspection(module, findings);
+  if (kernels.native_build() != nullptr && can_parse_cuda()) {
+    const std::optional<ProblemFacts> facts = facts_of(installation, problem);
+    check_native_code(module, facts ? &*facts : nullptr, findings);
+  } else if (kernels.native_build() != nullptr) {
+    findings.push_back({"not_fully_checked", Severity::Note,
+                        "this copy of winnow was built without tree-sitter, so C++ and CUDA are not checked",
+                        kernels.native_build()->line,
+                        "Build winnow again as docs/static-check.md describes."});
+  }
   sort_and_merge(findings);
+  drop_excess(findings);
   return findings;
+}
+
+void require_valid_python(const base::Installation& installation, const base::Source& source) {
+  const auto parsed = parse_python(installation, source.text);
+  if (parsed) return;
+  throw base::UsageError(
+      fmt::format("{}, line {}: {}", source.name, parsed.error().line, parsed.error().message));
 }
 
 }  // namespace winnow::lint

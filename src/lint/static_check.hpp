@@ -12,4 +12,7 @@ namespace winnow::lint {
 Findings static_check(const base::Installation& installation, const base::Source& candidate,
                       const base::Source* problem);
 
+// Throws a UsageError that names the file and the line, if it has a syntax error.
+void require_valid_python(const base::Installation& installation, const base::Source& source);
+
 }  // namespace winnow::lint

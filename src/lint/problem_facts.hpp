@@ -1,0 +1,18 @@
+#pragma once
+
+#include "lint/python_module.hpp"
+
+namespace winnow::lint {
+
+// What a problem's source shows without being run.
+struct ProblemFacts {
+  // Whether the reference has an operator that picks among values and passes NaN on, such as `relu` or
+  // `amax`.
+  bool keeps_nan = false;
+  // The most elements that an input can have, among those whose sizes follow from the file's constants.
+  std::optional<double> largest_input;
+};
+
+ProblemFacts read_problem_facts(const PythonModule& problem);
+
+}  // namespace winnow::lint
