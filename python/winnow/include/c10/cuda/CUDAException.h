@@ -1,0 +1,3 @@
+#pragma once
+
+#include <light/cuda_errors.h>

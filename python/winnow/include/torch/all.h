@@ -1,0 +1,3 @@
+#pragma once
+
+#include <light/parallel.h>

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <light/binding.h>
+#include <light/parallel.h>

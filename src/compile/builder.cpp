@@ -1,0 +1,232 @@
+#include "compile/builder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/clock.hpp"
+#include "base/errors.hpp"
+#include "base/hash.hpp"
+#include "base/json.hpp"
+#include "base/names.hpp"
+#include "base/random.hpp"
+#include "compile/architecture.hpp"
+#include "compile/cache.hpp"
+#include "compile/messages.hpp"
+#include "compile/triage.hpp"
+
+namespace winnow::compile {
+namespace {
+
+using Outcome = base::Result<Extension, BuildFailure>;
+
+// Found out when it is first needed, and again if that failed.
+class Identity {
+ public:
+  using Identify = std::string (*)(const Toolchain&);
+  explicit Identity(Identify identify) : identify_(identify) {}
+
+  std::string of(const Toolchain& toolchain) {
+    const std::lock_guard lock(mutex_);
+    if (text_.empty()) text_ = identify_(toolchain);
+    return text_;
+  }
+
+ private:
+  Identify identify_;
+  std::mutex mutex_;
+  std::string text_;
+};
+
+struct Resources {
+  Toolchain toolchain;
+  TorchHeaders torch{toolchain.torch_includes};
+  Cache cache = Cache::of_this_user();
+  Identity host_compiler{identify_host_compiler};
+  Identity cuda_compiler{identify_cuda_compiler};
+  Identity light_headers{identify_light_headers};
+};
+
+class Job {
+ public:
+  Job(Resources& resources, Request request, const base::Source& candidate, const base::Path& inbox)
+      : resources_(resources),
+        request_(std::move(request)),
+        words_(words_of(request_)),
+        candidate_(candidate),
+        inbox_(inbox) {
+    if (!words_.uses_extension_name) request_.name = kNeutralName;
+  }
+
+  Outcome run(BuildMode mode) {
+    if (mode == BuildMode::Stock) return build_stock();
+    if (auto outcome = build_light()) return std::move(*outcome);
+    if (mode == BuildMode::Auto) return build_stock();
+    return BuildFailure{.message =
+                            fmt::format("the light headers do not cover this code ({}). Use --build auto.",
+                                        fallback_reason_)};
+  }
+
+  BuildPath path() const { return path_; }
+
+ private:
+  // Nothing if the light headers do not serve.
+  std::optional<Outcome> build_light() {
+    const Recipe recipe = make_recipe(request_, resources_.toolchain, path_);
+    std::vector<File> generated = generate_headers(words_, resources_.torch, Breadth::Narrow);
+    const std::string key = key_of(recipe, generated);
+    if (const auto entry = resources_.cache.find(key)) {
+      if (!entry->library.empty()) return deliver(*entry, true);
+      fallback_reason_ = entry->notes;
+      return std::nullopt;
+    }
+    for (const Breadth breadth : {Breadth::Narrow, Breadth::Wide}) {
+      if (breadth == Breadth::Wide) generated = generate_headers(words_, resources_.torch, breadth);
+      auto built = run_recipe(recipe, request_, generated, resources_.toolchain, inbox_);
+      if (built) return keep(key, std::move(*built));
+      fallback_reason_.clear();
+      if (auto mistake = find_mistake(built.error(), breadth)) return std::move(*mistake);
+      if (!fallback_reason_.empty()) break;
+    }
+    resources_.cache.store(key, {.notes = fallback_reason_});
+    return std::nullopt;
+  }
+
+  // If there is none, and wider headers would not do either, this sets the reason to fall back.
+  std::optional<BuildFailure> find_mistake(const Refused& refused, Breadth breadth) {
+    for (const std::string& output : refused.outputs) {
+      const std::vector<Diagnostic> all = parse_diagnostics(output, request_);
+      const auto first = std::find_if(all.begin(), all.end(), [](const Diagnostic& found) {
+        return found.kind == Diagnostic::Kind::Error;
+      });
+      const Triage verdict =
+          first == all.end() ? Triage{Cause::Mistake} : triage(*first, words_, resources_.torch, breadth);
+      if (verdict.cause == Cause::Mistake) {
+        BuildFailure failure = explain_failure({{output}}, request_, candidate_);
+        if (!verdict.hint.empty()) failure.message += "\n" + verdict.hint;
+        return failure;
+      }
+      if (verdict.cause == Cause::Uncovered && fallback_reason_.empty()) {
+        fallback_reason_ = tidy_message(first->message);
+        if (!first->place.text().empty())
+          fallback_reason_ += fmt::format(", in `{}`", tidy_message(first->place.text()));
+      }
+    }
+    return std::nullopt;
+  }
+
+  Outcome build_stock() {
+    path_ = BuildPath::Stock;
+    const Recipe recipe = make_recipe(request_, resources_.toolchain, path_);
+    const std::string key = key_of(recipe, {});
+    if (const auto entry = resources_.cache.find(key)) return deliver(*entry, true);
+    if (!resources_.torch.has_file("Python.h")) {
+      throw base::MachineError("a build with PyTorch's own headers needs Python.h: install python3-dev");
+    }
+    auto built = run_recipe(recipe, request_, {}, resources_.toolchain, inbox_);
+    if (!built) return explain_failure(built.error(), request_, candidate_);
+    return keep(key, std::move(*built));
+  }
+
+  std::string key_of(const Recipe& recipe, const std::vector<File>& generated) {
+    const Toolchain& toolchain = resources_.toolchain;
+    base::LabelledHash hash;
+    hash.add("winnow", base::version()).add("torch", toolchain.torch_identity);
+    hash.add("c++", resources_.host_compiler.of(toolchain));
+    if (request_.with_cuda) hash.add("nvcc", resources_.cuda_compiler.of(toolchain));
+    if (path_ == BuildPath::Fast) hash.add("light headers", resources_.light_headers.of(toolchain));
+    std::vector<Strings> commands = recipe.compile;
+    commands.push_back(recipe.link);
+    for (const Strings& command : commands) {
+      hash.add("command", "");
+      for (const std::string& word : command) {
+        hash.add("word", word);
+        if (contains(word, "=native")) hash.add("cpu", identify_cpu());
+      }
+    }
+    for (const std::vector<File>* files :
+         {&std::as_const(request_.sources), &std::as_const(request_.headers), &generated}) {
+      hash.add("folder", "");
+      for (const File& file : *files) hash.add("file", file.name).add("text", file.text);
+    }
+    return hash.hex();
+  }
+
+  Extension keep(const std::string& key, Built built) {
+    const CacheEntry entry{std::move(built.library), lines_worth_keeping(built.output, request_)};
+    resources_.cache.store(key, entry);
+    return deliver(entry, false);
+  }
+
+  // A copy, under a name of its own: loading one file twice would share its static variables.
+  Extension deliver(const CacheEntry& entry, bool cached) {
+    const base::Path library = inbox_ / fmt::format("extension-{:016x}.so", base::random_seed());
+    base::write_file_atomically(library, entry.library);
+    return {.library = library,
+            .path = path_,
+            .cached = cached,
+            .fallback_reason = fallback_reason_,
+            .remarks = remarks(entry.notes, request_, candidate_)};
+  }
+
+  Resources& resources_;
+  Request request_;
+  Words words_;
+  const base::Source& candidate_;
+  const base::Path& inbox_;
+  BuildPath path_ = BuildPath::Fast;
+  std::string fallback_reason_;
+};
+
+base::Result<Request, BadRequest> request_for(const Json& json, const Target& target) {
+  auto request = read_request(json);
+  if (!request || !request->with_cuda) return request;
+  if (target.cuda_architecture == 0) {
+    return BadRequest{
+        "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
+        "has a "
+        "GPU, or write the kernel in C++, in cpp_sources alone."};
+  }
+  auto flags = flags_for_gpu(request->cuda_cflags, target);
+  if (!flags) return flags.error();
+  request->cuda_cflags = std::move(*flags);
+  return request;
+}
+
+}  // namespace
+
+struct Builder::State : Resources {};
+
+Builder::Builder(base::Installation installation, const Json& torch)
+    : state_(new State{{Toolchain(std::move(installation), torch)}}) {}
+
+Builder::~Builder() = default;
+
+Outcome Builder::build(const Json& request, const Target& target, const base::Source& candidate,
+                       const base::Path& inbox) {
+  const base::Stopwatch watch;
+  auto checked = request_for(request, target);
+  if (!checked) return BuildFailure{.path = BuildPath::None, .message = checked.error().message};
+  Job job(*state_, std::move(*checked), candidate, inbox);
+  BuildFailure failure;
+  try {
+    Outcome outcome = job.run(target.mode);
+    if (outcome) {
+      outcome->seconds = watch.seconds();
+      return outcome;
+    }
+    failure = outcome.error();
+  } catch (const base::MachineError& error) {
+    failure = {.blame = BuildFailure::Blame::Machine, .message = error.what()};
+  }
+  failure.path = job.path();
+  failure.seconds = watch.seconds();
+  return failure;
+}
+
+Json to_json(const Extension& extension) {
+  return {{"library", extension.library.string()}, {"path", base::name_of(extension.path)}};
+}
+
+}  // namespace winnow::compile

@@ -1,0 +1,161 @@
+#include "compile/compilation.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <future>
+#include <mutex>
+
+#include "base/cancel.hpp"
+#include "base/errors.hpp"
+#include "base/unique_fd.hpp"
+#include "sandbox/process.hpp"
+
+namespace winnow::compile {
+namespace {
+
+constexpr std::int64_t kMaxLibraryBytes = std::int64_t{256} << 20;
+constexpr std::uintmax_t kFullDiskBytes = std::uintmax_t{4} << 20;
+
+// The right to run one compiler. The process has as many as it has cores.
+class CompilerSlot {
+ public:
+  CompilerSlot() {
+    std::unique_lock lock(mutex_);
+    while (taken_ >= cores()) {
+      base::throw_if_cancelled();
+      freed_.wait_for(lock, std::chrono::milliseconds(50));
+    }
+    ++taken_;
+  }
+  CompilerSlot(const CompilerSlot&) = delete;
+  ~CompilerSlot() {
+    const std::lock_guard lock(mutex_);
+    --taken_;
+    freed_.notify_one();
+  }
+
+ private:
+  static int cores() {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  }
+
+  static inline std::mutex mutex_;
+  static inline std::condition_variable freed_;
+  static inline int taken_ = 0;
+};
+
+void write_files(const base::Path& folder, const std::vector<File>& files) {
+  for (const File& file : files) {
+    const base::Path path = folder / file.name;
+    std::error_code reported_below;
+    std::filesystem::create_directories(path.parent_path(), reported_below);
+    const base::UniqueFd descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!descriptor) base::throw_errno("cannot write " + path.string());
+    base::write_all(descriptor.get(), file.text);
+  }
+}
+
+// A compiler can be made to leave anything at all under that name: a link, a pipe, a huge sparse file.
+std::optional<std::string> read_plain_file(const base::Path& path) {
+  const base::UniqueFd descriptor(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!descriptor || fstat(descriptor.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_nlink != 1 || status.st_size == 0 || status.st_size > kMaxLibraryBytes) {
+    return std::nullopt;
+  }
+  std::string bytes(status.st_size, '\0');
+  if (read(descriptor.get(), bytes.data(), bytes.size()) != status.st_size) return std::nullopt;
+  return bytes;
+}
+
+class Workshop {
+ public:
+  Workshop(const Toolchain& toolchain, const base::Path& scratch, double timeout_seconds)
+      : toolchain_(toolchain) {
+    command_.directory = scratch / kSourceFolder;
+    command_.timeout_seconds = timeout_seconds;
+    command_.policy = {
+        .readable = toolchain.readable(), .scratch = scratch, .max_file_bytes = std::uint64_t{1} << 30};
+    // Diagnostics are parsed, so they must be in English with plain quotes.
+    std::erase_if(command_.environment,
+                  [](const std::string& variable) { return variable.starts_with("LC_ALL="); });
+    command_.environment.emplace_back("LC_ALL=C");
+  }
+
+  sandbox::Completion run(const Strings& arguments) const {
+    sandbox::Command command = command_;
+    command.arguments = arguments;
+    const CompilerSlot slot;
+    sandbox::Completion done = sandbox::run(toolchain_.installation, command);
+    if (done.ending == sandbox::Completion::Ending::TimedOut) {
+      done.output = fmt::format("error: the compiler did not finish in {} s\n", command.timeout_seconds);
+    } else if (done.ending == sandbox::Completion::Ending::Signalled) {
+      done.output += fmt::format("\nerror: the compiler was ended by signal {}\n", done.code);
+    }
+    return done;
+  }
+
+  std::vector<sandbox::Completion> run_together(const std::vector<Strings>& commands) const {
+    std::vector<std::future<sandbox::Completion>> running;
+    running.reserve(commands.size());
+    for (const Strings& arguments : commands) {
+      running.push_back(
+          std::async(std::launch::async, [this, &arguments, token = base::current_stop_token()] {
+            const base::CancelScope scope(token);
+            return run(arguments);
+          }));
+    }
+    std::vector<sandbox::Completion> completions;
+    completions.reserve(running.size());
+    for (auto& future : running) completions.push_back(future.get());
+    return completions;
+  }
+
+ private:
+  const Toolchain& toolchain_;
+  sandbox::Command command_;
+};
+
+void throw_if_disk_is_full(const base::Path& folder) {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(folder, error);
+  if (!error && space.available < kFullDiskBytes) {
+    throw base::MachineError(fmt::format("the disk that holds {} is full", folder.string()));
+  }
+}
+
+}  // namespace
+
+base::Result<Built, Refused> run_recipe(const Recipe& recipe, const Request& request,
+                                        const std::vector<File>& generated, const Toolchain& toolchain,
+                                        const base::Path& parent) {
+  const base::TempDir scratch("build", parent);
+  write_files(scratch.path() / kSourceFolder, request.sources);
+  write_files(scratch.path() / kSourceFolder, request.headers);
+  write_files(scratch.path() / kGeneratedFolder, generated);
+
+  const Workshop workshop(toolchain, scratch.path(), recipe.timeout_seconds);
+  Built built;
+  Refused refused;
+  for (const auto& stage : {recipe.compile, {recipe.link}}) {
+    for (const sandbox::Completion& done : workshop.run_together(stage)) {
+      built.output += done.output;
+      if (!done.succeeded()) refused.outputs.push_back(done.output);
+    }
+    if (refused.outputs.empty()) continue;
+    throw_if_disk_is_full(parent);
+    return refused;
+  }
+  auto library = read_plain_file(scratch.path() / kLibraryFile);
+  if (!library) return Refused{{"error: the linker left no library of a usable size; check extra_ldflags"}};
+  built.library = std::move(*library);
+  return built;
+}
+
+}  // namespace winnow::compile

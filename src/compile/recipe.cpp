@@ -1,0 +1,100 @@
+#include "compile/recipe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace winnow::compile {
+namespace {
+
+constexpr double kLightTimeoutSeconds = 300;
+constexpr double kStockTimeoutSeconds = 1200;
+
+Strings& operator+=(Strings& words, const Strings& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+std::string object_file(std::size_t index) { return fmt::format("../{}.o", index); }
+
+Strings shared_flags(const Request& request, const Toolchain& toolchain, BuildPath path) {
+  Strings flags{"-DTORCH_EXTENSION_NAME=" + request.name, "-DTORCH_API_INCLUDE_EXTENSION_H"};
+  flags += toolchain.torch_flags;
+  const auto& own = toolchain.torch_includes;
+  for (const std::string& folder : request.include_paths) {
+    if (std::find(own.begin(), own.end(), folder) == own.end()) flags.push_back("-I" + folder);
+  }
+  std::vector<base::Path> system = own;
+  if (path == BuildPath::Fast) system = {toolchain.light_include(), base::Path("..") / kGeneratedFolder};
+  if (request.with_cuda) system.push_back(toolchain.cuda_home.value_or("") / "include");
+  for (const base::Path& folder : system) flags += {"-isystem", folder};
+  return flags;
+}
+
+Strings cxx_command(const Request& request, const Toolchain& toolchain, BuildPath path) {
+  Strings command{toolchain.cxx.value_or("c++")};
+  command += shared_flags(request, toolchain, path);
+  command += {"-fPIC", "-std=c++17", "-pipe"};
+  command += request.cflags;
+  command.emplace_back("-fdiagnostics-color=never");
+  if (!toolchain.cxx_is_gcc()) return command;
+  command += {"-fmax-errors=10", "-ftrack-macro-expansion=0", "-fno-diagnostics-show-caret"};
+  if (!request.with_cuda) {
+    // PyTorch's own headers have megabytes of loops that were missed.
+    command.emplace_back(path == BuildPath::Fast ? "-fopt-info-vec-optimized-missed"
+                                                 : "-fopt-info-vec-optimized");
+  }
+  return command;
+}
+
+Strings nvcc_command(const Request& request, const Toolchain& toolchain, BuildPath path) {
+  Strings command{toolchain.cuda_home.value_or("") / "bin" / "nvcc"};
+  if (toolchain.cuda_host_compiler) command += {"-ccbin", *toolchain.cuda_host_compiler};
+  command += shared_flags(request, toolchain, path);
+  command += toolchain.torch_nvcc_flags;
+  command += {"--compiler-options", "-fPIC", "-Xptxas", "-v"};
+  command += request.cuda_cflags;
+  const auto has = [&request](std::string_view start) {
+    return std::any_of(request.cuda_cflags.begin(), request.cuda_cflags.end(),
+                       [start](const std::string& flag) { return flag.starts_with(start); });
+  };
+  if (!has("-std") && !has("--std")) command.emplace_back("-std=c++17");
+  if (!has("-G") && !has("--device-debug")) command.emplace_back("-lineinfo");
+  return command;
+}
+
+Strings link_command(const Request& request, const Toolchain& toolchain, BuildPath path) {
+  Strings command{toolchain.cxx.value_or("c++"), "-shared"};
+  if (path == BuildPath::Fast && toolchain.quick_linker)
+    command.push_back("-fuse-ld=" + *toolchain.quick_linker);
+  for (std::size_t i = 0; i < request.sources.size(); ++i) command.push_back(object_file(i));
+  command += request.ldflags;
+  command.push_back("-L" + toolchain.torch_libraries.string());
+  if (path == BuildPath::Stock) {
+    command += {"-lc10", "-ltorch_cpu", "-ltorch_python"};
+    if (request.with_cuda) command += {"-lc10_cuda", "-ltorch_cuda"};
+  }
+  if (request.with_cuda) {
+    const base::Path home = toolchain.cuda_home.value_or("");
+    command += {"-L" + (home / "lib64").string(), "-L" + (home / "lib").string(), "-lcudart"};
+  }
+  // libtorch is an empty library that depends on all the others. Through it an extension finds the OpenMP
+  // runtime and the cuBLAS that PyTorch has loaded.
+  command += {"-Wl,--no-as-needed", "-ltorch", "-Wl,--as-needed", "-o", fmt::format("../{}", kLibraryFile)};
+  return command;
+}
+
+}  // namespace
+
+Recipe make_recipe(const Request& request, const Toolchain& toolchain, BuildPath path) {
+  Recipe recipe{.link = link_command(request, toolchain, path),
+                .timeout_seconds = path == BuildPath::Fast ? kLightTimeoutSeconds : kStockTimeoutSeconds};
+  for (const File& source : request.sources) {
+    Strings command = (source.is_cuda() ? nvcc_command : cxx_command)(request, toolchain, path);
+    command += {"-c", source.name, "-o", object_file(recipe.compile.size())};
+    recipe.compile.push_back(std::move(command));
+  }
+  return recipe;
+}
+
+}  // namespace winnow::compile

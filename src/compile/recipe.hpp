@@ -1,0 +1,29 @@
+// The commands that turn a request into a library. They name no temporary path, so they can be hashed.
+#pragma once
+
+#include <vector>
+
+#include "compile/builder.hpp"
+#include "compile/request.hpp"
+#include "compile/toolchain.hpp"
+
+namespace winnow::compile {
+
+// Places in the scratch folder. Commands run in the first.
+inline constexpr const char* kSourceFolder = "sources";
+inline constexpr const char* kGeneratedFolder = "light";
+inline constexpr const char* kLibraryFile = "extension.so";
+
+// The module's name in every build that does not depend on the name. See winnow/worker/extensions.py.
+inline constexpr const char* kNeutralName = "winnow_extension";
+
+struct Recipe {
+  std::vector<Strings> compile;  // One for each source, in order.
+  Strings link;
+  double timeout_seconds = 0;  // For each command.
+};
+
+// The flags are PyTorch's own on both paths, so that the candidate's code is compiled alike.
+Recipe make_recipe(const Request& request, const Toolchain& toolchain, BuildPath path);
+
+}  // namespace winnow::compile

@@ -1,0 +1,74 @@
+// What the files of winnow._light share. The module does not link to PyTorch: it reads a tensor's shape and
+// address through PyTorch's stable C interface, and does everything else through Python.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#define WINNOW_LIGHT_RUNTIME
+#include <light/binding.h>
+#include <light/parallel.h>
+
+namespace at {
+inline namespace light {
+
+struct Tensor::Shared {
+  PyObject* object;
+  // The c10::TensorImpl. An at::Tensor is just this pointer, so its address is a handle for the C interface.
+  void* implementation;
+  std::atomic<int> references{1};
+};
+
+}  // namespace light
+}  // namespace at
+
+namespace winnow::runtime {
+
+struct Release {
+  void operator()(PyObject* object) const { Py_DECREF(object); }
+};
+using Owned = std::unique_ptr<PyObject, Release>;
+
+inline PyObject* python(at::Object* object) { return reinterpret_cast<PyObject*>(object); }
+inline at::Object* opaque(PyObject* object) { return reinterpret_cast<at::Object*>(object); }
+
+// Turns a failed call's Python exception into an at::Error.
+PyObject* checked(PyObject* result);
+// The other way.
+void set_python_error(const at::Error& error);
+
+inline Owned own(PyObject* result) { return Owned(checked(result)); }
+inline Owned attribute(PyObject* object, const char* name) {
+  return own(PyObject_GetAttrString(object, name));
+}
+
+template <typename T>
+Owned owned_value(const T& value) {
+  return Owned(python(at::to_python(value)));
+}
+
+// A new reference to an attribute of the module `torch`.
+PyObject* torch_attribute(const char* name);
+
+// Holds the interpreter's lock, from any thread.
+class Locked {
+ public:
+  Locked() : state_(PyGILState_Ensure()) {}
+  Locked(const Locked&) = delete;
+  ~Locked() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+// Whether numbers may change their type on the way in. Overloads are first tried without.
+extern thread_local bool conversions_allowed;
+extern std::atomic<long long> raw_accesses;
+
+void bind_tensor_interface();
+
+}  // namespace winnow::runtime

@@ -1,0 +1,58 @@
+// A quick look at C++ text, short of parsing it. It guides guesses: a wrong one costs time, not correctness.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compile/request.hpp"
+
+namespace winnow::compile {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_word_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
+}
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+bool is_identifier(std::string_view text);
+// Whether `word` is one of the words in `list`, which spaces separate.
+bool is_among(std::string_view word, std::string_view list);
+// The number that `text` starts with, or 0.
+int leading_number(std::string_view text);
+
+struct Token {
+  std::string_view text;  // A word, a number, "::", "->" or one other character.
+  int line;
+};
+
+// Leaves out comments and literal strings and characters.
+std::vector<Token> tokenize(std::string_view text);
+
+using WordSet = std::set<std::string, std::less<>>;
+
+struct Words {
+  WordSet all;
+  WordSet called;                    // f(
+  WordSet methods;                   // x.f(
+  WordSet scoped;                    // any::name
+  WordSet torch_scoped;              // torch::name or at::name
+  WordSet opened;                    // using namespace name
+  bool includes_torch_cuda = false;  // <ATen/cuda/...> or <c10/cuda/...>
+  bool uses_extension_name = false;  // TORCH_EXTENSION_NAME, other than to name the module
+
+  void add(std::string_view text);
+  bool opens_torch() const {
+    return opened.contains("torch") || opened.contains("at") || opened.contains("c10");
+  }
+};
+
+Words words_of(const Request& request);
+
+// Whether that line is inside a __global__ or __device__ function.
+bool is_device_code(std::string_view text, int line);
+
+}  // namespace winnow::compile
