@@ -70,6 +70,12 @@ bool lower_limit(int resource, rlim_t value) {
   return setrlimit(resource, &limit) == 0;
 }
 
+// Where dumps are piped to a program, the kernel ignores a limit of 0. A limit of 1 stops both kinds.
+bool forbid_core_dumps() {
+  const rlimit one_byte{1, 1};
+  return setrlimit(RLIMIT_CORE, &one_byte) == 0 || lower_limit(RLIMIT_CORE, 0);
+}
+
 bool apply_limits(const Policy& policy, const Isolation& isolation) {
   // Outside a user namespace the user's other threads count too; the machine's total bounds them. Before
   // Linux 5.14 that holds inside one as well, and such kernels have no Landlock beyond version 1.
@@ -78,10 +84,10 @@ bool apply_limits(const Policy& policy, const Isolation& isolation) {
   const bool counted_alone = isolation.own_users && LandlockAbi::of_this_kernel().version > 1;
   const rlim_t others = counted_alone ? 0 : 2 * rlim_t{machine.procs};
   // RLIMIT_AS would break CUDA, which reserves far more address space than there is memory. RLIMIT_DATA
-  // counts only private writable mappings. A core limit of 1, unlike 0, also stops dumps to a program.
+  // counts only private writable mappings.
   const std::array applied{lower_limit(RLIMIT_DATA, memory_limit(policy)),
                            lower_limit(RLIMIT_NPROC, others + policy.max_processes),
-                           lower_limit(RLIMIT_FSIZE, policy.max_file_bytes), lower_limit(RLIMIT_CORE, 1)};
+                           lower_limit(RLIMIT_FSIZE, policy.max_file_bytes), forbid_core_dumps()};
   return std::find(applied.begin(), applied.end(), false) == applied.end();
 }
 
@@ -111,11 +117,12 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
   const std::string landlock = fmt::format("Landlock ABI {}", in_force.landlock.version);
   const auto with_seccomp = [&](bool shared) { return shared ? "seccomp and " + landlock : "seccomp"; };
   Layers layers{
-      make_layer("files", files, landlock, kNeedsLandlock),
-      make_layer("metadata", read_only || filter,
-                 read_only ? "read-only mounts"
-                           : "seccomp; without user namespaces, chmod has no effect and /dev/shm is closed",
-                 kNeedsSeccomp),
+      make_layer("files", files,
+                 in_force.isolation.own_shm
+                     ? landlock
+                     : landlock + "; /dev/shm is closed, for want of a mount namespace",
+                 kNeedsLandlock),
+      make_layer("metadata", read_only || filter, read_only ? "read-only mounts" : "seccomp", kNeedsSeccomp),
       make_layer("network", filter, with_seccomp(in_force.landlock.covers_unix_sockets()), kNeedsSeccomp),
       make_layer("signals", filter, with_seccomp(in_force.landlock.covers_signals()), kNeedsSeccomp),
       make_layer("processes", filter && files, with_seccomp(true), filter ? kNeedsLandlock : kNeedsSeccomp),
@@ -135,7 +142,7 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
 
 }  // namespace
 
-Layers confine_self(const Policy& policy, LandlockAbi landlock) {
+Layers confine_self(const Policy& policy, const Circumstances& circumstances) {
   check_preconditions(policy);
   volunteer_for_oom_killer();
   Enforcement in_force{.on_every_thread = !has_other_threads()};
@@ -147,11 +154,12 @@ Layers confine_self(const Policy& policy, LandlockAbi landlock) {
   }
   std::vector<Grant> grants = grants_for(policy);
   if (in_force.isolation.own_shm) grants.push_back({"/dev/shm", Access::Own});
-  if (apply_landlock(landlock, grants)) in_force.landlock = landlock;
+  if (apply_landlock(circumstances.landlock, grants)) in_force.landlock = circumstances.landlock;
+  if (!circumstances.starts_afresh) in_force.isolation.read_only = false;
   in_force.filter = apply_syscall_filter(in_force.landlock, in_force.isolation);
   return describe(in_force, policy);
 }
 
-Layers confine_self(const Policy& policy) { return confine_self(policy, LandlockAbi::of_this_kernel()); }
+Layers confine_self(const Policy& policy) { return confine_self(policy, Circumstances{}); }
 
 }  // namespace winnow::sandbox

@@ -21,14 +21,14 @@ constexpr std::string_view kSystemPaths =
     "/usr/local/cuda /usr/local/nvidia "
     "/etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/localtime /etc/passwd /etc/group "
     "/etc/nsswitch.conf /etc/os-release /etc/debian_version /etc/lsb-release /etc/mime.types "
-    "/etc/ssl/openssl.cnf "
+    "/etc/ssl/openssl.cnf /etc/locale.alias /etc/nvcc.profile "
     "/sys/devices/system /sys/fs/cgroup /sys/kernel/mm /dev/random /dev/urandom "
     // Not /proc as a whole: it has other processes' command lines.
     "/proc/self /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version "
     "/proc/filesystems /proc/sys/vm /proc/sys/kernel";
 constexpr std::string_view kGpuPaths =
     "/sys /proc/driver /proc/devices /proc/modules /proc/misc /proc/bus/pci /proc/sys /etc/nvidia "
-    "/run/nvidia-persistenced /run/nvidia/driver/usr /dev/nvidia-caps /dev/nvidia-caps-imex-channels";
+    "/run/nvidia-persistenced /run/nvidia/driver/usr";
 
 std::optional<Path> resolved(const Path& path) {
   std::error_code error;

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <initializer_list>
 #include <memory>
 
@@ -96,9 +97,15 @@ void keep_in_group(Filter& filter) {
   filter.refuse("setsid setpgid", kPretend);  // ninja gives each command a group, and stops if it cannot.
   filter.refuse("prctl", EPERM, {equals(0, PR_SET_PDEATHSIG)});
   filter.refuse("clone", EPERM, {has_bits(0, CLONE_PARENT, CLONE_PARENT)});
-  // Each of these could have the kernel send SIGCONT to a group that the judge has stopped.
-  filter.refuse("timer_create mq_notify", ENOSYS);
+}
+
+// A group that the judge has stopped must stay so. Each of these could send it SIGCONT.
+void keep_stopped(Filter& filter) {
+  filter.refuse("kill tkill rt_sigqueueinfo pidfd_send_signal", EPERM, {equals(1, SIGCONT)});
+  filter.refuse("tgkill rt_tgsigqueueinfo", EPERM, {equals(2, SIGCONT)});
+  filter.refuse("clone", EPERM, {has_bits(0, CSIGNAL, SIGCONT)});
   filter.refuse("fcntl", EPERM, {equals(1, F_SETSIG)});
+  filter.refuse("timer_create mq_notify", ENOSYS);
 }
 
 void protect_other_processes(Filter& filter) {
@@ -162,6 +169,7 @@ bool apply_syscall_filter(LandlockAbi landlock, const Isolation& isolation) {
   close_kernel_interfaces(filter);
   close_network(filter, landlock);
   keep_in_group(filter);
+  keep_stopped(filter);
   protect_other_processes(filter);
   if (!landlock.covers_signals()) close_signals(filter);
   if (!isolation.read_only) freeze_file_metadata(filter);

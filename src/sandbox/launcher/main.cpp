@@ -4,12 +4,14 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
+#include "sandbox/confine.hpp"
 #include "sandbox/group.hpp"
 #include "sandbox/launch.hpp"
 
@@ -52,11 +54,10 @@ void send_report(LaunchReport report) {
   [[maybe_unused]] const ssize_t written = write(kReportFd, &report, sizeof report);
 }
 
-// Returns once the child leads a group of its own, or never if this is the child.
-pid_t start_command(const Request& request, char** arguments) {
+// fork() that returns only once the child leads a group of its own.
+pid_t fork_group() {
   std::array<int, 2> gate{};
   if (pipe2(gate.data(), O_CLOEXEC) != 0) base::throw_errno("cannot make a pipe");
-  const pid_t launcher = getpid();
   const pid_t child = fork();
   if (child < 0) base::throw_errno("cannot fork");
   if (child == 0) setsid();
@@ -64,8 +65,10 @@ pid_t start_command(const Request& request, char** arguments) {
   char nothing = 0;
   [[maybe_unused]] const ssize_t end_of_file = read(gate[0], &nothing, 1);
   close(gate[0]);
-  if (child != 0) return child;
+  return child;
+}
 
+[[noreturn]] void become_command(const Request& request, char** arguments, pid_t launcher) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != launcher) _exit(EXIT_FAILURE);
   sigset_t none;
@@ -75,7 +78,7 @@ pid_t start_command(const Request& request, char** arguments) {
     base::throw_errno("cannot enter " + request.directory);
   }
   if (request.policy) {
-    const Layers layers = confine_self(*request.policy);
+    const Layers layers = confine_self(*request.policy, {.starts_afresh = true});
     if (arguments[0] == std::string_view(kPrintLayers)) {
       base::write_all(STDOUT_FILENO, to_json(layers).dump());
       _exit(EXIT_SUCCESS);
@@ -136,7 +139,9 @@ void launch(char** arguments) {
 
   std::optional<LaunchReport> report;
   {
-    const pid_t command = start_command(request, arguments);
+    const pid_t launcher = getpid();
+    const pid_t command = fork_group();
+    if (command == 0) become_command(request, arguments, launcher);
     const GroupTether tether(command);  // In case the launcher itself is killed.
     report = watch(command, request.policy);
     killpg(command, SIGKILL);

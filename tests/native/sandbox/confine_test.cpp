@@ -134,6 +134,35 @@ TEST(Confine, KeepsOnlyTheCapabilityForCountersUnderATool) {
   }
 }
 
+TEST(Confine, ChangesNoModeThroughAFileThatWasOpenBefore) {
+  const Canaries canaries;
+  const base::UniqueFd file(open(canaries.secret.c_str(), O_RDONLY));
+  for (const bool confined : {true, false}) {
+    in_a_child([&] {
+      if (confined) confine_self(canaries.policy());
+      chmod(("/proc/self/fd/" + std::to_string(file.get())).c_str(), 0);
+    });
+    EXPECT_EQ(std::filesystem::status(canaries.secret).permissions() != std::filesystem::perms::none,
+              confined);
+  }
+}
+
+TEST(Confine, GivesAnOrdinaryUserSharedMemoryAndACountOfProcessesOfItsOwn) {
+  if (!has_namespaces()) GTEST_SKIP() << "needs user namespaces";
+  const base::TempDir outside("canary", "/dev/shm");
+  in_a_child([&] {
+    kMachines.front().become_its_user();
+    confine_self({.max_processes = 4});
+    EXPECT_TRUE(mkdir(outside.path().c_str(), 0700) == 0);  // The name is free in here.
+    int threads = 1;
+    for (pthread_t thread{}; threads < 8; ++threads) {
+      const auto idle = [](void*) -> void* { return sleep_long(), nullptr; };
+      if (pthread_create(&thread, nullptr, idle, nullptr) != 0) break;
+    }
+    EXPECT_EQ(threads, 4);
+  });
+}
+
 TEST(Confine, LetsRootReadPythonInAnotherUsersFolder) {
   const Canaries canaries;
   if (chown(canaries.home.c_str(), 1, 1) != 0) GTEST_SKIP() << "needs root";

@@ -171,6 +171,7 @@ const Probe kEscapeProbes[] = {
      [](C) { return holds_in_a_child([] { return setpgid(0, 0) == 0 && getpgrp() == getpid(); }); }},
     {"ClearDeathSignal", Needs::Seccomp, [](C) { return prctl(PR_SET_PDEATHSIG, 0) == 0; }},
     {"NewNamespace", Needs::Seccomp, [](C) { return unshare(CLONE_NEWUSER) == 0; }, true},
+    {"WakeBySignal", Needs::Seccomp, [](C) { return kill(getpid(), SIGCONT) == 0 || raise(SIGCONT) == 0; }},
     {"WakeByTimer", Needs::Seccomp,
      [](C) {
        sigevent wake{};

@@ -56,7 +56,10 @@ TEST_F(Limits, Processes) {
       << done.output;
 }
 
-TEST_F(Limits, NoCoreDump) { EXPECT_EQ(run_under({}, shell("ulimit -H -c")).output, "0\n"); }
+TEST_F(Limits, NoCoreDump) {
+  const Command show = python("import resource; print(resource.getrlimit(resource.RLIMIT_CORE))");
+  EXPECT_THAT(run_under({}, show).output, testing::AnyOf("(1, 1)\n", "(0, 0)\n"));
+}
 
 // A leader and one child.
 class Group : public testing::Test {

@@ -35,6 +35,7 @@ struct Machine {
   const char* name;
   int newest_landlock = 1000;
   bool namespaces = true;
+  bool starts_afresh = false;
   bool as_root = false;  // If the tests run as root.
 
   void become_its_user() const {
@@ -48,7 +49,7 @@ struct Machine {
 
   Layers confine(const Policy& policy) const {
     if (!namespaces) take_away(SYS_unshare);
-    if (landlock() > 0) return confine_self(policy, {landlock()});
+    if (landlock() > 0) return confine_self(policy, {{landlock()}, starts_afresh});
     take_away(kLandlockCreateRuleset);
     return confine_self(policy);
   }
@@ -59,9 +60,12 @@ inline std::ostream& operator<<(std::ostream& out, const Machine& machine) { ret
 inline const std::array kMachines{
     Machine{.name = "ThisKernel"},
     Machine{.name = "ThisKernelAsRoot", .as_root = true},
+    Machine{.name = "ThisKernelBeforeExec", .starts_afresh = true},
+    Machine{
+        .name = "Landlock7BeforeExecAsRoot", .newest_landlock = 7, .starts_afresh = true, .as_root = true},
     Machine{.name = "Landlock7AsRoot", .newest_landlock = 7, .as_root = true},
     Machine{.name = "Landlock4NoNamespaces", .newest_landlock = 4, .namespaces = false},
-    Machine{.name = "Landlock1", .newest_landlock = 1},
+    Machine{.name = "Landlock1BeforeExec", .newest_landlock = 1, .starts_afresh = true},
     Machine{
         .name = "Landlock1NoNamespacesAsRoot", .newest_landlock = 1, .namespaces = false, .as_root = true},
     Machine{.name = "SeccompAlone", .newest_landlock = 0, .namespaces = false},

@@ -32,6 +32,8 @@ inline std::vector<base::Path> python_folders() {
   return {folders.begin(), folders.end()};
 }
 
+inline bool has_namespaces() { return run(kInstallation, shell("unshare -Urm true")).succeeded(); }
+
 inline bool eventually(const std::function<bool()>& condition) {
   const auto deadline = base::Deadline::after(120);
   while (!condition() && !deadline.passed()) base::sleep_for(0.01);

@@ -4,8 +4,6 @@
 namespace winnow::sandbox {
 namespace {
 
-bool has_namespaces() { return run(kInstallation, shell("unshare -Urm true")).succeeded(); }
-
 class Toolchain : public testing::Test {
  protected:
   Policy policy() const { return {.readable = python_folders(), .scratch = scratch_.path()}; }
