@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "llm/settings.hpp"
+
+namespace winnow::llm {
+
+// Where requests go, and how they are signed. The key stays in here.
+class Endpoint {
+ public:
+  // Throws UsageError for a bad address or a missing key.
+  Endpoint(const Settings& settings, const std::string& path);
+
+  const std::string& url() const { return url_; }
+  const std::vector<std::string>& headers() const { return headers_; }
+  // Servers and proxies like to quote the key that they refuse.
+  std::string without_key(std::string text) const;
+
+ private:
+  std::string url_;
+  std::string key_;
+  std::vector<std::string> headers_;
+};
+
+}  // namespace winnow::llm
