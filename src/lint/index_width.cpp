@@ -95,8 +95,8 @@ class IndexReader {
 }  // namespace
 
 void check_index_width(const NativeCode& code, const ProblemFacts* problem, Findings& findings) {
-  const std::optional<double> largest = problem != nullptr ? problem->largest_input : std::nullopt;
-  if (largest && *largest < kSafelySmall) return;
+  const double largest = problem != nullptr ? problem->largest_input : 0;
+  if (largest > 0 && largest < kSafelySmall) return;
   const auto report = [&](const Node& place, Severity severity, std::string message) {
     findings.push_back({"index_overflow", severity, std::move(message), place.line, kWidenFirst});
   };
@@ -108,10 +108,10 @@ void check_index_width(const NativeCode& code, const ProblemFacts* problem, Find
     if (const Node* product = reader.widened_too_late()) {
       report(*product, Severity::Warning,
              "this product is computed in 32 bits, and widened only after it has wrapped");
-    } else if (largest && *largest >= kNarrowLimit && (offset != nullptr || count != nullptr)) {
+    } else if (largest >= kNarrowLimit && (offset != nullptr || count != nullptr)) {
       report(offset != nullptr ? *offset : *count, Severity::Warning,
              fmt::format("this {} has 32 bits, but an input of the problem can have {:.0f} elements",
-                         offset != nullptr ? "offset" : "count of elements", *largest));
+                         offset != nullptr ? "offset" : "count of elements", largest));
     } else if (problem == nullptr && offset != nullptr && !noted) {
       noted = true;
       report(*offset, Severity::Note,

@@ -42,9 +42,7 @@ Value KernelReader::read(const Node& node) {
 bool KernelReader::read_statement(const Node& node) {
   if (node.is("declaration")) {
     read_declaration(node);
-  } else if (node.is("for_range_loop")) {
-    read_scope(node);
-  } else if (!node.kind.ends_with("_statement")) {
+  } else if (!node.kind.ends_with("_statement") && !node.is("for_range_loop")) {
     return false;
   } else if (one_of(node.kind,
                     {"return_statement", "break_statement", "continue_statement", "goto_statement"})) {

@@ -37,7 +37,7 @@ class SizeReader {
     }
   }
 
-  std::optional<double> largest() const { return largest_; }
+  double largest() const { return largest_; }
 
  private:
   void note_tensor(const Node& call) {
@@ -50,7 +50,7 @@ class SizeReader {
     } else if (!one_of(maker, {"rand", "randn", "zeros", "ones", "empty"})) {
       return;
     }
-    if (const auto elements = product(sizes)) largest_ = std::max(largest_.value_or(0), *elements);
+    if (const auto elements = product(sizes)) largest_ = std::max(largest_, *elements);
   }
 
   std::optional<double> product(const std::vector<const Node*>& factors) const {
@@ -94,7 +94,7 @@ class SizeReader {
   }
 
   std::unordered_map<std::string_view, std::optional<double>> sizes_;
-  std::optional<double> largest_;
+  double largest_ = 0;
 };
 
 }  // namespace

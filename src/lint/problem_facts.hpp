@@ -9,8 +9,9 @@ struct ProblemFacts {
   // Whether the reference has an operator that picks among values and passes NaN on, such as `relu` or
   // `amax`.
   bool keeps_nan = false;
-  // The most elements that an input can have, among those whose sizes follow from the file's constants.
-  std::optional<double> largest_input;
+  // The most elements that an input can have, among those whose sizes follow from the file's constants; 0 if
+  // there are none.
+  double largest_input = 0;
 };
 
 ProblemFacts read_problem_facts(const PythonModule& problem);
