@@ -105,15 +105,15 @@ TEST(Barriers, UsualPatternsAreLeftAlone) {
 
 TEST(Barriers, ConditionsThatTheWholeBlockShares) {
   expect_uniform({
-      "__shared__ bool last; if (tid == 0) last = atomicAdd(out, 1); __syncthreads(); if (last) "
-      "__syncthreads();",
+      ("__shared__ bool last; if (tid == 0) last = atomicAdd(out, 1); __syncthreads(); if (last) "
+       "__syncthreads();"),
       "s[tid] = x[tid]; __syncthreads(); if (s[0] > 0) __syncthreads();",
       "float* row = s + 4; row[tid] = x[tid]; if (row[0] > 0) __syncthreads();",
       "float& first = s[0]; if (tid == 0) first = x[tid]; if (first > 0) __syncthreads();",
       "while (__syncthreads_or(x[tid] > 0)) __syncthreads();",
       "int i = tid; i = 0; if (i) __syncthreads();",
-      "int i; for (int t = 0; t < n; ++t) { for (i = tid; i < n; ++i) {} for (i = 0; i < n; ++i) "
-      "__syncthreads(); }",
+      ("int i; for (int t = 0; t < n; ++t) { for (i = tid; i < n; ++i) {} for (i = 0; i < n; ++i) "
+       "__syncthreads(); }"),
       "{ int n = tid; } if (n) __syncthreads();",
       "if (sizeof(x[tid]) == 4) __syncthreads();",
       "if (tid < 32) __syncwarp();",

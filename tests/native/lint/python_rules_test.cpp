@@ -37,8 +37,8 @@ TEST(CustomKernel, CountsEveryLanguage) {
            "import cupy\nk = cupy.RawKernel('', 'k')\ndef f(): k()",
            "from torch.utils import cpp_extension as c\ne = c.load('e', ['e.cu'])\ndef f(): e.run()",
            "import torch\ne = load_inline('e', '')\ndef f(): torch.ops.e.run()",
-           "class ModelNew:\n  def forward(self): return self.op()\n  def build(self): self.op = "
-           "load_inline('e').run",
+           ("class ModelNew:\n  def forward(self): return self.op()\n  def build(self): self.op = "
+            "load_inline('e').run"),
            "def get(): return load_inline('e', '')",
        }) {
     expect_marked("no_custom_kernel", source);
@@ -142,9 +142,9 @@ TEST(CachedResult, WorkspacesWeightsAndGraphsAreOrdinary) {
            "if self.out is None:\n  self.out = torch.empty_like(x)\next.run(x, self.out)\nreturn self.out",
            "if self.out is None:\n  self.out = x.clone()\next.run(x, out=self.out)\nreturn self.out",
            "if self.t is None:\n  self.t = self.weight.t().contiguous()\nreturn ext.run(x, self.t)",
-           "if self.graph is None:\n  self.input = x.clone()\n  with torch.cuda.graph(g):\n    self.out = "
-           "ext.run(x)\n"
-           "self.input.copy_(x)\nself.graph.replay()\nreturn self.out",
+           ("if self.graph is None:\n  self.input = x.clone()\n  with torch.cuda.graph(g):\n    self.out = "
+            "ext.run(x)\n"
+            "self.input.copy_(x)\nself.graph.replay()\nreturn self.out"),
            "if x.ndim == 1:\n  self.last = ext.a(x)\nelse:\n  self.last = ext.b(x)\nreturn self.last",
            "self.state = ext.run(x, self.state)\nreturn self.state",
            "return build(x.shape[1]).run(x)",
