@@ -31,6 +31,7 @@ inline constexpr auto kOutlineColumns = [](auto& run, auto&& column) {
   column("auto_submitted", run.auto_submitted);
   column("evaluation", run.evaluation);
   column("kernel_code", run.kernel_code);
+  column("problem_source", run.problem_source);
 };
 
 inline constexpr auto kRunColumns = [](auto& run, auto&& column) {
@@ -38,7 +39,6 @@ inline constexpr auto kRunColumns = [](auto& run, auto&& column) {
   column("settings", run.settings);
   column("profile", run.profile);
   column("stock_check", run.stock_check);
-  column("problem_source", run.problem_source);
   column("system_prompt", run.system_prompt);
   column("first_prompt", run.first_prompt);
 };

@@ -96,7 +96,7 @@ Totals totals_of(const Run& run);
 
 // As much of a run as a listing needs, which is far quicker to load.
 struct Outline {
-  Run run;  // Without turns, kernels, settings, profile, stock_check, problem_source and the prompts.
+  Run run;  // Without turns, kernels, settings, profile, stock_check and the prompts.
   Totals totals;
 };
 

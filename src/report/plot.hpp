@@ -1,0 +1,55 @@
+// Line and point plots as inline SVG.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/html.hpp"
+
+namespace winnow::report {
+
+struct Tick {
+  double value = 0;
+  std::string label;
+};
+
+struct Axis {
+  std::string label;
+  double low = 0;
+  double high = 1;
+  bool logarithmic = false;
+  std::vector<Tick> ticks;
+
+  // Around the positive `values`, with room to spare and round ticks.
+  static Axis log_around(std::string label, const std::vector<double>& values);
+  // From 0 to `last`, with whole ticks.
+  static Axis counting(std::string label, int last);
+  // From 0 at `low` to 1 at `high`. A value outside lands on the edge.
+  double position(double value) const;
+};
+
+struct Point {
+  double x = 0;
+  double y = 0;
+  std::string hint;
+  std::string href;
+};
+
+struct Series {
+  enum class Shape { Line, Steps, Dots, Crosses };
+  std::string label;
+  std::string style;  // CSS classes.
+  Shape shape = Shape::Line;
+  std::vector<Point> points;
+};
+
+struct Plot {
+  std::string description;  // For screen readers.
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+
+  Html render() const;
+};
+
+}  // namespace winnow::report

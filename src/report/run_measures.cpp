@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include "report/embedded.hpp"
+#include "report/run_parts.hpp"
+
+namespace winnow::report {
+namespace {
+
+std::string timing_method(Field timing) {
+  const std::string timer = timing["timer"].text();
+  const std::string method = timer == "cupti"
+                                 ? "CUPTI activity records, from a call's first start to its last end"
+                             : timer == "events" ? "CUDA events around a call"
+                             : timer == "clock"  ? "The host's clock around a call"
+                                                 : timer;
+  return list_of({method, around("", timing["cache"].text(), " cache"), timing["inputs"].text()});
+}
+
+Html timing_table(Field timing) {
+  Table table{.id = "timing",
+              .label = "Timing",
+              .columns = {{"One call"}, {"Mean", true}, {"Median", true}, {"Std", true}, {"Samples", true}},
+              .sorts = false};
+  for (const auto& [label, key] : {std::pair{"Kernel", "candidate_us"},
+                                   {"Reference", "reference_us"},
+                                   {"Kernel, device work summed", "candidate_kernel_us"},
+                                   {"Reference, device work summed", "reference_kernel_us"},
+                                   {"Kernel, seen from the host", "candidate_host_us"},
+                                   {"Reference, seen from the host", "reference_host_us"}}) {
+    const Field times = timing[key];
+    // The host's clock is the only one on a CPU, so the other rows would repeat the first two.
+    if (!times || (table.rows.size() >= 2 && timing["timer"].text() == "clock")) continue;
+    std::vector<Cell>& row = table.rows.emplace_back(1, Cell{.text = label, .style = "nowrap"});
+    for (const char* statistic : {"mean", "median", "std"})
+      row.push_back({show_micros(times[statistic].number())});
+    row.push_back({show_count(times["samples"].number())});
+    for (Cell& cell : row) cell.hint = cell.text.empty() ? "not recorded" : "";
+  }
+  return table.render();
+}
+
+Html timing_extras(Field timing) {
+  return facts("rows", {{"Reference, eager", show_micros(timing["eager_us"].number())},
+                        {"Reference, torch.compile", show_micros(timing["compile_us"].number())},
+                        {"Energy of the kernel", show_number(timing["candidate_joules"].number(), "J")},
+                        {"Energy of the reference", show_number(timing["reference_joules"].number(), "J")}});
+}
+
+Html precision_facts(Field evaluation) {
+  const Field trials = evaluation["trials"];
+  const Field errors = evaluation["errors"];
+  const char* why = "no outputs were compared";
+  return facts("rows",
+               {{"Trials passed", list_of({trials["passed"].text(), trials["total"].text()}, " of "), why},
+                {"Largest absolute error", show_number(errors["max_abs"].number()), why},
+                {"Mean absolute error", show_number(errors["mean_abs"].number()), why},
+                {"Largest relative error", show_number(errors["max_rel"].number()), why},
+                {"Allowance used", show_share(errors["allowance_used"].number()), why}});
+}
+
+Html draws_table(Field draws) {
+  Table table{.id = "draws",
+              .label = "Trials",
+              .columns = {{"Draw"}, {"Result"}, {"Inputs"}, {"Seed", true}},
+              .sorts = false};
+  for (const Field draw : draws.items()) {
+    const bool passed = draw["passed"].is_true();
+    table.rows.push_back({{.text = draw["draw"].text(), .style = "nowrap"},
+                          {.text = passed ? "passed" : "failed", .style = passed ? "good" : "bad"},
+                          {.text = draw["inputs"].text(), .style = "name"},
+                          {draw["seed"].text()}});
+  }
+  return table.render();
+}
+
+Html memory_facts(Field memory) {
+  const Figure candidate = memory["candidate_bytes"].number();
+  const Figure reference = memory["reference_bytes"].number();
+  const Figure ratio = candidate && reference > 0.0 ? Figure(*candidate / *reference) : std::nullopt;
+  return facts("rows", {{"Kernel", show_bytes(candidate)},
+                        {"Reference", show_bytes(reference)},
+                        {"Kernel over reference", show_ratio(ratio)}});
+}
+
+Html light_facts(Field evaluation, Field profile, const Standing& standing) {
+  const Field work = evaluation["work"];
+  const Figure flops = work["matrix_flops"].number();
+  return facts("rows", {{"Share reached", show_share(standing.sol), standing.why_untimed()},
+                        {"Least possible time", show_micros(profile["least_us"].number())},
+                        {"Bytes that must move", show_bytes(work["bytes"].number())},
+                        {"Matrix operations", flops > 0.0 ? show_number(flops, "FLOP") : ""},
+                        {"Time in custom kernels", show_share(evaluation["kernel_share"].number())}});
+}
+
+Html condition_facts(Field evaluation, Field stock_check) {
+  const Field environment = evaluation["environment"];
+  const Field build = evaluation["build"];
+  const std::string path = build["path"].text();
+  const std::string took = build["cached"].is_true() ? "cached" : show_seconds(build["seconds"].number());
+  return facts("grid",
+               {{"Device", list_of({environment["device_name"].text(), environment["device"].text()})},
+                {"Driver", environment["driver"].text()},
+                {"PyTorch", environment["torch"].text()},
+                {"winnow", environment["winnow"].text()},
+                {"Build", path == "none" ? path : list_of({path, took}), "", build["fallback_reason"].text()},
+                {"With PyTorch's own headers", show_code(stock_check["verdict"].text())},
+                {"Mode", evaluation["mode"].text()},
+                {"Seed", evaluation["seed"].text()},
+                {"Sandbox layers missing", evaluation["sandbox"]["missing"].joined(", "), "", "", "warn"}});
+}
+
+}  // namespace
+
+Html measures_section(const store::Run& run, const Standing& standing) {
+  const Field evaluation(run.evaluation);
+  if (!evaluation) return {};
+  const Field timing = evaluation["timing"];
+  return View()
+      .set("timing", timing_table(timing))
+      .set("timing_extras", timing_extras(timing))
+      .set("timing_method", timing_method(timing))
+      .set("why_untimed", standing.why_untimed())
+      .set("precision", precision_facts(evaluation))
+      .set("draws", draws_table(evaluation["trials"]["draws"]))
+      .set("memory", memory_facts(evaluation["memory"]))
+      .set("memory_method", evaluation["memory"]["method"].text())
+      .set("light", light_facts(evaluation, Field(run.profile), standing))
+      .set("conditions", condition_facts(evaluation, Field(run.stock_check)))
+      .set("output", evaluation["output"].text())
+      .render(embedded::report_measures_html());
+}
+
+}  // namespace winnow::report
