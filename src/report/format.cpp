@@ -60,7 +60,10 @@ std::string show_ratio(Figure ratio) { return around("", show_number(ratio), "×
 
 std::string show_dollars(Figure dollars) {
   if (!dollars) return "";
-  return fmt::format("${:.{}f}", *dollars, *dollars > 0 && *dollars < 0.1 ? 4 : 2);
+  return fmt::format("${:.{}f}", *dollars,
+                     *dollars <= 0 || *dollars >= 0.0995 ? 2
+                     : *dollars >= 0.00995               ? 3
+                                                         : 4);
 }
 
 std::string show_time(std::string_view timestamp) {

@@ -33,20 +33,24 @@ class Overview {
     if (!entries.empty()) view_.set("cards", score_cards(entries));
   }
 
-  Overview& table(const char* section, const Table& table) {
-    view_.set(section, table.render(root_from(page_.path)));
+  Overview& table(const std::string& section, const Table& table) {
+    view_.set(section.c_str(), table.render(root_from(page_.path)));
     return *this;
   }
 
-  // The totals, and again without the weak problems if there are any.
   Overview& scores(const char* heading, const Grouping& grouping) {
     view_.set("scores_heading", heading);
-    table("scores", score_table("scores", grouping));
+    return totals("scores", grouping);
+  }
+
+  // With all the problems, and again without the weak ones if there are any.
+  Overview& totals(const std::string& section, const Grouping& grouping) {
+    table(section, score_table(section, grouping));
     Entries weak = entries_;
     std::erase_if(weak, [](const Entry* entry) { return entry->weakness.empty(); });
     if (weak.empty()) return *this;
     view_.set("weak_problems", show_count(by_problem(weak).size(), "problem"));
-    return table("sound_scores", score_table("sound-scores", with_sound_problems_only(grouping)));
+    return table("sound_" + section, score_table("sound_" + section, with_sound_problems_only(grouping)));
   }
 
   Overview& comparison(const Grouping& grouping) {
@@ -67,7 +71,7 @@ class Overview {
         if (variants) rows.groups.back().labels.push_back({variant.front()->variant_link().label});
       }
     }
-    if (several_levels()) table("level_scores", score_table("level-scores", with_levels(rows)));
+    if (several_levels()) totals("level_scores", with_levels(rows));
     return scores("Models", rows).comparison(models).table("matrix", problems_by_model(entries_));
   }
 

@@ -43,7 +43,7 @@ Html headline(const Standing& standing, Field timing) {
                 {"Kernel", show_micros(standing.candidate_us), why, "median of one call"},
                 {"Reference", show_micros(standing.reference_us), why,
                  list_of({"median of one call", timing["baseline"].text()})},
-                {"Speed of light", show_share(standing.sol), why, "least possible time over measured time"}});
+                {"Speed of light", show_share(standing.sol), why, "least possible over measured time"}});
 }
 
 Html run_facts(const store::Run& run, const Entry& entry) {

@@ -27,7 +27,7 @@ Html roofline_plot(Field roofline) {
                   Series::Shape::Line,
                   {{plot.x.low, bandwidth * plot.x.low}, {ridge, peak}}},
                  {"compute roof, " + show_number(peak, "GFLOP/s"),
-                  "s2",
+                  "s3",
                   Series::Shape::Line,
                   {{ridge, peak}, {plot.x.high, peak}}}};
   if (has_place_on(roofline)) {

@@ -58,15 +58,16 @@ std::size_t count_correct(const Entries& runs) {
 }
 
 Cell best_cell(const Entries& runs) {
-  if (runs.empty()) return {.hint = "no run"};
+  if (runs.empty()) return {.style = "result", .hint = "no run"};
   const Entry& best = **std::min_element(runs.begin(), runs.end(), better_run);
   Cell cell = best.standing.speedup ? speedup_cell(best) : outcome_cell(best);
   if (!best.standing.speedup) {
     cell.hint = std::exchange(cell.mark, "");
     cell.key = 0;
-    if (!best.finished) cell.text = best.unscored;
+    if (!best.unscored.empty()) cell.text = best.unscored;
   }
   cell.href = run_path(best.id);
+  cell.style += " result";
   if (runs.size() > 1)
     cell.mark = list_of({cell.mark, fmt::format("{}/{}", count_correct(runs), runs.size())});
   return cell;
@@ -102,7 +103,7 @@ class ProblemRows {
 }  // namespace
 
 Cell link_cell(const Link& link, std::string mark) {
-  return {.text = link.label, .href = link.href, .style = "name", .mark = std::move(mark)};
+  return {.text = link.label, .href = link.href, .style = wrapping_for(link.label), .mark = std::move(mark)};
 }
 
 Cell model_cell(const Entry& entry) {

@@ -55,7 +55,7 @@ Json level_json(const Entries& entries) {
 
 Scores::Scores(const Entries& entries) {
   Mean builds, logarithms, sols, token_counts, times, costs;
-  std::map<std::string_view, Attempts> attempts;
+  std::map<std::pair<std::string_view, std::string_view>, Attempts> attempts;
   for (const Entry* entry : entries) {
     costs.add(entry->totals.cost_usd);
     if (!entry->unscored.empty()) continue;
@@ -63,7 +63,7 @@ Scores::Scores(const Entries& entries) {
     builds.add(entry->built ? 1 : 0);
     token_counts.add(entry->tokens());
     times.add(entry->seconds);
-    Attempts& problem = attempts[entry->problem_page];
+    Attempts& problem = attempts[{entry->model, entry->problem_page}];
     ++problem.runs;
     const Standing& standing = entry->standing;
     if (!standing.correct()) {
@@ -84,7 +84,7 @@ Scores::Scores(const Entries& entries) {
   seconds = times.value();
   cost_usd = costs.sum();
   std::sort(speedups_.begin(), speedups_.end());
-  for (const auto& [page, problem] : attempts) problems_.push_back(problem);
+  for (const auto& [key, problem] : attempts) problems_.push_back(problem);
   std::stable_sort(problems_.begin(), problems_.end(),
                    [](Attempts a, Attempts b) { return a.runs < b.runs; });
 }

@@ -21,8 +21,8 @@ class Scores {
 
   // The share of runs that are correct and more than `p` times as fast. A tie is not faster.
   Figure fast(double p) const;
-  // The chance that one of `k` runs of a problem is correct: the unbiased estimate, averaged over the
-  // problems with that many runs.
+  // The chance that any of a model's `k` runs of a problem is correct: the unbiased estimate, averaged over
+  // the problems with that many runs.
   Figure pass_at(std::size_t k) const;
   // The median number of runs of a problem.
   std::size_t repeats() const;

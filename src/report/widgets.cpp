@@ -26,11 +26,16 @@ View cell_view(const Cell& cell, const Column& column, std::string_view root) {
 
 }  // namespace
 
+const char* wrapping_for(std::string_view name) { return name.size() > 24 ? "name" : ""; }
+
 Html Table::render(std::string_view root) const {
   if (rows.empty()) return {};
   std::vector<View> heads;
   for (const Column& column : columns) {
-    heads.emplace_back().set("text", column.label).set("numeric", column.numeric).set("hint", column.hint);
+    heads.emplace_back()
+        .set("text", column.label)
+        .set("head_style", list_of({column.numeric ? "num" : "", wrapping_for(column.label)}, " "))
+        .set("hint", column.hint);
   }
   std::vector<View> lines;
   for (const std::vector<Cell>& row : rows) {
@@ -42,6 +47,7 @@ Html Table::render(std::string_view root) const {
   return View()
       .set("id", id)
       .set("label", label)
+      .set("long", rows.size() > 40)  // It scrolls by itself, so that its head stays in view.
       .set("sorts", sorts && several)
       .set("filters", filters && several)
       .set("columns", heads)

@@ -18,6 +18,9 @@ struct Cell {
   std::string mark;  // In small type after the text.
 };
 
+// The style for a name in a table: only a long one may break in mid-word.
+const char* wrapping_for(std::string_view name);
+
 struct Column {
   std::string label;
   bool numeric = false;

@@ -127,6 +127,7 @@ function setUpFolds() {
   const open = recalled("open");
   if (open) all("details").forEach((fold, place) => (fold.open = open.includes(place)));
   else reveal(location.hash);
+  remember("open", null);
   addEventListener("hashchange", () => reveal(location.hash));
   addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='#']:not([data-line])");
