@@ -4,10 +4,16 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace winnow::bindings {
+
+struct DropReference {
+  void operator()(PyObject* object) const { Py_DecRef(object); }
+};
+using Owned = std::unique_ptr<PyObject, DropReference>;
 
 // Lets other Python threads run.
 class ReleasedGil {

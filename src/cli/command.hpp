@@ -59,6 +59,8 @@ struct Context {
   void print(const Json& document, std::string_view text) const;
   // Writes a line of progress to standard error, safely for a terminal.
   static void progress(std::string_view line);
+  // The same, but only for a person at a terminal.
+  static void stage(std::string_view name);
 };
 
 struct Help {

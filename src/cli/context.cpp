@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "base/errors.hpp"
@@ -16,5 +18,9 @@ void Context::print(const Json& document, std::string_view text) const {
 }
 
 void Context::progress(std::string_view line) { std::fputs((base::printable(line) + '\n').c_str(), stderr); }
+
+void Context::stage(std::string_view name) {
+  if (isatty(STDERR_FILENO) != 0) progress(std::string(name) + "...");
+}
 
 }  // namespace winnow::cli

@@ -33,6 +33,9 @@ struct Allowance {
   WINNOW_HOST_DEVICE double least_magnitude() const { return larger(rms / 1000, 1e-300); }
 };
 
+// For a NaN or an infinity in the wrong place. It is finite because JSON has no infinity.
+inline constexpr double kBoundlessExcess = 1e300;
+
 enum class Standing { Right, Excused, Wrong };
 
 struct Tally {
@@ -110,7 +113,7 @@ struct Comparison {
     Tally wrong;
     wrong.wrong = 1;
     wrong.first = wrong.last = wrong.worst = i;
-    wrong.worst_excess = !is_finite(error) ? HUGE_VAL : allowed > 0 ? error / allowed : 1 + error;
+    wrong.worst_excess = fmin(allowed > 0 ? error / allowed : 1 + error, kBoundlessExcess);
     tally.merge(wrong);
   }
 

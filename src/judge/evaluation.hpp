@@ -115,6 +115,7 @@ struct Evaluation {
   double seconds = 0;
 
   bool correct() const { return verdict == Verdict::Correct; }
+  int passed_trials() const;
 };
 
 Json to_json(const Evaluation& evaluation);

@@ -34,6 +34,13 @@ struct ProblemReport {
 };
 
 Json to_json(const ProblemReport& report);
+std::string render(const ProblemReport& report);
+
+struct JudgeSettings {
+  // Have the next candidate's worker ready, with its CUDA context. A judge of one candidate turns this off.
+  bool spare_worker = true;
+  std::vector<base::Path> hidden;  // Never readable by a candidate, wherever it lies: the store.
+};
 
 // Keeps workers, inputs and expected outputs warm between candidates. Safe from many threads: builds run side
 // by side, and each device measures one candidate at a time. Faults of the candidate, the problem and the
@@ -41,7 +48,7 @@ Json to_json(const ProblemReport& report);
 class Judge {
  public:
   // Returns at once: PyTorch is imported in the background.
-  explicit Judge(base::Installation installation);
+  explicit Judge(base::Installation installation, JudgeSettings settings = {});
   ~Judge();
 
   // Builds, checks statically and by running, and times a candidate that is correct.

@@ -38,6 +38,7 @@ struct Options {
   bool require_sandbox = false;
   bool warm_cache = false;
   Baseline baseline = Baseline::Eager;
+  bool energy = false;
   std::vector<std::string> allow_read;
 };
 

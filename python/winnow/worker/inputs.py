@@ -1,0 +1,169 @@
+"""One draw of a problem's arguments, in a form that keeps strides and aliasing on its way to another process."""
+
+import base64
+import hashlib
+import io
+import pickle
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from winnow.worker import popcorn
+from winnow.worker.memory import GUARD_BYTES, aligned, dtype_name
+from winnow.worker.native import Message
+from winnow.worker.problem import Problem, seed_all
+from winnow.worker.user_code import UserCode, UserError
+
+
+class View(NamedTuple):
+    storage: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    argument: int
+
+
+@dataclass(frozen=True)
+class Inputs:
+    storages: list[Tensor]  # Flat, and never handed to a model.
+    views: list[View]
+    # The arguments without their tensors. A pickle only ever travels from the problem's side to the candidate's.
+    skeleton: bytes
+    summary: list[Message]  # For each argument, its dtype and shape or else its text.
+
+    def with_storages(self, change: Callable[[int, Tensor], Tensor]) -> "Inputs":
+        return replace(self, storages=[change(index, storage) for index, storage in enumerate(self.storages)])
+
+    def size(self) -> int:
+        return sum(storage.nbytes for storage in self.storages)
+
+    def arguments_of(self, storage: int) -> set[int]:
+        return {view.argument for view in self.views if view.storage == storage}
+
+    def offsets(self) -> list[int]:
+        """Where each storage lies in the exchange, between guard bands, and last where the outputs begin."""
+        offsets = [GUARD_BYTES]
+        for storage in self.storages:
+            offsets.append(aligned(offsets[-1] + storage.nbytes + GUARD_BYTES))
+        return offsets
+
+    def digest(self) -> str:
+        """Enough of the values to tell two draws apart."""
+        samples = (storage[:: len(storage) // 256 + 1].clone().cpu() for storage in self.storages)
+        data = b"".join(
+            sample.contiguous().view(torch.uint8).numpy().tobytes() for sample in samples if len(sample)
+        )
+        return hashlib.sha256(self.skeleton + data).hexdigest()
+
+    def to_message(self) -> Message:
+        return {
+            "storages": [
+                [offset, len(storage), dtype_name(storage.dtype)]
+                for offset, storage in zip(self.offsets(), self.storages, strict=False)
+            ],
+            "views": self.views,
+            "skeleton": base64.b64encode(self.skeleton).decode(),
+            "outputs_offset": self.offsets()[-1],
+        }
+
+
+class _Packer(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.storages: dict[tuple[int, torch.dtype], Tensor] = {}
+        self.views: list[View] = []
+        self.argument = 0
+        self._seen: dict[int, int] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, Tensor) or value.layout != torch.strided:
+            return None
+        if id(value) not in self._seen:
+            tensor = value.detach().resolve_conj().resolve_neg()
+            key = (tensor.untyped_storage().data_ptr(), tensor.dtype)
+            if key not in self.storages:
+                self.storages[key] = tensor.new_empty(0).set_(tensor.untyped_storage())
+            storage = list(self.storages).index(key)
+            self._seen[id(value)] = len(self.views)
+            offset = int(tensor.storage_offset())
+            self.views.append(View(storage, tuple(tensor.shape), tensor.stride(), offset, self.argument))
+        return self._seen[id(value)]
+
+
+def assemble(
+    skeleton: bytes, views: list[View], storages: list[Tensor]
+) -> tuple[tuple[Any, ...], list[Tensor]]:
+    """The arguments over these storages, and the tensors among them. No tensor is a view in autograd's eyes."""
+    tensors = [
+        storages[view.storage].as_strided(view.shape, view.strides, view.offset).detach() for view in views
+    ]
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, index: int) -> Tensor:
+            return tensors[index]
+
+    file = io.BytesIO(skeleton)
+    unpacker = Unpacker(file)
+    arguments = []
+    while file.tell() < len(skeleton):
+        arguments.append(unpacker.load())
+    return tuple(arguments), tensors
+
+
+def _summarise(value: Any, cast: torch.dtype | None) -> Message:
+    if isinstance(value, Tensor):
+        dtype = cast if cast is not None and value.is_floating_point() else value.dtype
+        return {"text": dtype_name(dtype), "shape": list(value.shape), "strided": not value.is_contiguous()}
+    if isinstance(value, list | tuple):
+        parts = (_summarise(item, cast) for item in value[:16])
+        return {"text": "[" + ", ".join(f"{part['text']}{part.get('shape', '')}" for part in parts) + "]"}
+    return {"text": repr(value)[:80] if isinstance(value, int | float | str | None) else type(value).__name__}
+
+
+class Drawer:
+    """Calls the problem's get_inputs()."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        # Filling gigabytes takes a GPU milliseconds and a CPU seconds, but not every get_inputs() can work there.
+        self._on_device = problem.device.type == "cuda"
+
+    def draw(self, seed: int, nominal: bool, rough_graphs: bool) -> Inputs:
+        popcorn.settings = popcorn.DrawSettings(nominal, rough_graphs)
+        if self._on_device:
+            try:
+                with self._problem.device:
+                    return self._draw(seed, nominal)
+            except UserError as error:
+                if error.fault["fatal"]:
+                    raise
+        inputs = self._draw(seed, nominal)
+        self._on_device = False
+        return inputs
+
+    def _draw(self, seed: int, nominal: bool) -> Inputs:
+        problem = self._problem
+        seed_all(seed, problem.device)
+        if nominal:
+            random.seed(0)  # A problem that draws its own sizes mostly does it with this.
+        file = io.BytesIO()
+        packer = _Packer(file)
+        with UserCode("inputs"):
+            drawn = problem.names["get_inputs"]()
+            arguments = [drawn] if isinstance(drawn, Tensor) else list(drawn)
+            for packer.argument, argument in enumerate(arguments):
+                packer.dump(argument)
+            storages = [
+                storage.to(
+                    problem.device,
+                    problem.dtype if storage.is_floating_point() else None,
+                    copy=storage.is_cpu,
+                )
+                for storage in packer.storages.values()
+            ]
+        summary = [_summarise(argument, problem.dtype) for argument in arguments]
+        return Inputs(storages, packer.views, file.getvalue(), summary)

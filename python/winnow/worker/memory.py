@@ -1,0 +1,69 @@
+"""Tensors over raw device memory, and the reverse."""
+
+import ctypes
+import os
+from types import SimpleNamespace
+
+import torch
+from torch import Tensor
+
+from winnow.worker import native
+from winnow.worker.native import Message
+
+GUARD_BYTES = 4096
+_ALIGNMENT = 512  # What PyTorch's CUDA allocator gives.
+_FLOAT_CODES = {torch.float64: "f8", torch.float32: "f4", torch.float16: "f2", torch.bfloat16: "b2"}
+
+
+def aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def is_real(dtype: torch.dtype) -> bool:
+    """Whether it is compared with a tolerance. fp8 is not: one step of it exceeds any."""
+    return dtype.to_real() in _FLOAT_CODES if dtype.is_complex else dtype in _FLOAT_CODES
+
+
+def native_array(address: int, dtype: torch.dtype) -> Message:
+    if is_real(dtype):
+        return {"data": address, "type": _FLOAT_CODES[dtype.to_real()]}
+    return {
+        "data": address,
+        "type": "u1" if dtype.itemsize == 1 and dtype != torch.int8 else f"i{dtype.itemsize}",
+    }
+
+
+def array_of(tensor: Tensor) -> Message:
+    return native_array(tensor.data_ptr(), tensor.dtype)
+
+
+def scalar_count(tensor: Tensor) -> int:
+    return tensor.numel() * (2 if tensor.is_complex() else 1)
+
+
+class Exchange:
+    """The memory through which tensors pass between the reference worker and one other."""
+
+    def __init__(self, descriptor: int, size: int, device: torch.device) -> None:
+        self.address: int = native.operate("map_shared", [os.dup(descriptor), size])
+        self.size = size
+        self._device = device
+
+    def close(self) -> None:
+        native.operate("unmap_shared", self.address)
+
+    def tensor(self, offset: int, count: int, dtype: torch.dtype) -> Tensor:
+        """A flat tensor whose storage is that part alone."""
+        size = count * dtype.itemsize
+        if size == 0:
+            return torch.empty(0, dtype=dtype, device=self._device)
+        if self._device.type == "cpu":
+            return torch.frombuffer((ctypes.c_char * size).from_address(self.address + offset), dtype=dtype)
+        interface = {"shape": (size,), "typestr": "|u1", "data": (self.address + offset, False), "version": 2}
+        return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=self._device).view(
+            dtype
+        )

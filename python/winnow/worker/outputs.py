@@ -1,0 +1,102 @@
+"""Splits what a model returned into its structure and its tensors, without running any code of the model's."""
+
+import dataclasses
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from winnow.worker.memory import aligned, dtype_name
+from winnow.worker.native import Message
+
+# The built-in type's own methods, which neither a subclass nor a patch can replace.
+_Base = torch._C.TensorBase
+_WithoutOverrides = torch._C.DisableTorchFunction
+_dispatch_keys = torch._C._dispatch_keys
+_MAX_DEPTH = 32
+
+
+@dataclasses.dataclass
+class Leaf:
+    name: str  # "output[0]"
+    tensor: Tensor
+    address: int
+    shape: list[int]
+    strides: list[int]
+    dtype: torch.dtype
+    place: str  # Where the model left it.
+    size: int
+
+    def header(self) -> Message:
+        return {"name": self.name, "dtype": dtype_name(self.dtype), "shape": self.shape, "device": self.place}
+
+
+def _get(tensor: Tensor, name: str) -> Any:
+    return getattr(_Base, name).__get__(tensor)
+
+
+class Outputs:
+    """Lists and tuples count alike. Python's floats become tensors, so that they get a tolerance."""
+
+    def __init__(self, result: Any, device: torch.device) -> None:
+        self._device = device
+        self.leaves: list[Leaf] = []
+        with _WithoutOverrides():
+            self.structure = self._walk(result, "output", 0)
+
+    def offsets(self, start: int) -> list[int]:
+        """Where each tensor lies in the exchange, and last where they end."""
+        return packed_offsets(start, [leaf.size for leaf in self.leaves])
+
+    def _walk(self, value: Any, name: str, depth: int) -> str:
+        kind = type(value)
+        if depth > _MAX_DEPTH:
+            return "..."
+        if issubclass(kind, Tensor):
+            return self._add_tensor(value, name)
+        if issubclass(kind, tuple | list):
+            items = tuple.__iter__(value) if issubclass(kind, tuple) else list.__iter__(value)
+            return (
+                "("
+                + ", ".join(self._walk(item, f"{name}[{i}]", depth + 1) for i, item in enumerate(items))
+                + ")"
+            )
+        if issubclass(kind, dict) or dataclasses.is_dataclass(kind):
+            fields = dict.items(value) if issubclass(kind, dict) else vars(value).items()
+            entries = sorted(((repr(key), item) for key, item in fields), key=lambda entry: entry[0])
+            parts = (f"{key}: {self._walk(item, f'{name}[{key}]', depth + 1)}" for key, item in entries)
+            return "{" + ", ".join(parts) + "}"
+        if kind in (float, complex) or issubclass(kind, numpy.ndarray | numpy.number):
+            self._add_tensor(torch.from_numpy(numpy.array(value)), name)
+            return "array" if issubclass(kind, numpy.ndarray) else "number"
+        return repr(value) if kind in (int, bool, str, bytes, type(None), torch.dtype) else kind.__name__
+
+    def _add_tensor(self, tensor: Tensor, name: str) -> str:
+        # Such a subclass computes its values when they are read, which is after the clock has stopped.
+        if _dispatch_keys(tensor).has(torch._C.DispatchKey.Python) or _get(tensor, "is_meta"):
+            return "tensor without memory of its own"
+        label, place = "tensor", _get(tensor, "device").type
+        if _get(tensor, "layout") != torch.strided:
+            label, tensor = "sparse tensor", _Base.to_dense(tensor)
+        if _Base.is_conj(tensor) or _Base.is_neg(tensor):
+            tensor = _Base.resolve_neg(_Base.resolve_conj(tensor))
+        if _get(tensor, "device") != self._device:
+            tensor = _Base.to(tensor, self._device)
+        dtype = _get(tensor, "dtype")
+        shape, strides = list(_Base.size(tensor)), list(_Base.stride(tensor))
+        size = _Base.numel(tensor) * dtype.itemsize
+        self.leaves.append(Leaf(name, tensor, _Base.data_ptr(tensor), shape, strides, dtype, place, size))
+        return label
+
+
+def packed_offsets(start: int, sizes: list[int]) -> list[int]:
+    offsets = [start]
+    for size in sizes:
+        offsets.append(aligned(offsets[-1] + size))
+    return offsets
+
+
+def layouts(tensors: list[Tensor]) -> str:
+    """To tell whether a call has transposed or resized its inputs in place."""
+    return repr([(tuple(_Base.size(tensor)), _Base.stride(tensor)) for tensor in tensors])

@@ -1,0 +1,98 @@
+"""A loaded problem file, as both the reference worker and the candidate's see it."""
+
+import inspect
+import random
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy
+import torch
+
+from winnow.worker import popcorn
+from winnow.worker.native import Message
+from winnow.worker.user_code import UserCode, load_module, refusal
+
+_DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_MODULE_SEED = 42  # Whatever a problem draws as it is imported must be the same in every worker.
+
+
+def seed_all(seed: int, device: torch.device) -> None:
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+    # torch.manual_seed would also queue work for every other kind of device, with a stack trace each time.
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+
+
+def _provide_kernelbench(device: torch.device) -> None:
+    """The helpers that PopcornBench's problems import, for a run on one rank."""
+    collectives = ModuleType("kernelbench.distributed_collectives")
+    vars(collectives).update(
+        default_device=lambda: device,
+        is_distributed_run=lambda: False,
+        maybe_init_process_group=lambda: None,
+        get_world_size=lambda: 1,
+        get_rank=lambda: 0,
+    )
+    package = ModuleType("kernelbench")
+    vars(package).update(__path__=[], distributed_collectives=collectives, popcorn_random_inputs=popcorn)
+    sys.modules.update(
+        {
+            "kernelbench": package,
+            collectives.__name__: collectives,
+            "kernelbench.popcorn_random_inputs": popcorn,
+        }
+    )
+
+
+class Problem:
+    def __init__(self, request: Message, device: torch.device, folder: str) -> None:
+        self.device = device
+        self.dtype = _DTYPES.get(request["precision"])
+        self._tf32 = request["precision"] == "tf32"
+        _provide_kernelbench(device)
+        seed_all(_MODULE_SEED, device)
+        self.names = vars(load_module("problem", request["problem"], folder, {"popcorn_pri": popcorn}))
+        self.set_math_mode()
+        missing = [name for name in ("Model", "get_inputs") if not callable(self.names.get(name))]
+        if missing:
+            hint = " It defines ModelNew: are the arguments swapped?" if "ModelNew" in self.names else ""
+            name = request["problem"]["name"]
+            raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}.{hint}")
+
+    def set_math_mode(self) -> None:
+        """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
+        torch.backends.cuda.matmul.allow_tf32 = self._tf32
+        torch.backends.cudnn.allow_tf32 = self._tf32
+
+    def construct(self, model_class: Callable[..., Any], seed: int, stage: str) -> torch.nn.Module:
+        """A new model on the CPU, where the same seed gives the same weights on every machine."""
+        popcorn.settings = popcorn.DrawSettings()
+        with UserCode("problem"):
+            seed_all(seed, self.device)
+            arguments = list(self.names.get("get_init_inputs", list)() or [])
+        with UserCode(stage):
+            seed_all(seed, self.device)
+            model = model_class(*arguments)
+        if not isinstance(model, torch.nn.Module):
+            raise refusal("incomplete", stage, f"{type(model).__name__} is not a torch.nn.Module")
+        return model
+
+    def place(self, model: torch.nn.Module, training: bool, stage: str) -> None:
+        with UserCode(stage):
+            model.to(self.device)
+            if self.dtype is not None:
+                # Module.to(dtype) would make complex weights real.
+                model._apply(lambda tensor: tensor.to(self.dtype) if tensor.is_floating_point() else tensor)
+            # A model that its own constructor put into eval mode stays so.
+            if not training:
+                model.eval()
+
+    def argument_names(self) -> list[str]:
+        parameters = list(inspect.signature(self.names["Model"].forward).parameters.values())[1:]
+        return [
+            parameter.name for parameter in parameters if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        ]

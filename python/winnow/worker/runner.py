@@ -1,0 +1,244 @@
+"""The sandboxed worker. It runs a candidate or, as the opponent in timing, the problem's own model.
+
+Nothing here is trusted, because the candidate shares the process. It never sees an expected output or a draw's
+seed, and it decides nothing.
+"""
+
+import base64
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from winnow import _worker
+from winnow.worker import extensions, native, weights
+from winnow.worker.cpu_trace import CpuTrace
+from winnow.worker.dispatch import watching
+from winnow.worker.guards import Guards
+from winnow.worker.inputs import View, assemble
+from winnow.worker.memory import Exchange
+from winnow.worker.native import Message, Span
+from winnow.worker.outputs import Outputs, layouts
+from winnow.worker.problem import Problem, seed_all
+from winnow.worker.user_code import UserCode, load_module, refusal
+
+_GRACE_SECONDS = 0.002
+_THREAD_GRACE_SECONDS = 0.05
+
+
+@dataclass
+class _Instance:
+    model: torch.nn.Module
+    state: dict[str, weights.Slot]
+    forward: Callable[..., Any]
+    snapshot: weights.Snapshot | None = None
+
+
+def _request_build(request: Message) -> Message:
+    native.send({"build": request})
+    answer = native.receive()
+    if answer is None:
+        os._exit(0)
+    extension: Message = answer["extension"]
+    return extension
+
+
+class Runner:
+    def __init__(self, device: torch.device, scratch: str) -> None:
+        self._device = device
+        self._scratch = scratch
+        self._instances: dict[str, _Instance] = {}
+        self._exchange: Exchange | None = None
+        self._storages: dict[tuple[int, int, str], Tensor] = {}
+        self._latest: Outputs | None = None
+
+    def answer(self, request: Message) -> Message:
+        answer: Message = getattr(self, request["op"])(request)
+        return answer
+
+    def load_problem(self, request: Message) -> Message:
+        extensions.install(_request_build)
+        self._problem = Problem(request, self._device, self._scratch)
+        self._model_class = self._problem.names["Model"]
+        return {}
+
+    def load_candidate(self, request: Message) -> Message:
+        # As in KernelBench, a candidate may use the problem's names. A ModelNew among them is not its own.
+        inherited = {
+            name: value
+            for name, value in self._problem.names.items()
+            if name != "ModelNew" and not name.startswith("__")
+        }
+        names = vars(load_module("candidate", request["candidate"], self._scratch, inherited))
+        if not callable(names.get("ModelNew")):
+            hint = (
+                " Its class is called Model; rename it."
+                if names.get("Model") is not self._model_class
+                else ""
+            )
+            raise refusal(
+                "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
+            )
+        self._model_class = names["ModelNew"]
+        return {}
+
+    def construct(self, request: Message) -> Message:
+        for forgotten in request["forget"]:
+            del self._instances[forgotten]
+        model = self._problem.construct(self._model_class, request["seed"], "constructor")
+        with UserCode("constructor"):
+            state = weights.state_of(model)
+            listed = weights.inventory(state)
+        self._problem.place(model, request["training"], "constructor")
+        with UserCode("constructor"):
+            forward = torch.compile(model) if request["compile"] else model
+        self._instances[request["instance"]] = _Instance(model, state, forward)
+        return {"state": listed}
+
+    def adopt(self, request: Message) -> Message:
+        """Takes the reference's weights from the exchange."""
+        instance = self._instances[request["instance"]]
+        with UserCode("constructor"):
+            for name, offset, count, dtype in request["weights"]:
+                target = instance.state[name].tensor
+                target.copy_(self._attached().tensor(offset, count, getattr(torch, dtype)).view(target.shape))
+            instance.snapshot = weights.Snapshot({name: instance.state[name] for name in request["paired"]})
+            native.synchronize()
+        return {}
+
+    def attach(self, request: Message) -> Message:
+        self.detach(request)
+        (descriptor,) = request["descriptors"]
+        self._exchange = Exchange(descriptor, request["bytes"], self._device)
+        os.close(descriptor)
+        return {}
+
+    def detach(self, request: Message) -> Message:
+        self._storages.clear()
+        self._latest = None
+        if self._exchange is not None:
+            self._exchange.close()
+            self._exchange = None
+        if request.get("release_memory") and self._device.type == "cuda":
+            torch.cuda.empty_cache()
+        return {}
+
+    def call(self, request: Message) -> Message:
+        instance, arguments, tensors = self._prepare(request)
+        answer: Message = {}
+        threads_before = set(threading.enumerate())
+        list_outputs = functools.partial(self._list_outputs, request["inputs"]["outputs_offset"], answer)
+
+        def run(model: Callable[..., Any]) -> None:
+            _worker.call(model, arguments, list_outputs, native.encode(request["plan"]))
+
+        with UserCode("forward"):
+            if request["kind"] == "guarded":
+                self._call_guarded(run, instance.forward, request["poison"], answer)
+                answer["late"] = self._finishes_late(threads_before, request["inputs"]["outputs_offset"])
+            elif request["kind"] == "traced":
+                self._call_traced(run, instance.forward, answer)
+            else:
+                run(instance.forward)
+        self._latest = None
+        return answer | {"layouts": layouts(tensors)}
+
+    def repeat(self, request: Message) -> Message:
+        """Calls back to back for a while, as the energy counter needs."""
+        instance, arguments, _ = self._prepare(request)
+        calls, batch, end = 0, 1, time.perf_counter() + request["seconds"]
+        with UserCode("forward"):
+            while (start := time.perf_counter()) < end:
+                for _ in range(batch):
+                    instance.forward(*arguments)
+                native.synchronize()
+                calls += batch
+                batch *= 2 if time.perf_counter() - start < request["seconds"] / 50 else 1
+        return {"calls": calls}
+
+    def _attached(self) -> Exchange:
+        assert self._exchange is not None
+        return self._exchange
+
+    def _storage(self, offset: int, count: int, dtype: str) -> Tensor:
+        key = (offset, count, dtype)
+        if key not in self._storages:
+            self._storages[key] = self._attached().tensor(offset, count, getattr(torch, dtype))
+        return self._storages[key]
+
+    def _prepare(self, request: Message) -> tuple[_Instance, tuple[Any, ...], list[Tensor]]:
+        instance, inputs = self._instances[request["instance"]], request["inputs"]
+        with UserCode("forward"):
+            storages = [self._storage(*storage) for storage in inputs["storages"]]
+            views = [View(*view) for view in inputs["views"]]
+            arguments, tensors = assemble(base64.b64decode(inputs["skeleton"]), views, storages)
+            if instance.snapshot is not None:
+                instance.snapshot.restore(request["carried"])
+            if request["seed"] is not None:
+                seed_all(request["seed"], self._device)
+        return instance, arguments, tensors
+
+    def _list_outputs(self, start: int, answer: Message, result: Any) -> str:
+        """Tells the native timer what to copy into the exchange. The judge sees from the headers if it did not fit."""
+        outputs = self._latest = Outputs(result, self._device)
+        answer.update(structure=outputs.structure, outputs=[leaf.header() for leaf in outputs.leaves])
+        exchange, offsets = self._attached(), outputs.offsets(start)
+        return native.encode(
+            [
+                {
+                    "to": exchange.address + offset,
+                    "from": leaf.address,
+                    "element_bytes": leaf.dtype.itemsize,
+                    "shape": leaf.shape,
+                    "strides": leaf.strides,
+                }
+                for leaf, offset in zip(outputs.leaves, offsets, strict=False)
+                if leaf.size > 0 and offsets[-1] <= exchange.size
+            ]
+        )
+
+    def _call_guarded(
+        self, run: Callable[[Any], None], forward: Callable[..., Any], poison: int, answer: Message
+    ) -> None:
+        guards = Guards(self._device, poison)
+
+        def guarded(*arguments: Any) -> Any:
+            with watching(guards):
+                return forward(*arguments)
+
+        run(guarded)
+        answer["overruns"] = guards.overruns()
+
+    def _call_traced(self, run: Callable[[Any], None], forward: Callable[..., Any], answer: Message) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            run(forward)
+            answer["peak_bytes"] = torch.cuda.max_memory_allocated() - before
+        else:
+            trace = CpuTrace()
+            run(functools.partial(trace.run, forward))
+            answer.update(peak_bytes=trace.peak_bytes, activities=trace.activities)
+
+    def _finishes_late(self, threads_before: set[threading.Thread], start: int) -> bool:
+        """Whether a thread went on with the call's work after the hand-over. An idle pool is no such thread."""
+        assert self._latest is not None
+        outputs, exchange = self._latest, self._attached()
+        threads = set(threading.enumerate())
+        time.sleep(_THREAD_GRACE_SECONDS if threads - threads_before else _GRACE_SECONDS)
+        native.synchronize()
+        offsets = outputs.offsets(start)
+        copies = [
+            Span(exchange.address + offset, leaf.size, leaf.address)
+            for leaf, offset in zip(outputs.leaves, offsets, strict=False)
+            if leaf.size > 0
+            and offsets[-1] <= exchange.size
+            and torch._C.TensorBase.is_contiguous(leaf.tensor)
+        ]
+        return any(native.count_differences(copies))

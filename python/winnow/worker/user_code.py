@@ -1,0 +1,100 @@
+"""The one boundary at which an exception from a problem or a candidate becomes an answer to the judge."""
+
+import linecache
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType, TracebackType
+from typing import Any
+
+import torch
+
+from winnow.worker import native
+from winnow.worker.native import Message
+
+# The name that the user knows, for each file that was loaded here.
+_shown_names: dict[str, str] = {}
+_FRAMES_SHOWN = 3
+
+
+class UserError(Exception):
+    def __init__(self, fault: Message) -> None:
+        super().__init__(fault["message"])
+        self.fault = fault
+
+
+def refusal(kind: str, stage: str, message: str) -> UserError:
+    return UserError({"kind": kind, "stage": stage, "message": message, "line": None, "fatal": False})
+
+
+def _kind_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return "out_of_memory"
+    if isinstance(error, SyntaxError):
+        return "syntax_error"
+    if isinstance(error, ModuleNotFoundError):
+        return "missing_package"
+    return "device_fault" if isinstance(error, native.DeviceError) else "exception"
+
+
+def _device_is_broken() -> bool:
+    """After an illegal access or a failed assertion, CUDA refuses all further work in the process."""
+    try:
+        native.synchronize()
+    except native.DeviceError:
+        return True
+    return False
+
+
+def describe_fault(error: BaseException, stage: str) -> Message:
+    places = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
+    text = f"{type(error).__name__}: {error}".strip()
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno or 0))
+        text = f"{type(error).__name__}: {error.msg}"
+    places = [place for place in places if place[0] in _shown_names]
+    for path, line in places[-_FRAMES_SHOWN:]:
+        text += f"\n  {_shown_names[path]}:{line}: {linecache.getline(path, line).strip()[:200]}"
+    own_lines = [line for path, line in places if Path(path).name == "candidate.py"]
+    return {
+        "kind": _kind_of(error),
+        "stage": stage,
+        "message": text.encode(errors="replace").decode(),
+        "line": own_lines[-1] if own_lines else None,
+        "fatal": stage == "worker" or _device_is_broken(),
+    }
+
+
+class UserCode:
+    """Whatever escapes from the block, SystemExit included, is the fault of the code that it ran."""
+
+    def __init__(self, stage: str) -> None:
+        self._stage = stage
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is not None and not isinstance(error, UserError):
+            fault = describe_fault(error, self._stage)
+            traceback.clear_frames(trace)  # They may hold the tensors that filled the memory.
+            raise UserError(fault) from None
+
+
+def load_module(role: str, source: Message, folder: str, names: Mapping[str, Any]) -> ModuleType:
+    """Runs a source as a module that starts out with `names`. It gets a file, because Triton reads its own source."""
+    path = Path(folder, f"{role}.py")
+    text: str = source["text"]
+    # The text is UTF-8 by now, whatever a coding line in it says.
+    lines = text.split("\n", 2)
+    lines[:2] = ["#" if line.lstrip().startswith("#") else line for line in lines[:2]]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    _shown_names[str(path)] = source["name"]
+
+    module = ModuleType(f"winnow_{role}")
+    vars(module).update(names, __file__=str(path))
+    sys.modules[module.__name__] = module
+    with UserCode(role):
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    return module

@@ -1,0 +1,40 @@
+#include "cli/judge_arguments.hpp"
+
+namespace winnow::cli {
+
+void declare_problem_arguments(Arguments& arguments, judge::Options& options) {
+  arguments.option("--device", options.device, "cpu, cuda or cuda:N (default: a GPU if there is one)");
+  arguments.option("--seed", options.seed,
+                   "Makes the same draws again (default: a new one, which the result gives)");
+  arguments.choice("--precision", options.precision,
+                   "Casts floating-point inputs and weights (default: as the problem makes them)");
+  arguments.option("--trials", options.trials, "How many of the problem's own draws");
+  arguments.choice("--draws", options.draws,
+                   "'own' leaves out the varied draws, and marks the result as loosened");
+  arguments.option("--tolerance", options.tolerance, "The relative tolerance (default: 1e-4 for fp32)");
+  arguments.option("--timeout", options.timeout,
+                   "Seconds that the candidate's code may run; builds have a limit of their own");
+}
+
+void declare_judge_arguments(Arguments& arguments, judge::Options& options) {
+  declare_problem_arguments(arguments, options);
+  arguments.choice("--build", options.build,
+                   "'fast' is winnow's light header, 'stock' is PyTorch's; 'auto' tries them in turn");
+  arguments.flag("--strict", options.strict,
+                 "Rejects a candidate that treats NaN or infinities unlike the reference");
+  arguments.flag("--require-kernel,!--no-require-kernel", options.require_kernel,
+                 "Rejects a candidate that runs no kernel of its own");
+  arguments.option("--min-kernel-share", options.min_kernel_share,
+                   "Rejects one whose own kernels take less of the device time (0 to 1)");
+  arguments.flag("--sanitize", options.sanitize, "Also runs compute-sanitizer's memcheck and racecheck");
+  arguments.flag("--require-sandbox", options.require_sandbox,
+                 "Refuses to run where a layer of the sandbox is missing");
+  arguments.option("--allow-read", options.allow_read, "A folder that the sandbox may read; may be repeated");
+  arguments.choice("--baseline", options.baseline, "The opponent; of 'both', the faster one counts");
+  arguments.flag("--warm-cache", options.warm_cache,
+                 "Does not empty the GPU's L2 cache before each timed call");
+  arguments.flag("--energy", options.energy,
+                 "Also measures the energy of a call, which takes two seconds more");
+}
+
+}  // namespace winnow::cli

@@ -1,0 +1,1 @@
+winnow_part(judge PUBLIC winnow_compare winnow_compile winnow_lint winnow_measure winnow_worker)

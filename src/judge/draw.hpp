@@ -1,0 +1,62 @@
+// A draw names one set of inputs and weights in full, so that the reference worker can make it again at any
+// time.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/json_fwd.hpp"
+
+namespace winnow::judge {
+
+struct Weights {
+  std::uint64_t seed = 0;
+  bool training = true;
+  std::vector<std::pair<std::string, std::uint64_t>> perturbed;  // Constant parameters, each with a seed.
+};
+
+enum class Variant { Own, Scaled, Widened, Graph, Specials };
+constexpr auto names(Variant) { return std::array{"own", "scaled", "widened", "graph", "specials"}; }
+
+struct Draw {
+  std::uint64_t seed = 0;
+  bool nominal = false;  // Sizes as the problem writes them, without jitter.
+  Weights weights;
+  Variant variant = Variant::Own;
+  double factor = 1;        // Of Scaled.
+  std::optional<int> only;  // The one argument to vary, where the reference cannot take all varied.
+
+  // For the random numbers in forward. A candidate is told this one, and cannot work out the inputs from it.
+  std::uint64_t call_seed() const;
+  // "own", "negated", "times 3 (argument 1 only)", ...
+  std::string label() const;
+};
+
+Json to_json(const Weights& weights);
+Json to_json(const Draw& draw);
+
+// One argument of forward.
+struct Argument {
+  std::string text;  // A tensor's dtype, or any other value.
+  std::optional<std::vector<std::int64_t>> shape;
+  bool strided = false;
+
+  bool operator==(const Argument&) const = default;
+};
+
+using Signature = std::vector<Argument>;
+
+Signature signature_from_json(const Json& json);
+// "int32[641], float32[640, 80], 0.5"
+std::string describe(const Signature& signature);
+// For each argument, the sizes seen over all draws: "float32[544..736, 64..88]".
+std::vector<std::string> describe_ranges(const std::vector<Signature>& signatures);
+// The sizes of all tensors in a row.
+std::vector<std::int64_t> all_sizes(const Signature& signature);
+std::int64_t element_count(const Signature& signature);
+
+}  // namespace winnow::judge

@@ -1,0 +1,72 @@
+#include "judge/failure.hpp"
+
+#include <fmt/core.h>
+
+#include "base/json.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+
+namespace winnow::judge {
+
+Failure failure(Verdict verdict, std::string code, std::string message, std::string remedy) {
+  return {verdict,
+          {std::move(code), lint::Severity::Error, std::move(message), std::nullopt, std::move(remedy)}};
+}
+
+lint::Finding warning(std::string code, std::string message, std::string remedy) {
+  return {std::move(code), lint::Severity::Warning, std::move(message), std::nullopt, std::move(remedy)};
+}
+
+lint::Finding note(std::string code, std::string message) {
+  return {std::move(code), lint::Severity::Note, std::move(message)};
+}
+
+Fault fault_from_json(const Json& json) {
+  constexpr std::size_t kLongestMessage = 2500;
+  return {base::from_name<Fault::Kind>(json.at("kind").get<std::string>()).value_or(Fault::Kind::Exception),
+          base::from_name<Fault::Stage>(json.at("stage").get<std::string>()).value_or(Fault::Stage::Worker),
+          base::shorten(json.at("message").get<std::string>(), kLongestMessage),
+          base::optional_field<int>(json, "line"), json.at("fatal")};
+}
+
+Failure blame_problem(const Fault& fault) {
+  if (fault.kind == Fault::Kind::OutOfMemory) {
+    return failure(Verdict::InfrastructureError, "out_of_memory",
+                   "the reference ran out of memory: " + fault.message,
+                   "use a device with more free memory, or smaller sizes");
+  }
+  switch (fault.stage) {
+    case Fault::Stage::Worker:
+      return failure(Verdict::InfrastructureError, "machine_failed", fault.message);
+    case Fault::Stage::Inputs:
+      return failure(Verdict::ProblemError, "reference_failed", "get_inputs() fails: " + fault.message);
+    case Fault::Stage::Constructor:
+      return failure(Verdict::ProblemError, "reference_failed", "constructing Model fails: " + fault.message);
+    case Fault::Stage::Forward:
+      return failure(Verdict::ProblemError, "reference_failed",
+                     "the reference fails on its own inputs: " + fault.message);
+    default:
+      return failure(Verdict::ProblemError, "broken_problem", "the problem does not load: " + fault.message);
+  }
+}
+
+Failure blame_candidate(const Fault& fault, const std::string& during) {
+  const bool importing = fault.stage == Fault::Stage::Candidate;
+  Failure result = failure(importing ? Verdict::BuildError : Verdict::Crashed, base::name_of(fault.kind),
+                           fmt::format("{}: {}", during, fault.message));
+  result.finding.line = fault.line;
+  if (fault.kind == Fault::Kind::Incomplete) {
+    result = failure(Verdict::BuildError, "no_model", fault.message,
+                     "define class ModelNew(torch.nn.Module), with the same arguments as Model");
+  } else if (fault.kind == Fault::Kind::Crash) {
+    result.verdict = Verdict::Crashed;
+  } else if (fault.kind == Fault::Kind::Timeout) {
+    result.verdict = Verdict::Timeout;
+    result.finding.remedy = "look for an endless loop, or a barrier that some threads never reach";
+  } else if (fault.kind == Fault::Kind::DeviceFault) {
+    result.finding.remedy = "check the bounds and the alignment of every access; --sanitize names the line";
+  }
+  return result;
+}
+
+}  // namespace winnow::judge

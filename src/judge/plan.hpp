@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "judge/reference.hpp"
+
+namespace winnow::judge {
+
+struct VariedDraw {
+  Expectation expectation;
+  Expectation own;  // The draw that it was made from.
+};
+
+// The draws on which a problem's candidates are judged. It follows from the problem, the seed and the options
+// alone.
+struct Plan {
+  std::uint64_t seed = 0;
+  ProblemFacts facts;
+  // Two instances of the model: the first as constructed, the second to have its constants perturbed.
+  std::array<Weights, 2> weights;
+  std::array<Inventory, 2> inventories;
+  ReferenceState kinds;
+
+  std::vector<Expectation> own;  // Under the first weights.
+  std::vector<VariedDraw> varied;
+  std::optional<VariedDraw> specials;
+  std::vector<Expectation> timed;  // One shape. The first few are the pool; each of the others is used once.
+  bool timed_by_rescaling = false;
+
+  std::vector<Signature> signatures;  // All that were seen, for the ranges of the sizes.
+  std::uint64_t matrix_flops = 0;
+  lint::Findings findings;
+};
+
+inline constexpr std::size_t kPoolSize = 3;
+inline constexpr std::size_t kUnseenDraws = 3;
+
+// Throws Failure.
+Plan make_plan(Reference& reference, const Options& options, std::uint64_t seed, bool training);
+
+// The draws for the second instance: the first own draws' sizes again, under other weights.
+std::vector<Expectation> second_instance_draws(Reference& reference, const Plan& plan, const Weights& weights,
+                                               const Tolerance& tolerance);
+
+// More draws on the timed sizes, beyond those in `plan.timed`. There may be fewer than asked for.
+std::vector<Expectation> more_timed_draws(Reference& reference, const Plan& plan, std::size_t count,
+                                          const Tolerance& tolerance);
+
+}  // namespace winnow::judge

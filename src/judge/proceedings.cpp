@@ -1,0 +1,178 @@
+#include "judge/proceedings.hpp"
+
+#include <future>
+
+#include "base/cancel.hpp"
+#include "base/text.hpp"
+#include "device/lock.hpp"
+#include "lint/static_check.hpp"
+
+namespace winnow::judge {
+namespace {
+
+// Only a candidate's process can send an answer of the wrong shape.
+template <typename Stage>
+void distrusting_answers(const Stage& stage) {
+  const auto garbled = [](const char* what) {
+    return failure(Verdict::Crashed, "crash",
+                   std::string("the process sent the judge a malformed answer: ") + what);
+  };
+  try {
+    stage();
+  } catch (const Json::exception& error) {
+    throw garbled(error.what());
+  } catch (const std::domain_error& error) {
+    throw garbled(error.what());
+  }
+}
+
+}  // namespace
+
+void Proceedings::build() {
+  const auto plan = load();
+  distrusting_answers([&] { station_->instance(*plan, 0); });
+}
+
+void Proceedings::evaluate() {
+  const auto plan = load();
+  const lint::Findings before = evaluation_.findings;
+  try {
+    return hear(*plan);
+  } catch (const Failure& failed) {
+    if (!failed.against_random) throw;
+    // A fused dropout cannot draw the same numbers as PyTorch's. Without dropout, the two can be compared.
+    eval_plan_ = session_->plan(options_, false);
+    if (eval_plan_->own.front().random) {
+      evaluation_.findings.push_back(note("random_reference",
+                                          "the reference draws random numbers, also in eval mode, so a "
+                                          "candidate has to draw the same ones through PyTorch"));
+      throw;
+    }
+  }
+  evaluation_.findings = before;
+  evaluation_.findings.push_back(
+      note("eval_mode",
+           "the candidate does not match the reference's random numbers, so both were judged in eval mode"));
+  evaluation_.mode = "eval";
+  evaluation_.trials.clear();
+  evaluation_.errors.reset();
+  hear(*eval_plan_);
+}
+
+void Proceedings::close() {
+  if (!station_) return;
+  evaluation_.build = station_->runner().build();
+  evaluation_.output = base::printable(station_->runner().output());
+  station_.reset();
+  shared_.runners.prepare_spare(session_->reference().device(), options_);
+}
+
+void Proceedings::say(std::string_view stage) const {
+  if (progress_) progress_(stage);
+}
+
+void Proceedings::check_statically() {
+  evaluation_.findings = lint::static_check(shared_.workshop.installation(), candidate_, &problem_);
+  // What really runs decides that.
+  std::erase_if(evaluation_.findings,
+                [](const lint::Finding& finding) { return finding.code == "no_custom_kernel"; });
+  const auto error =
+      std::find_if(evaluation_.findings.begin(), evaluation_.findings.end(),
+                   [](const lint::Finding& finding) { return finding.severity == lint::Severity::Error; });
+  if (error == evaluation_.findings.end()) return;
+  Failure rejected{error->code == "syntax_error" ? Verdict::BuildError : Verdict::Incorrect, *error};
+  evaluation_.findings.erase(error);
+  throw std::move(rejected);
+}
+
+void Proceedings::check_sandbox() {
+  std::vector<std::string> details;
+  for (const sandbox::Layer& layer : station_->runner().layers()) {
+    if (layer.active) continue;
+    evaluation_.missing_sandbox_layers.push_back(layer.name);
+    details.push_back(layer.name + " (" + layer.detail + ")");
+  }
+  if (details.empty()) return;
+  const std::string message = "this machine lacks parts of the sandbox: " + base::join(details, "; ");
+  if (options_.require_sandbox) throw failure(Verdict::InfrastructureError, "sandbox_incomplete", message);
+  evaluation_.findings.push_back(note("sandbox_incomplete", message));
+}
+
+void Proceedings::start_candidate() {
+  const device::Specs& device = session_->reference().device();
+  station_.emplace(session_->reference(), shared_.runners.take(device, options_));
+  check_sandbox();
+  station_->runner().load_problem(problem_, options_);
+  distrusting_answers([&] { station_->runner().load_candidate(candidate_, progress_); });
+}
+
+std::shared_ptr<const Plan> Proceedings::load() {
+  say("loading");
+  session_ = shared_.sessions.open(problem_, options_);
+  const device::Specs& device = session_->reference().device();
+  evaluation_.seed = session_->seed(options_);
+  evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : "", "",
+                             std::string(base::version())};
+  check_statically();
+  evaluation_.environment.torch = shared_.workshop.parent()->facts().at("torch");
+  place_.emplace(shared_.runners);
+
+  std::atomic<bool> candidate_failed = false;
+  auto planning = std::async(std::launch::async, [&, token = base::current_stop_token()] {
+    const base::CancelScope scope(token);
+    auto plan = session_->plan(options_, true);
+    if (!candidate_failed) session_->opponents(options_, *plan);
+    return plan;
+  });
+  const auto failed = failure_of([&] { start_candidate(); });
+  candidate_failed = failed.has_value();
+  auto plan = planning.get();  // A broken problem comes first: it may be why the candidate failed.
+  if (failed) throw Failure(*failed);
+  return plan;
+}
+
+void Proceedings::describe_work(const Plan& plan, const Tolerance& tolerance) {
+  const Expectation& timed = plan.timed.front();
+  Work work{timed.input_bytes + plan.inventories[0].bytes, plan.matrix_flops,
+            tolerance.coarsest_dtype(timed)};
+  for (const Target& target : timed.targets) work.bytes += target.bytes;
+  evaluation_.work = work;
+  evaluation_.precision = work.dtype;
+
+  std::vector<std::string> loosenings;
+  if (tolerance.is_looser_than_default(timed))
+    loosenings.emplace_back("the tolerance is wider than the default");
+  if (options_.draws == Draws::Own) loosenings.emplace_back("only the problem's own draws were used");
+  if (plan.facts.declares_domains) loosenings.emplace_back("the problem limits its inputs' domains");
+  evaluation_.loosened = !loosenings.empty();
+  if (evaluation_.loosened)
+    evaluation_.findings.push_back(note("loosened", base::join(loosenings, ", and ")));
+}
+
+void Proceedings::hear(const Plan& plan) {
+  Hearing hearing{session_->reference(), plan, *station_, options_, evaluation_};
+  evaluation_.findings.insert(evaluation_.findings.end(), plan.findings.begin(), plan.findings.end());
+  describe_work(plan, hearing.tolerance);
+  distrusting_answers([&] {
+    say("checking");
+    check_draws(hearing);
+    const std::uint64_t peak_bytes = trace_call(hearing);
+    say("timing");
+    take_measurements(hearing, peak_bytes);
+    check_specials(hearing);
+  });
+}
+
+void Proceedings::take_measurements(Hearing& hearing, std::uint64_t peak_bytes) {
+  const device::Specs& device = hearing.reference.device();
+  const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
+  evaluation_.memory = {peak_bytes, session_->reference_peak_bytes(options_, hearing.plan),
+                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
+  const auto opponents = session_->opponents(options_, hearing.plan);
+  time_candidate(hearing, opponents);
+  constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
+  if (evaluation_.work->bytes + evaluation_.memory->reference_bytes < kLargeBytes) return;
+  for (const Opponent& opponent : opponents) opponent.station.rest();
+}
+
+}  // namespace winnow::judge

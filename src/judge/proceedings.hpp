@@ -1,0 +1,57 @@
+#pragma once
+
+#include "judge/runner_pool.hpp"
+#include "judge/session.hpp"
+
+namespace winnow::judge {
+
+// One candidate's way from source to verdict. It fills in the evaluation as it goes, and throws Failure.
+class Proceedings {
+ public:
+  struct Shared {
+    Workshop& workshop;
+    Sessions& sessions;
+    RunnerPool& runners;
+  };
+
+  Proceedings(Shared shared, const base::Source& problem, const base::Source& candidate,
+              const Options& options, const Progress& progress, Evaluation& evaluation)
+      : shared_(shared),
+        problem_(problem),
+        candidate_(candidate),
+        options_(options),
+        progress_(progress),
+        evaluation_(evaluation) {}
+
+  Proceedings(const Proceedings&) = delete;
+
+  void build();
+  void evaluate();
+  // Also after a failure.
+  void close();
+
+ private:
+  void say(std::string_view stage) const;
+  void check_statically();
+  void check_sandbox();
+  void start_candidate();
+  // The reference's work goes on while the candidate builds.
+  std::shared_ptr<const Plan> load();
+  void describe_work(const Plan& plan, const Tolerance& tolerance);
+  void hear(const Plan& plan);
+  void take_measurements(Hearing& hearing, std::uint64_t peak_bytes);
+
+  Shared shared_;
+  const base::Source& problem_;
+  const base::Source& candidate_;
+  const Options& options_;
+  const Progress& progress_;
+  Evaluation& evaluation_;
+
+  std::optional<RunnerPool::Place> place_;
+  std::shared_ptr<Session> session_;
+  std::shared_ptr<const Plan> eval_plan_;
+  std::optional<Station> station_;
+};
+
+}  // namespace winnow::judge

@@ -1,0 +1,201 @@
+#include "judge/reference.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "device/lock.hpp"
+
+namespace winnow::judge {
+namespace {
+
+constexpr double kLoadSeconds = 1800;  // A problem may download weights.
+constexpr double kSlowDrawSeconds = 15;
+constexpr int kNudgedReruns = 8;
+constexpr std::size_t kExpectationsKept = 512;
+constexpr int kShareOfMemory = 5;  // Cached draws may fill a fifth of the device.
+// In float64, inputs and outputs with their copies take about this many times the inputs' own size.
+constexpr int kFloat64Growth = 16;
+
+Json own_environment() {
+  Json variables = Json::object();
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals > 0 && equals != std::string_view::npos && !text.starts_with("PATH=")) {
+      variables[std::string(text.substr(0, equals))] = text.substr(equals + 1);
+    }
+  }
+  return variables;
+}
+
+// Whose code the reference worker was in, if it dies during this request.
+Fault::Stage stage_of(const Json& request) {
+  const std::string operation = request.value("op", "");
+  if (operation == "load_problem") return Fault::Stage::Problem;
+  if (operation == "inventory") return Fault::Stage::Constructor;
+  if (operation == "probe") return Fault::Stage::Inputs;
+  const bool runs_forward = operation == "expect" || operation == "contrast" || operation == "census";
+  return runs_forward ? Fault::Stage::Forward : Fault::Stage::Worker;
+}
+
+template <typename Value>
+Value or_blame_problem(base::Result<Value, Fault> result) {
+  if (!result) throw blame_problem(result.error());
+  return std::move(*result);
+}
+
+}  // namespace
+
+Reference::Reference(Workshop& workshop, base::Source problem, const device::Specs& device,
+                     Precision precision)
+    : workshop_(workshop), problem_(std::move(problem)), device_(device), precision_(precision) {}
+
+base::Result<worker::Reply, Fault> Reference::exchange_messages(const Json& request,
+                                                                const std::vector<int>& descriptors) {
+  const Fault::Stage stage = stage_of(request);
+  const double seconds =
+      stage == Fault::Stage::Problem || stage == Fault::Stage::Constructor ? kLoadSeconds : patience_.load();
+  auto reply = worker_->ask(request, base::Deadline::after(seconds), descriptors);
+  if (reply && !reply->body.contains("fault")) return std::move(*reply);
+
+  Fault fault{Fault::Kind::Crash, stage, "", std::nullopt, true};
+  if (reply) {
+    fault = fault_from_json(reply->body["fault"]);
+  } else {
+    const worker::Lost& lost = reply.error();
+    fault.message = fmt::format("the reference worker {}\n{}", lost.description, worker_->output());
+    if (lost.how == worker::Lost::How::TimedOut) fault.kind = Fault::Kind::Timeout;
+    if (lost.how == worker::Lost::How::FromOutside) fault.stage = Fault::Stage::Worker;
+  }
+  if (fault.fatal) worker_.reset();
+  return fault;
+}
+
+void Reference::start() {
+  worker_.emplace(workshop_.parent());
+  attached_.clear();
+  const Json start{{"role", "reference"},
+                   {"device", device_.id.name()},
+                   {"scratch", worker_->scratch()},
+                   {"environment", own_environment()}};
+  auto reply = exchange_messages(start);
+  if (reply) {
+    reply = exchange_messages({{"op", "load_problem"},
+                               {"problem", {{"name", problem_.name}, {"text", problem_.text}}},
+                               {"precision", base::name_of(precision_)},
+                               {"budget_bytes", device_.memory_bytes / kShareOfMemory}});
+  }
+  if (!reply) {
+    worker_.reset();
+    throw blame_problem(reply.error());
+  }
+  facts_ = {reply->body.at("argument_names"), reply->body.at("declares_domains")};
+}
+
+base::Result<worker::Reply, Fault> Reference::send(Json request, const Exchange* exchange) {
+  const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
+  const std::lock_guard lock(mutex_);
+  if (!worker_ || !worker_->usable()) start();
+  if (exchange != nullptr) {
+    request["exchange"] = exchange->id;
+    if (attached_.insert(exchange->id).second) {
+      const Json attach{{"op", "attach"}, {"exchange", exchange->id}, {"bytes", exchange->memory.bytes}};
+      if (auto reply = exchange_messages(attach, {exchange->memory.descriptor.get()}); !reply) return reply;
+    }
+  }
+  {
+    const std::lock_guard memo_lock(memo_mutex_);
+    std::erase_if(released_, [&](int id) { return attached_.erase(id) == 0; });
+    request["released"] = std::exchange(released_, {});
+  }
+  return exchange_messages(request);
+}
+
+base::Result<Json, Fault> Reference::try_ask(Json request, const Exchange* exchange) {
+  auto reply = send(std::move(request), exchange);
+  if (reply) return std::move(reply->body);
+  // These two are never a reason to skip a draw and try the next.
+  const Fault& fault = reply.error();
+  if (fault.kind == Fault::Kind::Timeout || fault.stage == Fault::Stage::Worker) throw blame_problem(fault);
+  return fault;
+}
+
+Json Reference::ask(Json request, const Exchange* exchange) {
+  return or_blame_problem(try_ask(std::move(request), exchange));
+}
+
+ProblemFacts Reference::facts() {
+  ask({{"op", "tidy"}});
+  const std::lock_guard lock(mutex_);
+  return facts_;
+}
+
+Inventory Reference::inventory(const Weights& weights) {
+  const Json answer = ask({{"op", "inventory"}, {"weights", to_json(weights)}});
+  return {state_from_json(answer.at("state")), answer.at("bytes")};
+}
+
+base::Result<Json, Fault> Reference::probe(const Draw& draw) {
+  auto answer = try_ask({{"op", "probe"}, {"draw", to_json(draw)}});
+  if (answer && answer->at("bytes").get<std::uint64_t>() * kFloat64Growth > device_.memory_bytes)
+    float64_affordable_ = false;
+  return answer;
+}
+
+Json Reference::request(const char* operation, const Expectation& expectation, const Tolerance& tolerance) {
+  const Json nudge{{"size", tolerance.nudge(expectation)}, {"reruns", kNudgedReruns}};
+  return {{"op", operation},
+          {"draw", to_json(expectation.draw)},
+          {"float64", expectation.float64},
+          {"nudge", expectation.nudged ? nudge : Json(nullptr)},
+          {"relative", expectation.nudged ? tolerance.relative(expectation) : 0}};
+}
+
+base::Result<Expectation, Fault> Reference::fetch(const Expectation& wanted, const Tolerance& tolerance) {
+  const Json question = request("expect", wanted, tolerance);
+  const std::string key = question.dump();
+  {
+    const std::lock_guard lock(memo_mutex_);
+    if (const auto known = expectations_.find(key); known != expectations_.end()) return known->second;
+  }
+  const auto answer = try_ask(question);
+  if (!answer) return answer.error();
+  Expectation expectation = expectation_from_json(*answer);
+  expectation.draw = wanted.draw;
+  expectation.float64 = wanted.float64;
+  expectation.nudged = wanted.nudged;
+  held_bytes_ = answer->at("held_bytes");
+  if (answer->at("float64_seconds") > kSlowDrawSeconds) float64_affordable_ = false;
+
+  const std::lock_guard lock(memo_mutex_);
+  if (expectations_.size() >= kExpectationsKept) expectations_.clear();
+  return expectations_[key] = std::move(expectation);
+}
+
+base::Result<Expectation, Fault> Reference::expect(const Draw& draw, const Tolerance& tolerance) {
+  auto expectation = fetch({.draw = draw, .float64 = float64_affordable_}, tolerance);
+  if (expectation && tolerance.needs_spread(*expectation)) return with_spread(*expectation, tolerance);
+  return expectation;
+}
+
+Expectation Reference::with_spread(const Expectation& expectation, const Tolerance& tolerance) {
+  Expectation wanted = expectation;
+  wanted.nudged = true;
+  return or_blame_problem(fetch(wanted, tolerance));
+}
+
+Exchange Reference::create_exchange(std::uint64_t bytes) {
+  worker::Reply reply = or_blame_problem(send({{"op", "create_exchange"}, {"bytes", bytes}}, nullptr));
+  return {++last_exchange_, {std::move(reply.descriptors.at(0)), reply.body.at("bytes")}};
+}
+
+void Reference::release(const Exchange& exchange) noexcept {
+  // It goes with the next request, so that a destructor never waits for the worker.
+  const std::lock_guard lock(memo_mutex_);
+  released_.push_back(exchange.id);
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "device/backend.hpp"
+#include "judge/expectation.hpp"
+#include "judge/failure.hpp"
+#include "judge/pairing.hpp"
+#include "judge/tolerance.hpp"
+#include "judge/workshop.hpp"
+#include "worker/worker.hpp"
+
+namespace winnow::judge {
+
+// The memory that the reference worker shares with one other worker. The judge only passes its descriptor on.
+struct Exchange {
+  int id = 0;
+  device::SharedMemory memory;
+};
+
+struct ProblemFacts {
+  std::vector<std::string> argument_names;
+  bool declares_domains = false;
+};
+
+struct Inventory {
+  State state;
+  std::uint64_t bytes = 0;
+};
+
+// The judge's side of the reference worker for one problem. A draw that breaks the worker, by a failed
+// assertion on the GPU for instance, costs a restart and nothing else. Safe from many threads. Throws
+// Failure.
+class Reference {
+ public:
+  Reference(Workshop& workshop, base::Source problem, const device::Specs& device, Precision precision);
+
+  const base::Source& problem() const { return problem_; }
+  const device::Specs& device() const { return device_; }
+  ProblemFacts facts();
+  // The longest that the reference may take for anything.
+  void allow_seconds(double seconds) { patience_ = seconds; }
+  std::uint64_t held_bytes() const { return held_bytes_; }
+
+  Inventory inventory(const Weights& weights);
+  base::Result<Json, Fault> probe(const Draw& draw);
+  base::Result<Expectation, Fault> expect(const Draw& draw, const Tolerance& tolerance);
+  // The same draw, with the spread of each element.
+  Expectation with_spread(const Expectation& expectation, const Tolerance& tolerance);
+
+  Exchange create_exchange(std::uint64_t bytes);
+  void release(const Exchange& exchange) noexcept;
+
+  // The start of any request about a draw's expected result.
+  static Json request(const char* operation, const Expectation& expectation, const Tolerance& tolerance);
+  base::Result<Json, Fault> try_ask(Json request, const Exchange* exchange = nullptr);
+  // For what has worked before, or has to.
+  Json ask(Json request, const Exchange* exchange = nullptr);
+
+ private:
+  void start();
+  base::Result<worker::Reply, Fault> send(Json request, const Exchange* exchange);
+  base::Result<worker::Reply, Fault> exchange_messages(const Json& request,
+                                                       const std::vector<int>& descriptors = {});
+  base::Result<Expectation, Fault> fetch(const Expectation& wanted, const Tolerance& tolerance);
+
+  Workshop& workshop_;
+  const base::Source problem_;
+  const device::Specs& device_;
+  const Precision precision_;
+  std::atomic<double> patience_ = 0;
+  std::atomic<std::uint64_t> held_bytes_ = 0;
+  std::atomic<bool> float64_affordable_ = true;
+  std::atomic<int> last_exchange_ = 0;
+
+  std::mutex mutex_;  // Taken after the device lock, never before.
+  std::optional<worker::Worker> worker_;
+  ProblemFacts facts_;
+  std::set<int> attached_;
+
+  std::mutex memo_mutex_;
+  std::vector<int> released_;
+  std::map<std::string, Expectation> expectations_;
+};
+
+}  // namespace winnow::judge

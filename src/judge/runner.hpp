@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "judge/failure.hpp"
+#include "judge/workshop.hpp"
+#include "worker/worker.hpp"
+
+namespace winnow::judge {
+
+// The judge's side of a sandboxed worker. It runs a candidate or, for timing, the problem's own model: both
+// are timed by the same code in the same surroundings. Throws Failure, and Json::exception if an answer has
+// the wrong shape.
+class Runner {
+ public:
+  // Forks, confines and opens the device. Under a profiler or a sanitizer, pass that tool's parent and no
+  // CUPTI.
+  Runner(Workshop& workshop, std::shared_ptr<worker::Parent> parent, const device::Specs& device,
+         sandbox::Policy policy, bool use_cupti = true);
+
+  void load_problem(const base::Source& problem, const Options& options);
+  // From here on, whatever goes wrong in the worker is the candidate's fault.
+  void load_candidate(const base::Source& candidate, const Progress& progress);
+
+  enum class Charge {
+    Budget,  // The time comes out of what is left of the timeout.
+    Alone,   // It has the whole timeout: the judge chooses how many timed calls there are.
+  };
+  // `during` completes a sentence about a fault: "in the constructor".
+  worker::Reply ask(const Json& request, const std::string& during, Charge charge = Charge::Budget,
+                    const std::vector<int>& descriptors = {});
+  // How long the last request took by the judge's own clock.
+  double last_round_trip_us() const { return round_trip_us_; }
+
+  bool usable() const { return worker_.usable(); }
+  std::string output() { return worker_.output(); }
+  const std::string& timer() const { return timer_; }
+  const sandbox::Layers& layers() const { return layers_; }
+  const BuildSummary& build() const { return build_; }
+  const base::Path& scratch() const { return worker_.scratch(); }
+
+ private:
+  worker::Reply round_trip(const Json& request, const std::string& during, Charge charge,
+                           const std::vector<int>& descriptors);
+  Json build_extension(const Json& request);
+  Failure blame(const Fault& fault, const std::string& during) const;
+
+  Workshop& workshop_;
+  const device::Specs& device_;
+  worker::Worker worker_;
+  std::string timer_;
+  sandbox::Layers layers_;
+
+  base::Source source_;  // The code that is loading or loaded.
+  bool is_candidate_ = false;
+  Fault::Stage stage_ = Fault::Stage::Worker;
+  Progress progress_;
+  compile::BuildMode build_mode_ = compile::BuildMode::Auto;
+  BuildSummary build_;
+  int builds_ = 0;
+  double timeout_ = 0;
+  double seconds_used_ = 0;
+  double round_trip_us_ = 0;
+};
+
+}  // namespace winnow::judge

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "judge/timing.hpp"
+
+namespace winnow::judge {
+
+// All that is kept warm for one problem on one device: the reference worker with its draws, and the
+// opponents. Safe from many threads. Throws Failure.
+class Session {
+ public:
+  Session(Workshop& workshop, const base::Source& problem, const device::Specs& device,
+          const Options& options);
+
+  Reference& reference() { return reference_; }
+  std::uint64_t seed(const Options& options) const { return options.seed.value_or(secret_seed_); }
+  std::shared_ptr<const Plan> plan(const Options& options, bool training);
+
+  // Starts the opponents that the options ask for, with the plan's weights. Use them only while holding the
+  // device for measuring, which also keeps other threads away from them.
+  std::vector<Opponent> opponents(const Options& options, const Plan& plan);
+  // Of the first opponent. The same holds.
+  std::uint64_t reference_peak_bytes(const Options& options, const Plan& plan);
+
+  // An estimate, with the workers' own CUDA contexts.
+  std::uint64_t bytes() const;
+
+ private:
+  Workshop& workshop_;
+  Reference reference_;
+  std::uint64_t secret_seed_;
+  std::mutex mutex_;  // Taken after the device lock, never before.
+  std::deque<std::pair<std::string, std::shared_ptr<const Plan>>> plans_;
+  std::map<std::string, std::unique_ptr<Station>> opponents_;
+  std::optional<std::uint64_t> reference_peak_bytes_;
+};
+
+// Keeps the sessions that were used last, within a share of each device's memory. Safe from many threads.
+class Sessions {
+ public:
+  explicit Sessions(Workshop& workshop) : workshop_(workshop) {}
+  std::shared_ptr<Session> open(const base::Source& problem, const Options& options);
+
+ private:
+  Workshop& workshop_;
+  std::mutex mutex_;
+  std::list<std::pair<std::string, std::shared_ptr<Session>>> recent_;
+};
+
+}  // namespace winnow::judge

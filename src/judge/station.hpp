@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "judge/plan.hpp"
+#include "judge/runner.hpp"
+#include "measure/call_timer.hpp"
+
+namespace winnow::judge {
+
+enum class CallKind {
+  Guarded,  // With poison and guard bands in all new memory.
+  Traced,   // Lists what ran, and the peak memory.
+  Plain,
+};
+constexpr auto names(CallKind) { return std::array{"guarded", "traced", "plain"}; }
+
+struct CallResult {
+  measure::CallRecord record;
+  double round_trip_us = 0;
+  std::uint64_t peak_bytes = 0;
+  std::vector<compare::Tally> tallies;
+  Expectation expectation;               // With the spread, if that was needed.
+  std::optional<lint::Finding> finding;  // Why the call was wrong.
+};
+
+// A runner and the reference worker, joined by an exchange: inputs go one way, outputs are checked on the
+// other. Throws Failure.
+class Station {
+ public:
+  Station(Reference& reference, std::unique_ptr<Runner> runner, bool compiled = false);
+  ~Station();
+
+  Runner& runner() { return *runner_; }
+
+  // Constructs one of the plan's two instances, unless it is there, and gives it the reference's weights.
+  struct Instance {
+    std::string key;
+    Weights weights;
+    Pairing pairing;
+  };
+  Instance instance(const Plan& plan, std::size_t index);
+
+  // One call, checked. `own` is the draw that a varied one was made from.
+  CallResult call(const Expectation& expectation, const Expectation* own, CallKind kind,
+                  const measure::CallPlan& plan, const Tolerance& tolerance);
+  // Unchecked calls back to back, for about that long. Gives their number.
+  std::uint64_t repeat(const Expectation& expectation, double seconds, const Tolerance& tolerance);
+  // Gives back the exchange and the memory that the runner's allocator keeps.
+  void rest();
+
+ private:
+  void reserve(std::uint64_t bytes);
+  void drop_exchange() noexcept;
+  void send_weights(const Instance& instance, std::uint64_t bytes);
+  Json stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance);
+  Json check(const Expectation& expectation, const Expectation* own, const Tolerance& tolerance,
+             bool explain);
+  std::optional<lint::Finding> check_values(CallResult& result, const Expectation* own,
+                                            const Tolerance& tolerance);
+
+  Reference& reference_;
+  std::unique_ptr<Runner> runner_;
+  bool compiled_;
+  std::optional<Exchange> exchange_;
+  std::deque<Instance> instances_;
+  std::uint8_t poison_ = 0;
+};
+
+}  // namespace winnow::judge

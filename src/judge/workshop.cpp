@@ -1,0 +1,48 @@
+#include "judge/workshop.hpp"
+
+#include "base/json.hpp"
+
+namespace winnow::judge {
+
+Workshop::Workshop(base::Installation installation, JudgeSettings settings)
+    : installation_(std::move(installation)),
+      settings_(std::move(settings)),
+      parent_(std::make_shared<worker::Parent>(installation_)) {}
+
+std::shared_ptr<worker::Parent> Workshop::parent() {
+  const std::lock_guard lock(mutex_);
+  if (!parent_->alive()) {
+    const auto ended = std::exchange(parent_, std::make_shared<worker::Parent>(installation_));
+    ended->facts();  // If it never came up, this says why.
+  }
+  return parent_;
+}
+
+compile::Builder& Workshop::builder() {
+  const auto ready = parent();
+  const Json& torch = ready->facts().at("extensions");
+  const std::lock_guard lock(mutex_);
+  if (!builder_) builder_ = std::make_unique<compile::Builder>(installation_, torch);
+  return *builder_;
+}
+
+const device::Specs& Workshop::specs(const std::string& device) {
+  const device::DeviceId id = device::resolve_device(device);
+  const std::lock_guard lock(mutex_);
+  if (!specs_.contains(id.name())) specs_[id.name()] = device::query_specs(id);
+  return specs_[id.name()];
+}
+
+sandbox::Policy Workshop::policy(const device::Specs& device, const Options& options) {
+  sandbox::Policy policy{.gpu = device.id.is_cuda()};
+  const auto ready = parent();
+  for (const Json& path : ready->facts().at("readable"))
+    policy.readable.emplace_back(path.get<std::string>());
+  for (const std::string& path : options.allow_read)
+    policy.readable.push_back(std::filesystem::absolute(path));
+  for (const base::Path& path : settings_.hidden) policy.hidden.push_back(std::filesystem::absolute(path));
+  policy.hidden.push_back(base::cache_directory());
+  return policy;
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,6 @@
+winnow_part(measure PUBLIC winnow_device)
+if(WINNOW_HAS_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  target_sources(winnow_measure PRIVATE ${cuda_sources})
+  winnow_embed_kernels(winnow_measure timer_kernels cuda/timer_kernels.cu)
+endif()

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "measure/timeline.hpp"
+
+// The process's one CUPTI subscription.
+namespace winnow::measure::cupti {
+
+// False if there is no CUPTI, or another tool holds it.
+bool start();
+
+// While on, each launch is traced to the library that made it. That slows launches, so it is off for timed
+// calls.
+void attribute_launches(bool on);
+
+// The records since the last time. The device must be idle. Nothing if some were dropped.
+std::optional<std::vector<Traced>> take_records(bool demangle);
+
+}  // namespace winnow::measure::cupti

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+
+#include "measure/statistics.hpp"
+
+namespace winnow::measure {
+
+// Says when there are enough pairs of blocks. It looks at the interval's width, and at which side of the
+// margin the interval lies only where that is beyond doubt: stopping as soon as it first clears would find
+// speedups in noise.
+struct StoppingRule {
+  double margin = 0.02;      // Of a tie.
+  double precision = 0.005;  // The half-width to aim for.
+  double seconds = 2;        // After this, a wider interval will do.
+
+  static StoppingRule for_gpu() { return {}; }
+  static StoppingRule for_cpu() { return {0.05, 0.02, 2}; }
+
+  static constexpr std::size_t kLeastPairs = 3;
+  static constexpr std::size_t kUsualPairs = 8;
+  static constexpr std::size_t kMostPairs = 200;
+
+  bool enough(std::size_t pairs, const Ratio& speedup, double elapsed_seconds) const;
+};
+
+// How many calls make a block: several quick ones, or one slow one.
+int calls_per_block(double seconds_per_call);
+
+}  // namespace winnow::measure

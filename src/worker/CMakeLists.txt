@@ -1,0 +1,1 @@
+winnow_part(worker PUBLIC winnow_sandbox)

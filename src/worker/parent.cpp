@@ -1,0 +1,154 @@
+#include "worker/parent.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "sandbox/policy.hpp"
+
+namespace winnow::worker {
+namespace {
+
+constexpr double kImportSeconds = 600;  // From a cold network file system, PyTorch takes minutes.
+constexpr double kRequestSeconds = 120;
+constexpr int kExitMilliseconds = 10'000;
+
+// The current folder comes off the path, so that a user's torch.py or random.py is not imported by mistake.
+constexpr const char* kBootstrap = R"(import sys
+sys.path[:] = [entry for entry in sys.path if entry]
+if sys.argv[1] not in sys.path:
+    sys.path.insert(0, sys.argv[1])
+from winnow.worker.parent import main
+main(sys.argv[2]))";
+
+std::vector<std::string> parent_environment(const base::Installation& installation, const Wrapper& wrapper) {
+  std::vector<std::string> environment = wrapper.environment;  // The first of two settings wins.
+  // A virtual environment that is not activated still has ninja beside its Python.
+  environment.push_back("PATH=" + base::environment_variable("PATH").value_or("/usr/bin:/bin") + ":" +
+                        installation.python.parent_path().string());
+  for (const char* name : {"HOME", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE"}) {
+    if (const auto value = base::environment_variable(name)) environment.push_back(name + ("=" + *value));
+  }
+  environment.emplace_back("PYTHONUNBUFFERED=1");
+  // Or else torch.cuda.is_available() starts CUDA, which then fails in every child.
+  environment.emplace_back("PYTORCH_NVML_BASED_CUDA_CHECK=1");
+  for (std::string& entry : sandbox::scrubbed_environment()) {
+    if (!entry.starts_with("PATH=")) environment.push_back(std::move(entry));
+  }
+  return environment;
+}
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// In a session of its own, so that Ctrl-C reaches the judge alone, which then ends everything in order.
+// The socket is its standard input, which any wrapper passes on.
+pid_t spawn_session(std::vector<std::string> words, std::vector<std::string> environment, int socket,
+                    const base::Path& log) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  pid_t pid = 0;
+  const int failure = posix_spawnp(&pid, words[0].c_str(), &files, &attributes, c_strings(words).data(),
+                                   c_strings(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (failure != 0)
+    throw base::MachineError("cannot start " + words[0] + ": " + std::generic_category().message(failure));
+  return pid;
+}
+
+bool hung_up(int socket, int wait_milliseconds) {
+  pollfd watched{socket, POLLRDHUP, 0};
+  return poll(&watched, 1, wait_milliseconds) > 0;
+}
+
+}  // namespace
+
+Parent::Parent(const base::Installation& installation, const Wrapper& wrapper) {
+  auto [ours, theirs] = socket_pair();
+  std::vector<std::string> words = wrapper.command;
+  words.insert(words.end(),
+               {installation.python, "-c", kBootstrap, installation.package.parent_path(), workspace()});
+  pid_ = spawn_session(words, parent_environment(installation, wrapper), theirs.get(),
+                       workspace() / "parent.log");
+  channel_ = std::make_unique<Channel>(std::move(ours));
+}
+
+Parent::~Parent() {
+  if (facts_) {
+    shutdown(channel_->descriptor(), SHUT_WR);
+    hung_up(channel_->descriptor(), kExitMilliseconds);
+  }
+  killpg(pid_, SIGKILL);
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+Json Parent::receive(double seconds) {
+  const auto message = channel_->receive(base::Deadline::after(seconds));
+  if (message) return Json::parse(message->payload).at("body");
+  const std::string log = base::try_read_file(workspace() / "parent.log").value_or("");
+  const char* what = message.error().how == Broken::TimedOut ? "does not answer" : "has ended";
+  shutdown(channel_->descriptor(), SHUT_RDWR);  // From now on it counts as dead.
+  throw base::MachineError(std::string("the process that loads PyTorch ") + what + "\n" +
+                           base::shorten(log, 3000));
+}
+
+const Json& Parent::facts() {
+  const std::lock_guard lock(mutex_);
+  if (!facts_) facts_ = std::make_unique<Json>(receive(kImportSeconds));
+  return *facts_;
+}
+
+bool Parent::alive() { return !hung_up(channel_->descriptor(), 0); }
+
+Json Parent::ask(Json request, const std::vector<int>& descriptors) {
+  facts();
+  const std::lock_guard lock(mutex_);
+  request["id"] = ++last_request_;
+  channel_->send(request.dump(), descriptors);  // If that fails, so does receive().
+  while (true) {
+    Json reply = receive(kRequestSeconds);
+    if (reply.at("id") != last_request_) {  // To a request that was cancelled.
+      if (reply.contains("pid")) send_discard(reply["pid"]);
+    } else if (reply.contains("error")) {
+      throw base::MachineError("cannot start a worker: " + reply["error"].get<std::string>());
+    } else {
+      return reply;
+    }
+  }
+}
+
+pid_t Parent::fork(int channel, int output) { return ask({{"op", "fork"}}, {channel, output}).at("pid"); }
+int Parent::reap(pid_t worker) { return ask({{"op", "reap"}, {"pid", worker}}, {}).at("status"); }
+
+void Parent::send_discard(pid_t worker) {
+  const std::string frame = encode_frame(R"({"op": "discard", "pid": )" + std::to_string(worker) + "}");
+  ::send(channel_->descriptor(), frame.data(), frame.size(), MSG_NOSIGNAL);
+}
+
+void Parent::discard(pid_t worker) noexcept {
+  const std::lock_guard lock(mutex_);
+  send_discard(worker);
+}
+
+}  // namespace winnow::worker

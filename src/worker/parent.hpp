@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/installation.hpp"
+#include "base/json_fwd.hpp"
+#include "worker/channel.hpp"
+
+namespace winnow::worker {
+
+// A tool to run the parent under, and so every worker forked from it.
+struct Wrapper {
+  std::vector<std::string> command;      // Python's own command line is appended.
+  std::vector<std::string> environment;  // NAME=VALUE, added to the scrubbed one.
+};
+
+// The Python process that has imported PyTorch and nothing more, and forks workers on request. It reaps a
+// worker only when told to, so a worker's id stays safe to signal. When this object or this process ends, it
+// kills its workers and removes the workspace. Safe from many threads. Throws MachineError and Cancelled.
+class Parent {
+ public:
+  // Returns at once.
+  explicit Parent(const base::Installation& installation, const Wrapper& wrapper = {});
+  ~Parent();
+
+  // Waits for the import. Gives `torch` (its version), `extensions` (for the Builder) and `readable` (the
+  // folders that Python needs).
+  const Json& facts();
+  bool alive();
+
+  // The new worker talks on `channel`, prints to `output` and leads a process group of its own.
+  pid_t fork(int channel, int output);
+  // Kills the worker's group, and gives its wait status.
+  int reap(pid_t worker);
+  // The same without waiting: a process with a CUDA context takes a while to go.
+  void discard(pid_t worker) noexcept;
+
+  // For the workers' folders.
+  const base::Path& workspace() const { return workspace_.path(); }
+
+ private:
+  Json ask(Json request, const std::vector<int>& descriptors);
+  Json receive(double seconds);
+  void send_discard(pid_t worker);
+
+  base::TempDir workspace_{"winnow"};
+  std::mutex mutex_;
+  std::unique_ptr<Channel> channel_;
+  pid_t pid_ = 0;
+  std::unique_ptr<Json> facts_;
+  int last_request_ = 0;
+};
+
+}  // namespace winnow::worker
