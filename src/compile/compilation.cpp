@@ -13,6 +13,7 @@
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/unique_fd.hpp"
+#include "compile/nvcc_stages.hpp"
 #include "sandbox/process.hpp"
 
 namespace winnow::compile {
@@ -74,6 +75,23 @@ std::optional<std::string> read_plain_file(const base::Path& path) {
   return bytes;
 }
 
+using sandbox::Completion;
+
+template <typename Work>
+std::future<Completion> in_background(Work work) {
+  return std::async(std::launch::async, [work = std::move(work), token = base::current_stop_token()] {
+    const base::CancelScope scope(token);
+    return work();
+  });
+}
+
+std::string stage_folder(std::size_t index) { return fmt::format("stages{}", index); }
+
+File module_id_of(const File& source, std::size_t index) {
+  return {fmt::format("{}/{}.module_id", stage_folder(index), base::Path(source.name).stem().string()),
+          fmt::format("_{:08x}_7_unit_cu_00000000", index)};
+}
+
 class Workshop {
  public:
   Workshop(const Toolchain& toolchain, const base::Path& scratch, double timeout_seconds)
@@ -88,33 +106,33 @@ class Workshop {
     command_.environment.emplace_back("LC_ALL=C");
   }
 
-  sandbox::Completion run(const Strings& arguments) const {
+  Completion run(const Strings& arguments, const std::string& input = {}) const {
     sandbox::Command command = command_;
     command.arguments = arguments;
+    command.input = input;
     const CompilerSlot slot;
-    sandbox::Completion done = sandbox::run(toolchain_.installation, command);
-    if (done.ending == sandbox::Completion::Ending::TimedOut) {
+    Completion done = sandbox::run(toolchain_.installation, command);
+    if (done.ending == Completion::Ending::TimedOut) {
       done.output = fmt::format("error: the compiler did not finish in {} s\n", command.timeout_seconds);
-    } else if (done.ending == sandbox::Completion::Ending::Signalled) {
+    } else if (done.ending == Completion::Ending::Signalled) {
       done.output += fmt::format("\nerror: the compiler was ended by signal {}\n", done.code);
     }
     return done;
   }
 
-  std::vector<sandbox::Completion> run_together(const std::vector<Strings>& commands) const {
-    std::vector<std::future<sandbox::Completion>> running;
-    running.reserve(commands.size());
-    for (const Strings& arguments : commands) {
-      running.push_back(
-          std::async(std::launch::async, [this, &arguments, token = base::current_stop_token()] {
-            const base::CancelScope scope(token);
-            return run(arguments);
-          }));
-    }
-    std::vector<sandbox::Completion> completions;
-    completions.reserve(running.size());
-    for (auto& future : running) completions.push_back(future.get());
-    return completions;
+  Completion run_nvcc_in_stages(const Strings& arguments, const File& source, std::size_t index) const {
+    Strings dry_run = arguments;
+    dry_run.insert(dry_run.end(), {"--dryrun", "--keep", "--keep-dir", "../" + stage_folder(index)});
+    const auto stages = split_nvcc_stages(run(dry_run).output, "../" + module_id_of(source, index).name);
+    if (!stages) return run(arguments);
+    const Strings shell{"/bin/sh"};
+    auto running = in_background([&] { return run(shell, stages->host); });
+    Completion device = run(shell, stages->device), host = running.get();
+    if (!host.succeeded()) return host;
+    if (!device.succeeded()) return device;
+    Completion done = run(shell, stages->finish);
+    done.output = host.output + device.output + done.output;
+    return done;
   }
 
  private:
@@ -140,15 +158,30 @@ base::Result<Built, Refused> run_recipe(const Recipe& recipe, const Request& req
   write_files(scratch.path() / kSourceFolder, request.headers);
   write_files(scratch.path() / kGeneratedFolder, generated);
 
+  const auto is_staged = [&](std::size_t i) { return recipe.split_nvcc && request.sources[i].is_cuda(); };
+  for (std::size_t i = 0; i < request.sources.size(); ++i) {
+    if (is_staged(i)) write_files(scratch.path(), {module_id_of(request.sources[i], i)});
+  }
+
+  // From here on the folder's content is untrusted, and nothing more is written to it.
   const Workshop workshop(toolchain, scratch.path(), recipe.timeout_seconds);
+  std::vector<std::future<Completion>> compilers(request.sources.size());
+  for (std::size_t i = 0; i < compilers.size(); ++i) {
+    compilers[i] = in_background([&, i] {
+      const Strings& command = recipe.compile[i];
+      return is_staged(i) ? workshop.run_nvcc_in_stages(command, request.sources[i], i)
+                          : workshop.run(command);
+    });
+  }
   Built built;
   Refused refused;
-  for (const auto& stage : {recipe.compile, {recipe.link}}) {
-    for (const sandbox::Completion& done : workshop.run_together(stage)) {
-      built.output += done.output;
-      if (!done.succeeded()) refused.outputs.push_back(done.output);
-    }
-    if (refused.outputs.empty()) continue;
+  const auto record = [&](const Completion& done) {
+    built.output += done.output;
+    if (!done.succeeded()) refused.outputs.push_back(done.output);
+  };
+  for (auto& compiler : compilers) record(compiler.get());
+  if (refused.outputs.empty()) record(workshop.run(recipe.link));
+  if (!refused.outputs.empty()) {
     throw_if_disk_is_full(parent);
     return refused;
   }

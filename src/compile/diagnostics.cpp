@@ -16,6 +16,7 @@ using Kind = Diagnostic::Kind;
 
 constexpr std::size_t kMaxMessageBytes = 400;
 constexpr std::size_t kMaxDetailBytes = 4096;
+constexpr std::size_t kComparedBytes = 120;
 constexpr int kNeighbours = 6;
 
 struct Label {
@@ -84,6 +85,21 @@ std::string essence(std::string_view line) {
 
 }  // namespace
 
+std::string Place::statement() const {
+  if (file == nullptr) return {};
+  const auto lines = base::split(file->text, '\n');
+  std::string joined(text());
+  for (int above = std::min<int>(line, lines.size()) - 2; above >= std::max(0, line - 2 * kNeighbours);
+       --above) {
+    const std::string_view earlier = base::trim(lines[above].substr(0, lines[above].find("//")));
+    if (earlier.ends_with(';') || earlier.ends_with('}') || earlier.ends_with(") {") ||
+        earlier.starts_with('#'))
+      break;
+    joined.insert(0, fmt::format("{} ", earlier));
+  }
+  return joined;
+}
+
 std::string_view Place::text() const {
   if (file == nullptr) return {};
   const auto lines = base::split(file->text, '\n');
@@ -126,8 +142,8 @@ int line_in_candidate(const Place& place, const base::Source& candidate) {
   // vote.
   std::vector<int> votes(python.size(), 0);
   for (int offset = -kNeighbours; offset <= kNeighbours; ++offset) {
-    const auto index = static_cast<std::size_t>(place.line - 1 + offset);
-    const std::string wanted = index < source.size() ? essence(source[index]) : "";
+    const auto index = static_cast<std::size_t>(place.line) - 1 + offset;
+    const std::string wanted = index < source.size() ? essence(source[index].substr(0, kComparedBytes)) : "";
     for (std::size_t i = 0; i < python.size() && !wanted.empty(); ++i) {
       if (i - offset >= votes.size() || !contains(python[i], wanted)) continue;
       votes[i - offset] += offset == 0 ? 4 * kNeighbours : 2;

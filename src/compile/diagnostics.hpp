@@ -15,6 +15,8 @@ struct Place {
   int line = 0;
 
   std::string_view text() const;
+  // The line, after those above it that seem to belong to the same statement.
+  std::string statement() const;
 };
 
 struct Diagnostic {

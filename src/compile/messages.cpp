@@ -16,7 +16,7 @@ namespace winnow::compile {
 namespace {
 
 constexpr std::size_t kMaxErrors = 5;
-constexpr std::size_t kMaxWarnings = 5;
+constexpr std::size_t kMaxWarnings = 8;
 constexpr std::size_t kMaxRemarks = 30;  // Of each other kind.
 constexpr std::size_t kMaxKeptBytes = std::size_t{128} << 10;
 
@@ -94,11 +94,12 @@ Strings flag_remarks(const Request& request) {
 BuildFailure explain_failure(const Refused& refused, const Request& request, const base::Source& candidate) {
   BuildFailure failure;
   Strings errors;
+  std::size_t seen = 0;
   for (const std::string& output : refused.outputs) {
     for (const Diagnostic& error : parse_diagnostics(output, request)) {
       // The driver's "ld returned 1 exit status" stands for lines that have no label.
       if (error.kind != Diagnostic::Kind::Error || error.message.starts_with("ld returned")) continue;
-      if (errors.size() == kMaxErrors) break;
+      if (++seen > kMaxErrors) break;
       if (errors.empty()) failure.line = line_in_candidate(error.place, candidate);
       std::string text =
           fmt::format("{}: error: {}", describe(error.place, candidate), tidy_message(error.message));
@@ -128,8 +129,9 @@ std::string lines_worth_keeping(std::string_view output, const Request& request)
 std::string remarks(std::string_view output, const Request& request, const base::Source& candidate) {
   const std::vector<Diagnostic> diagnostics = parse_diagnostics(output, request);
   Strings lines;
+  std::size_t seen = 0;
   for (const Diagnostic& warning : diagnostics) {
-    if (warning.kind != Diagnostic::Kind::Warning || lines.size() == kMaxWarnings) continue;
+    if (warning.kind != Diagnostic::Kind::Warning || ++seen > kMaxWarnings) continue;
     std::string text =
         fmt::format("{}: warning: {}", describe(warning.place, candidate), tidy_message(warning.message));
     if (std::find(lines.begin(), lines.end(), text) == lines.end()) lines.push_back(std::move(text));

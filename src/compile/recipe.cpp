@@ -88,6 +88,7 @@ Strings link_command(const Request& request, const Toolchain& toolchain, BuildPa
 
 Recipe make_recipe(const Request& request, const Toolchain& toolchain, BuildPath path) {
   Recipe recipe{.link = link_command(request, toolchain, path),
+                .split_nvcc = path == BuildPath::Fast,
                 .timeout_seconds = path == BuildPath::Fast ? kLightTimeoutSeconds : kStockTimeoutSeconds};
   for (const File& source : request.sources) {
     Strings command = (source.is_cuda() ? nvcc_command : cxx_command)(request, toolchain, path);

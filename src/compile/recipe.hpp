@@ -20,6 +20,7 @@ inline constexpr const char* kNeutralName = "winnow_extension";
 struct Recipe {
   std::vector<Strings> compile;  // One for each source, in order.
   Strings link;
+  bool split_nvcc = false;     // See nvcc_stages.hpp. The stock build runs nvcc as its user would.
   double timeout_seconds = 0;  // For each command.
 };
 

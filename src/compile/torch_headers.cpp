@@ -131,7 +131,9 @@ std::string_view declaration_of(std::string_view header, const std::string& name
   const Strings parameters = parameters_without_defaults(overload.signature);
   for (std::size_t at = header.find(marker); at != kNowhere; at = header.find(marker, at + 1)) {
     const std::string_view line = between(header, header.rfind('\n', at), header.find('\n', at));
-    if (line.ends_with(") const;") && parameters_without_defaults(line) == parameters) return line;
+    if (line.ends_with(") const;") && !contains(line, "//") &&
+        parameters_without_defaults(line) == parameters)
+      return line;
   }
   return {};
 }

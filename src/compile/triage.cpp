@@ -72,37 +72,54 @@ std::optional<std::string> forgotten_header(std::string_view name, const Words& 
   return std::nullopt;
 }
 
-// Mistakes that no choice of headers would mend.
-std::optional<Triage> certain_mistake(const Diagnostic& error, const Words& words) {
-  const std::string_view line = error.place.text();
-  if (contains(error.message, "AT_DISPATCH takes x.scalar_type()")) return Triage{Cause::Mistake};
-  if (error.in_header) return std::nullopt;
-  if (error.place.file == nullptr) return Triage{Cause::Mistake};  // From ptxas, the linker or a bad flag.
+bool is_torch_macro(std::string_view word) { return is_torch_word(word) && contains(word, "_"); }
+
+std::optional<std::string> hint_for(const Diagnostic& error, const Words& words) {
   const auto unknown = name_in(error.message, kUnknownName);
-  if (const auto header =
-          forgotten_header(unknown.value_or(name_in(error.message, kUnknownMember).value_or("")), words)) {
-    return Triage{Cause::Mistake, fmt::format("Add #include <{}>.", *header)};
+  const std::string name = unknown.value_or(name_in(error.message, kUnknownMember).value_or(""));
+  if (name.empty()) return std::nullopt;
+  if (const auto header = forgotten_header(name, words)) return fmt::format("Add #include <{}>.", *header);
+  if (is_among(name, "kUInt8 kInt8 kInt16 kInt32 kInt64 kFloat16 kFloat32 kFloat64")) {
+    return fmt::format("It is spelled torch::{}.", name);
   }
-  if (unknown && line.starts_with(fmt::format("m.def(\"{}\"", *unknown)) && !words.opens_torch()) {
-    return Triage{Cause::Mistake,
-                  fmt::format("'{}' is in `functions`, so cpp_sources must declare it.", *unknown)};
+  if (unknown && error.place.text().starts_with(fmt::format("m.def(\"{}\"", name)) && !words.opens_torch()) {
+    return fmt::format("'{}' is in `functions`, so cpp_sources must declare it.", name);
   }
   return std::nullopt;
 }
 
+// Mistakes that no choice of headers would mend.
+std::optional<Triage> certain_mistake(const Diagnostic& error, const Words& words) {
+  const std::string& message = error.message;
+  // The light headers' static assertions say so where PyTorch's are known to refuse the same.
+  if (contains(message, "static assert") && contains(message, "in PyTorch, ")) return Triage{Cause::Mistake};
+  if (error.in_header) return std::nullopt;
+  if (error.place.file == nullptr) return Triage{Cause::Mistake};  // From ptxas, the linker or a bad flag.
+  if (auto hint = hint_for(error, words)) return Triage{Cause::Mistake, std::move(*hint)};
+  if (contains(message, "calling a __host__ function") && contains(message, "::Tensor::")) {
+    return Triage{Cause::Mistake, "A kernel cannot use a Tensor. Pass it pointers and sizes."};
+  }
+  const bool lacks_semicolon = message.starts_with("expected") && contains(message, ";");
+  if (lacks_semicolon && !has_word(error.place.statement(), is_torch_macro)) return Triage{Cause::Mistake};
+  return std::nullopt;
+}
+
 bool wider_headers_may_help(const Diagnostic& error, const Words& words) {
-  if (error.in_header || !is_device_code(error.place.file->text, error.place.line)) return true;
+  if (error.in_header || !words.opened.empty()) return true;
+  if (name_in(error.message, kUnknownMember) && contains(error.message, "::Tensor")) return false;
+  // In host code an unknown name may be one of the C library's.
+  if (name_in(error.message, kUnknownName) && !is_device_code(error.place.file->text, error.place.line))
+    return true;
   const auto from_a_library = [](std::string_view word) {
     return word == "std" || word.starts_with("__h") || word.starts_with("__nv") || word.starts_with("h2") ||
            contains(word, "half") || is_torch_word(word);
   };
-  return !words.opened.empty() || has_word(error.place.text(), from_a_library) ||
-         has_word(error.message, from_a_library);
+  return has_word(error.place.statement(), from_a_library) || has_word(error.message, from_a_library);
 }
 
 bool torch_may_help(const Diagnostic& error, const Words& words, const TorchHeaders& torch) {
   if (error.in_header) return true;
-  const std::string_view line = error.place.text();
+  const std::string statement = error.place.statement();
   if (const auto name = name_in(error.message, kUnknownName)) {
     if (is_torch_word(*name)) return true;
     // PyTorch has few global names but its macros. A call finds more through the types of its arguments.
@@ -116,12 +133,11 @@ bool torch_may_help(const Diagnostic& error, const Words& words, const TorchHead
   if (const auto name = name_in(error.message, kUnknownMember)) {
     return (has_word(error.message, is_torch_word) || contains(error.message, "std")) && torch.mention(*name);
   }
-  const bool lacks_semicolon = error.message.starts_with("expected") && contains(error.message, ";");
-  if (lacks_semicolon &&
-      !has_word(line, [](std::string_view word) { return is_torch_word(word) && contains(word, "_"); })) {
-    return false;
-  }
-  return has_word(line, is_torch_word) || has_word(error.message, is_torch_word) ||
+  // nvcc does not say whose function it is. It may be a method that has more forms in PyTorch.
+  if (error.message.starts_with("too many arguments") && contains(statement, ".") &&
+      !contains(statement, "<<<"))
+    return true;
+  return has_word(statement, is_torch_word) || has_word(error.message, is_torch_word) ||
          contains(error.details, "light::");
 }
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,9 @@ from winnow.worker.extensions import describe_torch
 PACKAGE = Path(__file__).parent.parent
 
 
-def build(
+def start(
     request: object, inbox: Path, mode: str = "auto", architecture: int = 0, candidate: str = ""
-) -> dict[str, Any]:
-    """The extension, which has a "library", or else the failure, which has a "message"."""
+) -> subprocess.Popen[bytes]:
     job = {
         "python": sys.executable,
         "package": str(PACKAGE),
@@ -25,12 +25,22 @@ def build(
         "candidate": candidate,
         "inbox": str(inbox),
     }
-    done = subprocess.run(
-        [PACKAGE / "bin" / "winnow-build"],
-        input=json.dumps(job),
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    answer: dict[str, Any] = json.loads(done.stdout)
+    with tempfile.TemporaryFile("w+") as file:
+        json.dump(job, file)
+        file.seek(0)
+        return subprocess.Popen([PACKAGE / "bin" / "winnow-build"], stdin=file, stdout=subprocess.PIPE)
+
+
+def finish(process: subprocess.Popen[bytes]) -> dict[str, Any]:
+    """The extension, which has a "library", or else the failure, which has a "message"."""
+    output, _ = process.communicate()
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    answer: dict[str, Any] = json.loads(output)
     return answer
+
+
+def build(
+    request: object, inbox: Path, mode: str = "auto", architecture: int = 0, candidate: str = ""
+) -> dict[str, Any]:
+    return finish(start(request, inbox, mode, architecture, candidate))

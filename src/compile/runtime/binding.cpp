@@ -21,6 +21,7 @@ struct BoundFunction {
   std::string name;
   std::string documentation;
   std::vector<Overload> overloads;
+  bool torch_errors = false;
   PyMethodDef definition{};
 };
 
@@ -108,7 +109,7 @@ PyObject* call_bound(PyObject* capsule, PyObject* const* values, Py_ssize_t posi
   } catch (const at::Error& error) {
     set_python_error(error);
   } catch (const std::exception& error) {  // The candidate's own. It must not unwind the interpreter.
-    PyErr_Format(class_for(error), "%s", error.what());
+    PyErr_Format(bound.torch_errors ? PyExc_RuntimeError : class_for(error), "%s", error.what());
   }
   return nullptr;
 }
@@ -147,6 +148,7 @@ void Module::add(const char* name, Invoke invoke, void* function, size_t arity,
   Overload overload{invoke, function, arity, {}};
   for (const Extra& extra : extras) {
     if (extra.parameter != nullptr) overload.parameters.push_back(*extra.parameter);
+    bound.torch_errors |= extra.torch_errors;
     if (extra.documentation != nullptr) bound.documentation = extra.documentation;
   }
   bound.definition.ml_doc = bound.documentation.c_str();

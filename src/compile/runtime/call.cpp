@@ -1,4 +1,5 @@
 // Calls into PyTorch: any operator by its schema, and the factories by their quicker Python functions.
+#include <algorithm>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -125,6 +126,29 @@ Tensor zeros_like(const Tensor& like, TensorOptions options) { WINNOW_ALLOCATE(o
 Tensor ones_like(const Tensor& like, TensorOptions options) { WINNOW_ALLOCATE(options, like); }
 Tensor full_like(const Tensor& like, const Scalar& value, TensorOptions options) {
   WINNOW_ALLOCATE(options, like, value);
+}
+
+Tensor from_blob(void* data, IntArrayRef size, IntArrayRef strides, TensorOptions options) {
+  TORCH_CHECK(size.size() == strides.size(), "from_blob needs as many strides as sizes");
+  Tensor tensor = empty({0}, options);
+  int64_t span = 1;
+  for (size_t i = 0; i < size.size() && span > 0; ++i)
+    span = size[i] > 0 ? span + (size[i] - 1) * strides[i] : 0;
+  const Locked locked;
+  const Owned storage =
+      own(PyObject_CallMethod(Owned(torch_attribute("_C")).get(), "_construct_storage_from_data_pointer",
+                              "LOL", reinterpret_cast<long long>(data), owned_value(tensor.device()).get(),
+                              static_cast<long long>(span * tensor.element_size())));
+  own(PyObject_CallMethod(tensor.shared()->object, "set_", "OiOO", storage.get(), 0, owned_value(size).get(),
+                          owned_value(strides).get()));
+  return tensor;
+}
+
+Tensor from_blob(void* data, IntArrayRef size, TensorOptions options) {
+  std::vector<int64_t> strides(size.size(), 1);
+  for (size_t i = size.size(); i > 1; --i)
+    strides[i - 2] = strides[i - 1] * std::max<int64_t>(size[i - 1], 1);
+  return from_blob(data, size, strides, options);
 }
 
 NoGradGuard::NoGradGuard() {

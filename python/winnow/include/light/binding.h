@@ -90,14 +90,23 @@ struct CallGuard {
   static_assert(std::is_same_v<Guard, ReleasesLock>);
 };
 
+// torch::wrap_pybind_function turns every standard exception into a RuntimeError.
+struct TorchErrors {};
+template <typename Function>
+struct Wrapped {
+  Function function;
+};
+
 // What may follow the function in m.def().
 struct Extra {
   Extra(const char* text) : documentation(text) {}
   Extra(const NamedParameter& named) : parameter(&named) {}
   Extra(CallGuard<ReleasesLock>) {}
+  Extra(TorchErrors) : torch_errors(true) {}
 
   const char* documentation = nullptr;
   const NamedParameter* parameter = nullptr;
+  bool torch_errors = false;
 };
 
 class WINNOW_API Module {
@@ -111,6 +120,10 @@ class WINNOW_API Module {
     using Shape = decltype(signature_of(function));
     add(name, Shape::template invoke<Function>, new Function(function), Shape::kArity, {Extra(extras)...});
     return *this;
+  }
+  template <typename Function, typename... Extras>
+  Module& def(const char* name, Wrapped<Function> wrapped, const Extras&... extras) {
+    return def(name, wrapped.function, extras..., TorchErrors());
   }
 
   struct Attribute {
@@ -150,8 +163,8 @@ namespace py = pybind11;
 
 namespace torch {
 template <typename Function>
-Function wrap_pybind_function(Function function) {
-  return function;
+Wrapped<Function> wrap_pybind_function(Function function) {
+  return {function};
 }
 }  // namespace torch
 

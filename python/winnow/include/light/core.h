@@ -28,3 +28,16 @@ std::ostream& operator<<(std::ostream& stream, const T& value) {
 
 }  // namespace light
 }  // namespace at
+
+// A namespace of its own in PyTorch too: torch::cuda has no streams.
+namespace torch::cuda {
+
+inline bool is_available() {
+  return reinterpret_cast<bool (*)()>(torch_function("_ZN5torch4cuda12is_availableEv"))();
+}
+
+inline void synchronize(int64_t device = -1) {
+  reinterpret_cast<void (*)(int64_t)>(torch_function("_ZN5torch4cuda11synchronizeEl"))(device);
+}
+
+}  // namespace torch::cuda

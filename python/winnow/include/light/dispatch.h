@@ -11,7 +11,7 @@ inline ScalarType dispatched_type(ScalarType type) { return type; }
 template <typename T, std::enable_if_t<std::is_same_v<T, DeprecatedTypeProperties>, int> = 0>
 ScalarType dispatched_type(const T& type) {
 #ifndef WINNOW_DISPATCH_TAKES_TYPE
-  static_assert(sizeof(T) == 0, "in this PyTorch, AT_DISPATCH takes x.scalar_type() and not x.type()");
+  static_assert(sizeof(T) == 0, "in PyTorch, AT_DISPATCH takes x.scalar_type() and not x.type()");
 #endif
   return type.scalarType();
 }

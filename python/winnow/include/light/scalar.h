@@ -34,7 +34,12 @@ enum class ScalarType : int8_t { WINNOW_SCALAR_TYPES(WINNOW_ENUMERATOR) };
 WINNOW_SCALAR_TYPES(WINNOW_CONSTANT)
 
 template <typename T>
-struct CppTypeToScalarType;
+struct CppTypeToScalarType : std::integral_constant<ScalarType, kByte> {
+  static_assert(
+      sizeof(T*) == 0,
+      "in PyTorch, elements have types such as float, int64_t or at::Half, without const. For half, "
+      "float4 or long long, take a pointer of such a type and use reinterpret_cast");
+};
 template <ScalarType>
 struct ElementOf;
 

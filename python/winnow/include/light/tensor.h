@@ -199,6 +199,10 @@ inline Tensor zeros_like(const Tensor& like, TensorOptions options, MemoryFormat
   return zeros_like(like, options.memory_format(format));
 }
 
+// The tensor does not own the memory.
+WINNOW_API Tensor from_blob(void* data, IntArrayRef size, IntArrayRef strides, TensorOptions options = {});
+WINNOW_API Tensor from_blob(void* data, IntArrayRef size, TensorOptions options = {});
+
 class WINNOW_API NoGradGuard {
  public:
   NoGradGuard();
