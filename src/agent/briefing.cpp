@@ -1,0 +1,148 @@
+#include "agent/briefing.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "agent/catalogue.hpp"
+#include "agent/kernels.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "llm/members.hpp"
+
+namespace winnow::agent {
+namespace {
+
+constexpr double kWarnAtShareLeft = 0.2;
+
+std::string bullet_list(const Json::array_t& items) {
+  std::vector<std::string> lines;
+  for (const Json& item : items) lines.push_back("- " + item.get<std::string>());
+  return base::join(lines, "\n");
+}
+
+std::int64_t tokens_in(const store::Tokens& tokens) {
+  return tokens.input.value_or(0) + tokens.output.value_or(0);
+}
+
+// Each is null until it is worth a warning.
+Json budgets_left(const store::Run& run, const Policy& policy) {
+  const store::Totals totals = store::totals_of(run);
+  const auto few = [&](int left) { return left > 0 && left <= policy.warn_turns ? Json(left) : Json(); };
+  Json left{{"turns_left", few(policy.turn_limit() - totals.turns)},
+            {"calls_left", few(policy.max_tool_calls.value_or(0) - totals.tool_calls)},
+            {"tokens_left", nullptr},
+            {"seconds_left", nullptr}};
+  // A turn costs about as much as the last, or more.
+  const auto warn = [&](const char* key, double limit, double used, double last_turn) {
+    const double rest = limit - used;
+    if (rest > 0 && rest <= std::max(kWarnAtShareLeft * limit, policy.warn_turns * last_turn)) {
+      left[key] = std::llround(std::ceil(rest));
+    }
+  };
+  if (!run.turns.empty()) {
+    const store::Turn& last = run.turns.back();
+    warn("tokens_left", policy.max_tokens.value_or(0), tokens_in(totals.tokens), tokens_in(last.tokens));
+    warn("seconds_left", policy.max_seconds.value_or(0), run.seconds, last.model_seconds);
+  }
+  return left;
+}
+
+std::string call_history(const store::Run& run, std::size_t most_lines) {
+  std::vector<std::string> lines;
+  for (std::size_t turn = 0; turn < run.turns.size(); ++turn) {
+    for (const store::ToolCall& call : run.turns[turn].calls) {
+      const std::string first_line = base::shorten(call.text.substr(0, call.text.find('\n')), 160);
+      lines.push_back(fmt::format("- turn {}, {}: {}", turn, call.name, first_line));
+    }
+  }
+  lines.erase(lines.begin(), lines.end() - std::min(lines.size(), most_lines));
+  return base::join(lines, "\n");
+}
+
+std::string last_results(const store::Run& run, std::size_t most_bytes) {
+  if (run.turns.empty()) return "";
+  std::string text;
+  for (const store::ToolCall& call : run.turns.back().calls) llm::append_paragraph(text, call.text);
+  text = base::shorten(text, most_bytes);
+  llm::append_paragraph(text, run.turns.back().feedback);
+  return text;
+}
+
+}  // namespace
+
+void write_first_prompts(store::Run& run, const Settings& settings, const Prompts& prompts,
+                         const Json& facts) {
+  const Policy& policy = settings.agent;
+  const bool gpu = llm::text_member(facts, "device").starts_with("cuda");
+  run.backend = !policy.backend.empty() ? policy.backend : gpu ? "cuda" : "cpp";
+  const bool as_made = settings.judge.precision == judge::Precision::AsMade;
+  Json variables{{"problem", run.problem},
+                 {"reference", base::trim(run.problem_source)},
+                 {"gpu", gpu},
+                 {"device_name", llm::member(facts, "device_name")},
+                 {"architecture", llm::member(facts, "architecture")},
+                 {"inputs", bullet_list(llm::list_member(facts, "inputs"))},
+                 {"outputs", bullet_list(llm::list_member(facts, "outputs"))},
+                 {"timed_inputs", llm::member(facts, "timed_inputs")},
+                 {"precision", as_made ? "" : base::name_of(settings.judge.precision)},
+                 {"require_kernel", settings.judge.require_kernel},
+                 {"varied_draws", settings.judge.draws == judge::Draws::All},
+                 {"strict", settings.judge.strict},
+                 {"single_turn", policy.single_turn},
+                 {"max_turns", policy.turn_limit()},
+                 {"max_tool_calls", base::or_null(policy.max_tool_calls)},
+                 {"auto_submit", policy.auto_submit},
+                 {"resubmit", policy.resubmit},
+                 {"start_from", run.kernels.empty() ? "" : base::trim(run.kernels.front().code)}};
+  for (const ToolDefinition& tool : catalogue()) variables[tool.name] = false;
+  variables[kProfileKernel] = false;
+  for (const std::string& tool : choose_tools(policy.tools)) variables[tool] = !policy.single_turn;
+  variables["backend"] = prompts.render("backend_" + run.backend, variables);
+  run.system_prompt = prompts.render("system", variables);
+  run.first_prompt = prompts.render("task", variables);
+}
+
+std::string feedback_for(const store::Run& run, Trouble trouble, const Policy& policy,
+                         const Prompts& prompts) {
+  Json variables = budgets_left(run, policy);
+  const bool warned =
+      std::any_of(variables.begin(), variables.end(), [](const Json& left) { return !left.is_null(); });
+  variables.update({{"budget_low", warned},
+                    {"auto_submit", policy.auto_submit},
+                    {"no_call", trouble == Trouble::NoCall},
+                    {"empty", trouble == Trouble::Empty},
+                    {"cut_off", trouble == Trouble::CutOff},
+                    {"refusal", trouble == Trouble::Refusal},
+                    {"fenced_code", trouble == Trouble::FencedCode}});
+  return prompts.render("feedback", variables);
+}
+
+std::string digest_of(const store::Run& run, bool brief, const Prompts& prompts) {
+  const store::Kernel* best = best_kernel(run.kernels);
+  const store::Kernel* latest =
+      run.kernels.empty() || &run.kernels.back() == best ? nullptr : &run.kernels.back();
+  const auto source = [brief](const store::Kernel* kernel) {
+    return kernel == nullptr || brief ? "" : base::trim(kernel->code);
+  };
+  const std::optional<double> time = best != nullptr ? median_us(best->evaluation) : std::nullopt;
+  return prompts.render("digest", {{"turns", run.turns.size()},
+                                   {"history", call_history(run, brief ? 5 : 60)},
+                                   {"best_id", best != nullptr ? best->id : ""},
+                                   {"best_time", time ? base::format_microseconds(*time) : ""},
+                                   {"best_code", source(best)},
+                                   {"latest_id", latest != nullptr ? latest->id : ""},
+                                   {"latest_code", source(latest)},
+                                   {"last_results", last_results(run, brief ? 600 : 4000)}});
+}
+
+void check_prompts(const Settings& settings) {
+  const Prompts prompts(settings.agent.prompts);
+  store::Run blank;
+  for (const char* device : {"cpu", "cuda:0"})
+    write_first_prompts(blank, settings, prompts, {{"device", device}});
+  feedback_for(blank, Trouble::None, settings.agent, prompts);
+  digest_of(blank, false, prompts);
+}
+
+}  // namespace winnow::agent

@@ -1,0 +1,66 @@
+// The loop: ask the model, run its calls, tell it the results. All its state is the stored run.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "agent/tools.hpp"
+#include "llm/model.hpp"
+#include "store/store.hpp"
+
+namespace winnow::agent {
+
+// Run::ending holds these names.
+enum class Ending {
+  Submitted,
+  Turns,
+  ToolCalls,
+  Tokens,
+  Time,
+  Context,
+  ScriptEnded,
+  ProblemError,
+  // After these the run is not finished, and can be resumed.
+  ModelError,
+  MachineError,
+  Interrupted,
+};
+constexpr auto names(Ending) {
+  return std::array{"submitted",    "turns",         "tool_calls",  "tokens",        "time",       "context",
+                    "script_ended", "problem_error", "model_error", "machine_error", "interrupted"};
+}
+
+// Called on the run's thread.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void saved(const store::Run& /*run*/) {}
+  virtual void asking(const store::Run& /*run*/) {}
+  virtual void answered(const store::Run& /*run*/, const store::ToolCall& /*call*/) {}
+  // A step that is soon over, such as "run_correctness: building".
+  virtual void stage(std::string_view /*text*/) {}
+  // Something that a person watching should know, such as a retry.
+  virtual void notice(std::string_view /*text*/) {}
+};
+
+// Any number of runs may share these, each on a thread of its own.
+struct Services {
+  llm::Model& model;
+  Tools& tools;
+  store::Store& store;
+  Observer& observer;
+};
+
+// Takes a run from new_run, or from the store, to its end. It is saved after every reply and every call, with
+// its best verified kernel as its result so far. Failures of the model and the machine, and cancellation,
+// come back as the run's ending. Throws MachineError if the store fails, and UsageError for bad settings.
+void advance(store::Run& run, const Services& services);
+
+// Gives a finished run's kernel its profile and its check with PyTorch's own headers, where it lacks them.
+// The latter takes a minute or so, and changes no outcome. Throws Cancelled, and as above.
+void complete_record(store::Run& run, Tools& tools, store::Store& store, Observer& observer);
+
+// As `winnow run` exits: 0 correct, 1 no correct kernel, 2 a broken problem, 3 a failed service, 130 Ctrl-C.
+int exit_status(const store::Run& run);
+
+}  // namespace winnow::agent

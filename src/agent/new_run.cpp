@@ -1,0 +1,66 @@
+#include "agent/new_run.hpp"
+
+#include "agent/briefing.hpp"
+#include "agent/kernels.hpp"
+#include "base/clock.hpp"
+#include "base/names.hpp"
+#include "base/source_text.hpp"
+
+namespace winnow::agent {
+namespace {
+
+std::optional<int> level_of_folder(const base::Path& folder) {
+  constexpr std::string_view kPrefix = "level";
+  const std::string name = folder.filename().string();
+  const bool fits = name.starts_with(kPrefix) && name.size() > kPrefix.size() &&
+                    name.size() < kPrefix.size() + 5 &&
+                    name.find_first_not_of("0123456789", kPrefix.size()) == std::string::npos;
+  return fits ? std::optional(std::stoi(name.substr(kPrefix.size()))) : std::nullopt;
+}
+
+std::string absolute_or_empty(const std::string& path) {
+  return path.empty() ? path : std::filesystem::absolute(path).lexically_normal().string();
+}
+
+}  // namespace
+
+Placement placement_of(const base::Path& problem) {
+  const base::Path folder = base::Path(absolute_or_empty(problem)).parent_path();
+  if (const auto level = level_of_folder(folder)) return {level};
+  if (const auto level = level_of_folder(folder.parent_path())) return {level, folder.filename().string()};
+  return {};
+}
+
+void set_settings(store::Run& run, Settings settings) {
+  validate(settings);
+  check_prompts(settings);
+  // The run may be resumed from another folder.
+  settings.agent.prompts = absolute_or_empty(settings.agent.prompts);
+  for (std::string& path : settings.judge.allow_read) path = absolute_or_empty(path);
+  if (const auto spec = llm::parse_spec(settings.model.model); spec.provider == llm::Provider::Replay) {
+    settings.model.model = "replay:" + absolute_or_empty(spec.name);
+    run.scripted = true;
+  }
+  run.settings.update(to_json(settings));
+  run.max_turns = settings.agent.turn_limit();
+  run.precision = base::name_of(settings.judge.precision);
+}
+
+store::Run new_run(const base::Path& problem, Settings settings) {
+  store::Run run;
+  run.problem = problem.stem().string();
+  run.problem_path = problem.string();
+  run.problem_source = base::read_source(problem).text;
+  const Placement placement = placement_of(problem);
+  run.level = placement.level;
+  run.variant = placement.variant;
+  run.model = settings.model.model;
+  run.started = base::utc_timestamp();
+  if (!settings.agent.start_from.empty()) {
+    remember_kernel(run.kernels, base::read_source(settings.agent.start_from).text, 0);
+  }
+  set_settings(run, std::move(settings));
+  return run;
+}
+
+}  // namespace winnow::agent

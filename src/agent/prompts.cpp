@@ -1,0 +1,104 @@
+#include "agent/prompts.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <mustache.hpp>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/source_text.hpp"
+#include "base/text.hpp"
+
+namespace winnow::embedded {
+std::string_view prompt_system();
+std::string_view prompt_task();
+std::string_view prompt_feedback();
+std::string_view prompt_digest();
+std::string_view prompt_backend_cuda();
+std::string_view prompt_backend_cpp();
+std::string_view prompt_backend_triton();
+}  // namespace winnow::embedded
+
+namespace winnow::agent {
+namespace {
+
+namespace mustache = kainjow::mustache;
+
+const std::map<std::string, std::string_view>& built_in_prompts() {
+  static const std::map<std::string, std::string_view> kPrompts{
+      {"system", embedded::prompt_system()},
+      {"task", embedded::prompt_task()},
+      {"feedback", embedded::prompt_feedback()},
+      {"digest", embedded::prompt_digest()},
+      {"backend_cuda", embedded::prompt_backend_cuda()},
+      {"backend_cpp", embedded::prompt_backend_cpp()},
+      {"backend_triton", embedded::prompt_backend_triton()},
+  };
+  return kPrompts;
+}
+
+// Mustache itself takes an unknown variable for an empty one. This looks into hidden sections as well, so
+// that a mistake shows before the run and not at the turn that first needs the section.
+void check_variables(const std::string& name, const std::string& text, const Json& variables) {
+  mustache::context<std::string> no_data;
+  mustache::context_internal<std::string> context(no_data);
+  mustache::component<std::string> root;
+  std::string error;
+  const mustache::parser<std::string> parser(text, context, root, error);
+  if (!error.empty()) throw base::UsageError(fmt::format("the prompt {}.md is malformed: {}", name, error));
+
+  root.walk_children([&](mustache::component<std::string>& part) {
+    using Tag = mustache::tag_type;
+    const Tag type = part.tag.type;
+    if (type != Tag::text && type != Tag::comment && type != Tag::set_delimiter &&
+        (type == Tag::partial || !variables.contains(part.tag.name))) {
+      std::vector<std::string> known;
+      for (const auto& variable : variables.items()) known.push_back(variable.key());
+      throw base::UsageError(fmt::format("the prompt {}.md uses '{}', but its variables are: {}", name,
+                                         part.tag.name, base::join(known, ", ")));
+    }
+    return mustache::component<std::string>::walk_control::walk;
+  });
+}
+
+}  // namespace
+
+Prompts::Prompts(base::Path folder) : folder_(std::move(folder)) {
+  if (!folder_.empty() && !std::filesystem::is_directory(folder_)) {
+    throw base::UsageError("--prompts: " + folder_.string() + " is not a folder");
+  }
+}
+
+std::string Prompts::template_text(const std::string& name) const {
+  const base::Path file = folder_ / (name + ".md");
+  if (!folder_.empty() && std::filesystem::exists(file)) {
+    return base::decode_text(file.string(), base::read_user_file(file, base::kMaxSourceBytes));
+  }
+  const auto found = built_in_prompts().find(name);
+  if (found == built_in_prompts().end()) {
+    throw base::UsageError(fmt::format(
+        "there is no prompt {}.md; the backends are cuda, cpp, triton, and any whose prompt is in --prompts",
+        name));
+  }
+  return std::string(found->second);
+}
+
+std::string Prompts::render(const std::string& name, const Json& variables) const {
+  const std::string text = template_text(name);
+  check_variables(name, text, variables);
+  mustache::data data;
+  for (const auto& variable : variables.items()) {
+    const Json& value = variable.value();
+    if (value.is_null() || value == false || value == "") {
+      data.set(variable.key(), false);
+    } else {
+      data.set(variable.key(), value.is_string() ? value.get<std::string>() : value.dump());
+    }
+  }
+  mustache::mustache parsed(text);
+  parsed.set_custom_escape([](const std::string& value) { return value; });
+  return std::string(base::trim(parsed.render(data)));
+}
+
+}  // namespace winnow::agent

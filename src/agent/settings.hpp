@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "judge/options.hpp"
+#include "llm/settings.hpp"
+
+namespace winnow::agent {
+
+// How the loop goes. Each field is the option of `winnow run` with that name.
+struct Policy {
+  int max_turns = 15;
+  std::optional<int> max_tool_calls;
+  std::optional<int> max_tokens;  // Input and output, summed over the turns.
+  std::optional<double> max_seconds;
+  int warn_turns = 2;              // The model is warned when this many turns or calls are left.
+  std::vector<std::string> tools;  // See choose_tools.
+  bool hide_speedup = false;
+  bool single_turn = false;
+  bool auto_submit = true;
+  bool resubmit = true;
+  bool stock_check = true;
+  std::optional<int> context_tokens;  // Without it, history is condensed only when the server refuses it.
+  int max_result_bytes = 20'000;      // Of one tool's text.
+  std::string backend;                // Empty: "cuda" on a GPU, and "cpp" on the CPU.
+  std::string prompts;                // A folder whose files replace the built-in ones.
+  std::string start_from;             // A kernel's file.
+
+  int turn_limit() const { return single_turn ? 1 : max_turns; }
+};
+
+struct Settings {
+  llm::Settings model;
+  judge::Options judge{.require_kernel = true};
+  Policy agent;
+};
+
+// Throws a UsageError that names the option.
+void validate(const Settings& settings);
+
+// {"model": {...}, "judge": {...}, "agent": {...}}
+Json to_json(const Settings& settings);
+// Missing keys keep their defaults. Throws UsageError for an unknown key in a section, or a wrong type.
+Settings settings_from_json(const Json& json);
+
+}  // namespace winnow::agent

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <optional>
+#include <thread>
+
+#include "base/cancel.hpp"
+
+namespace winnow::agent {
+
+// While it lives, this thread's work is cancelled when the time is up, and by whatever would have cancelled
+// it before.
+class TimeLimit {
+ public:
+  explicit TimeLimit(std::optional<double> seconds) {
+    if (!seconds) return;
+    constexpr double kForever = 1e9;  // More would overflow the clock.
+    timer_ =
+        std::jthread([this, wait = base::Seconds(std::min(*seconds, kForever))](const std::stop_token& done) {
+          std::mutex mutex;
+          std::unique_lock lock(mutex);
+          std::condition_variable_any().wait_for(lock, done, wait, [] { return false; });
+          if (!done.stop_requested()) source_.request_stop();
+        });
+  }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> outer_{base::current_stop_token(),
+                                                   [this] { source_.request_stop(); }};
+  base::CancelScope scope_{source_.get_token()};
+  std::jthread timer_;
+};
+
+}  // namespace winnow::agent

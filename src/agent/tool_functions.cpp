@@ -1,0 +1,131 @@
+#include "agent/tool_functions.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/tuner.hpp"
+#include "base/hash.hpp"
+#include "base/names.hpp"
+#include "base/random.hpp"
+#include "device/specs.hpp"
+#include "lint/static_check.hpp"
+
+namespace winnow::agent {
+namespace {
+
+std::string evaluation_key(const ToolContext& context) {
+  return base::LabelledHash()
+      .add("problem", context.request.problem.text)
+      .add("kernel", context.kernel.text)
+      .add("options", base::dump_json(judge::to_json(context.request.options)))
+      .hex();
+}
+
+judge::Evaluation evaluate_kernel(const ToolContext& context, const judge::Options& options) {
+  judge::Evaluation evaluation =
+      context.judge.evaluate(context.request.problem, context.kernel, options, context.progress);
+  if (evaluation.verdict != judge::Verdict::InfrastructureError) {
+    context.memory.evaluations.put(evaluation_key(context), evaluation);
+  }
+  return evaluation;
+}
+
+ToolResult report_evaluation(const ToolContext& context, const judge::Evaluation& evaluation) {
+  const Json json = judge::to_json(evaluation);
+  return {status_of(evaluation.verdict),
+          judge::render(evaluation, {.speedup = !context.request.hide_speedup}), json, json};
+}
+
+device::Specs specs_of(const ToolContext& context) {
+  return device::query_specs(device::resolve_device(context.request.options.device));
+}
+
+}  // namespace
+
+ToolStatus status_of(judge::Verdict verdict) {
+  switch (verdict) {
+    case judge::Verdict::Correct:
+      return ToolStatus::Ok;
+    case judge::Verdict::ProblemError:
+      return ToolStatus::ProblemFault;
+    case judge::Verdict::InfrastructureError:
+      return ToolStatus::MachineFault;
+    default:
+      return ToolStatus::Failed;
+  }
+}
+
+ToolResult describe_problem(const ToolContext& context) {
+  const device::Specs specs = specs_of(context);
+  const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
+  return {status_of(report.failure.value_or(judge::Verdict::Correct)),
+          lint::render(report.findings),
+          {{"device", specs.id.name()},
+           {"device_name", specs.name},
+           {"architecture", specs.architecture},
+           {"inputs", report.inputs},
+           {"outputs", report.outputs},
+           {"timed_inputs", report.timed_inputs}}};
+}
+
+ToolResult get_gpu_specs(const ToolContext& context) {
+  const device::Specs specs = specs_of(context);
+  return {ToolStatus::Ok, device::render(specs), device::to_json(specs)};
+}
+
+ToolResult compile_kernel(const ToolContext& context) {
+  const judge::BuildCheck check =
+      context.judge.build(context.request.problem, context.kernel, context.request.options, context.progress);
+  const judge::BuildSummary& build = check.build;
+  std::string text = check.failure ? base::name_of(*check.failure) : "built";
+  if (!check.failure) text += build.cached ? " (from the cache)" : fmt::format(" in {:.1f} s", build.seconds);
+  text += "\n" + lint::render(check.findings);
+  if (!build.fallback_reason.empty())
+    text += "It needed PyTorch's full headers: " + build.fallback_reason + "\n";
+  text += build.remarks;
+  return {status_of(check.failure.value_or(judge::Verdict::Correct)),
+          text,
+          {{"built", !check.failure},
+           {"verdict", check.failure ? Json(base::name_of(*check.failure)) : Json()},
+           {"findings", lint::to_json(check.findings)},
+           {"build",
+            {{"path", base::name_of(build.path)}, {"cached", build.cached}, {"seconds", build.seconds}}}}};
+}
+
+ToolResult run_correctness(const ToolContext& context) {
+  return report_evaluation(context, evaluate_kernel(context, context.request.options));
+}
+
+ToolResult submit_kernel(const ToolContext& context) {
+  // With a seed from the user the draws can be repeated, and yet a rejection tells nothing of the next
+  // kernel's.
+  judge::Options options = context.request.options;
+  options.seed = base::derive_seed(options.seed.value_or(base::random_seed()),
+                                   "final verdict on " + base::sha256_hex(context.kernel.text));
+  return report_evaluation(context, evaluate_kernel(context, options));
+}
+
+ToolResult static_check(const ToolContext& context) {
+  const base::Source& problem = context.request.problem;
+  const lint::Findings findings = lint::static_check(context.judge.installation(), context.kernel,
+                                                     problem.text.empty() ? nullptr : &problem);
+  return {lint::has_error(findings) ? ToolStatus::Failed : ToolStatus::Ok,
+          findings.empty() ? "no findings" : lint::render(findings),
+          {{"findings", lint::to_json(findings)}}};
+}
+
+ToolResult tune_kernel(const ToolContext& context) {
+  const ToolRequest& request = context.request;
+  auto variants = make_variants(context.kernel.text, request.arguments.at("constants"));
+  if (!variants) return {ToolStatus::BadCall, variants.error().message};
+  const Tuning tuning = tune(context.judge, request.problem, context.kernel.name, std::move(*variants),
+                             request.options, context.progress);
+  ToolResult result{status_of(tuning.verdict()), render(tuning, {.speedup = !request.hide_speedup}),
+                    to_json(tuning)};
+  if (const TunedVariant* best = tuning.best()) {
+    result.made_kernel = best->variant.code;
+    result.evaluation = judge::to_json(best->evaluation);
+  }
+  return result;
+}
+
+}  // namespace winnow::agent
