@@ -1,0 +1,1 @@
+winnow_part(mcp PUBLIC winnow_agent)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "mcp/channel.hpp"
+#include "mcp/tool_service.hpp"
+
+namespace winnow::mcp {
+
+// Speaks the Model Context Protocol, both with `initialize` and in the stateless form of 2026-07-28. Tool
+// calls run side by side. Returns when the input has ended and every call is answered, or nobody listens any
+// more. Throws Cancelled.
+void serve(Channel& channel, ToolService& tools);
+
+}  // namespace winnow::mcp

@@ -1,0 +1,66 @@
+#include "mcp/tool_service.hpp"
+
+#include "agent/catalogue.hpp"
+#include "base/errors.hpp"
+
+namespace winnow::mcp {
+namespace {
+
+Json input_schema(const agent::ToolDefinition& tool) {
+  Json schema = tool.spec().parameters;
+  if (tool.takes_kernel()) {
+    schema["properties"]["problem"] = {
+        {"type", "string"},
+        {"description",
+         "The path of the reference: a Python file with Model, get_inputs and get_init_inputs."}};
+  }
+  if (tool.needs == agent::Needs::KernelAndProblem) schema["required"].push_back("problem");
+  return schema;
+}
+
+}  // namespace
+
+ToolService::ToolService(agent::Tools& tools, judge::Options options)
+    : options_(std::move(options)), session_(tools, kernels_) {}
+
+Json ToolService::list() {
+  Json tools = Json::array();
+  for (const agent::ToolDefinition& tool : agent::catalogue()) {
+    tools.push_back(
+        {{"name", tool.name}, {"description", tool.description}, {"inputSchema", input_schema(tool)}});
+  }
+  return tools;
+}
+
+agent::Answer ToolService::answer_to(const std::string& name, Json arguments,
+                                     const judge::Progress& progress) {
+  using agent::ToolStatus;
+  if (const auto mistake = agent::argument_mistake(input_schema(*agent::find_tool(name)), arguments)) {
+    return {{ToolStatus::BadCall, *mistake}};
+  }
+  try {
+    const auto path = base::optional_field<std::string>(arguments, "problem");
+    arguments.erase("problem");
+    agent::ToolRequest request{.tool = name, .arguments = std::move(arguments), .options = options_};
+    if (path) request.problem = base::read_source(*path);
+    request.series = request.problem.name;
+    return session_.call(std::move(request), 0, progress);
+  } catch (const base::UsageError& error) {
+    return {{ToolStatus::BadCall, error.what()}};
+  } catch (const std::system_error& error) {
+    return {{ToolStatus::MachineFault, error.what()}};
+  }
+}
+
+Json ToolService::call(const std::string& name, Json arguments, const judge::Progress& progress) {
+  agent::Answer answer = answer_to(name, std::move(arguments), progress);
+  const Json text{{"type", "text"}, {"text", answer.text}};
+  Json result{{"content", Json::array({text})}, {"isError", !answer.ok()}};
+  if (answer.result.is_object()) {
+    if (!answer.kernel_id.empty()) answer.result["kernel_id"] = answer.kernel_id;
+    result["structuredContent"] = std::move(answer.result);
+  }
+  return result;
+}
+
+}  // namespace winnow::mcp
