@@ -3,5 +3,6 @@ winnow_part(cli PUBLIC winnow_base PRIVATE
   CLI11::CLI11
   winnow_judge
   winnow_lint
+  winnow_mcp
   winnow_report
 )

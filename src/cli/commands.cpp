@@ -5,6 +5,9 @@ namespace winnow::cli {
 // Each is defined in the file of its name.
 std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> check_command();
+std::unique_ptr<Command> tune_command();
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> mcp_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> runs_command();
@@ -13,6 +16,9 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(eval_command());
   commands.push_back(check_command());
+  commands.push_back(tune_command());
+  commands.push_back(run_command());
+  commands.push_back(mcp_command());
   commands.push_back(audit_command());
   commands.push_back(runs_command());
   commands.push_back(report_command());

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+
+namespace winnow::cli {
+
+// The file of --out. An empty path stands for none.
+class KernelFile {
+ public:
+  // Throws UsageError now, before any work is spent, for a path that cannot serve.
+  KernelFile(base::Path path, const base::Path& problem) : path_(std::move(path)) {
+    std::error_code missing;
+    if (std::filesystem::is_directory(path_, missing) || path_.string().ends_with('/')) {
+      throw base::UsageError("--out must name a file, but " + path_.string() + " is a folder");
+    }
+    if (std::filesystem::equivalent(path_, problem, missing)) {
+      throw base::UsageError("--out would overwrite the problem, " + problem.string());
+    }
+  }
+
+  // With no code, it takes back what it had written: that kernel has proved wrong since.
+  void update(const std::string& code) {
+    if (path_.empty() || code == written_) return;
+    if (code.empty()) {
+      std::filesystem::remove(path_);
+    } else {
+      base::write_file_atomically(path_, code);
+    }
+    written_ = code;
+  }
+
+  // A line for the command's result, if there is a file.
+  std::string mention() const { return written_.empty() ? "" : "The kernel is in " + path_.string() + "\n"; }
+
+ private:
+  base::Path path_;
+  std::string written_;
+};
+
+}  // namespace winnow::cli

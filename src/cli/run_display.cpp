@@ -1,0 +1,101 @@
+#include "cli/run_display.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "agent/kernels.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "llm/members.hpp"
+
+namespace winnow::cli {
+namespace {
+
+std::string tokens_text(const store::Totals& totals) {
+  if (!totals.tokens.input) return "";
+  std::string text =
+      fmt::format("{} tokens in, {} out", *totals.tokens.input, totals.tokens.output.value_or(0));
+  if (totals.cost_usd) text += fmt::format(", ${:.4f}", *totals.cost_usd);
+  return text;
+}
+
+std::string verdict_text(const store::ToolCall& call) {
+  const Json& verdict = llm::member(call.result, "verdict");
+  std::string text = verdict.is_string() ? verdict.get<std::string>() : call.ok ? "ok" : "failed";
+  if (const auto time = agent::median_us(call.result)) text += ", " + base::format_microseconds(*time);
+  return text;
+}
+
+std::string timing_text(const Json& evaluation) {
+  const Json& timing = llm::member(evaluation, "timing");
+  if (timing.is_null()) return "";
+  return fmt::format(", {} against {} for the reference: {:.2f}x, {}",
+                     base::format_microseconds(timing.at("candidate_us").at("median")),
+                     base::format_microseconds(timing.at("reference_us").at("median")),
+                     timing.at("speedup").get<double>(), llm::text_member(timing, "outcome"));
+}
+
+}  // namespace
+
+RunDisplay::RunDisplay()
+    : terminal_(isatty(STDERR_FILENO) != 0 && base::environment_variable("TERM") != "dumb") {}
+RunDisplay::~RunDisplay() { clear_status(); }
+
+void RunDisplay::clear_status() const {
+  if (terminal_) std::fputs("\r\x1b[K", stderr);
+}
+
+void RunDisplay::asking(const store::Run& run) {
+  turn_ = fmt::format("turn {}/{}  ", run.turns.size() + 1, run.max_turns);
+  stage("waiting for the model");
+}
+
+void RunDisplay::answered(const store::Run& run, const store::ToolCall& call) {
+  std::vector<std::string> totals;
+  if (const store::Kernel* best = agent::best_kernel(run.kernels)) {
+    const double time = agent::median_us(best->evaluation).value_or(0);
+    totals.push_back(fmt::format("best {} at {}", best->id, base::format_microseconds(time)));
+  }
+  if (std::string tokens = tokens_text(store::totals_of(run)); !tokens.empty())
+    totals.push_back(std::move(tokens));
+  notice(base::trim(fmt::format("turn {}/{}  {:<18} {:<3} {:<18} {}", run.turns.size(), run.max_turns,
+                                call.name, call.kernel_id, verdict_text(call), base::join(totals, "; "))));
+}
+
+void RunDisplay::stage(std::string_view text) {
+  if (!terminal_) return;
+  // A line that wrapped could not be erased again.
+  winsize window{};
+  const std::size_t width =
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
+  const std::string line = base::printable(turn_ + std::string(text.substr(0, text.find('\n'))));
+  clear_status();
+  std::fputs(line.substr(0, width - 1).c_str(), stderr);
+}
+
+void RunDisplay::notice(std::string_view text) {
+  clear_status();
+  Context::progress(text);
+}
+
+std::string render_result(const store::Run& run) {
+  const store::Totals totals = store::totals_of(run);
+  std::string text =
+      fmt::format("run {}, {}: {}{}\n", run.id, run.problem, run.outcome, timing_text(run.evaluation));
+  text += fmt::format("ending: {}, after {} of {} turns, {} tool calls and {:.0f} s\n", run.ending,
+                      totals.turns, run.max_turns, totals.tool_calls, run.seconds);
+  if (const std::string tokens = tokens_text(totals); !tokens.empty()) text += tokens + "\n";
+  if (run.scripted) text += "The model was a script; the tools and their figures were real.\n";
+  if (run.auto_submitted) text += "The model had no kernel accepted, so its best verified one was taken.\n";
+  if (run.truncated) text += "Earlier turns were condensed to fit the context.\n";
+  if (!run.stock_check.is_null()) {
+    text += "With PyTorch's own headers: " + llm::text_member(run.stock_check, "verdict") + "\n";
+  }
+  return text;
+}
+
+}  // namespace winnow::cli
