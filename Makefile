@@ -12,3 +12,14 @@ build/dev/build.ninja:
 format:
 	git ls-files -co --exclude-standard '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' | xargs clang-format -i
 	$(PYTHON) -m ruff format -q .
+
+.PHONY: demo test-live
+WINNOW ?= .venv/bin/winnow
+
+# Both problems of examples/, with a scripted model unless MODEL=SPEC (and BASE_URL=URL) names a real one.
+demo: install
+	@WINNOW='$(WINNOW)' MODEL='$(MODEL)' BASE_URL='$(BASE_URL)' scripts/demo.sh
+
+# Against a real model server on loopback. It downloads llama.cpp and a small model, so CI leaves it out.
+test-live: install
+	WINNOW='$(WINNOW)' PYTHON='$(PYTHON)' scripts/test-live.sh
