@@ -1,8 +1,5 @@
-#include <algorithm>
-
-#include "base/json.hpp"
+#include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
-#include "judge/judge.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -19,24 +16,9 @@ class AuditCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    judge::validate(options_);
-    std::vector<base::Source> problems;
-    for (const std::string& path : paths_) problems.push_back(base::read_source(path));
-    judge::Judge judge(context.installation, {.spare_worker = false});
-    Json reports = Json::array();
-    std::string text;
-    int status = kDone;
-    for (const base::Source& problem : problems) {
-      Context::stage("auditing " + problem.name);
-      const judge::ProblemReport report = judge.audit(problem, options_);
-      reports.push_back({{"problem", problem.name}});
-      reports.back().update(to_json(report));
-      text += (text.empty() ? "" : "\n") + problem.name + "\n" + render(report) +
-              (report.findings.empty() ? "nothing found\n" : "");
-      if (report.failure) status = std::max(status, exit_status(*report.failure));
-    }
-    context.print({{"problems", reports}}, text);
-    return status;
+    Job job{"audit", {}, options_};
+    for (const std::string& path : paths_) job.sources.push_back(base::read_source(path));
+    return run_and_print(context, std::move(job));
   }
 
  private:

@@ -8,7 +8,9 @@ std::unique_ptr<Command> check_command();
 std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> mcp_command();
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> runs_command();
 
@@ -22,6 +24,8 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(audit_command());
   commands.push_back(runs_command());
   commands.push_back(report_command());
+  commands.push_back(serve_command());
+  commands.push_back(doctor_command());
   return commands;
 }
 

@@ -1,6 +1,5 @@
-#include "base/json.hpp"
+#include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
-#include "judge/judge.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -19,13 +18,8 @@ class EvalCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    judge::validate(options_);
-    const base::Source problem = base::read_source(problem_);
-    const base::Source candidate = base::read_source(candidate_);
-    judge::Judge judge(context.installation, {.spare_worker = false});
-    const judge::Evaluation evaluation = judge.evaluate(problem, candidate, options_, Context::stage);
-    context.print(to_json(evaluation), render(evaluation));
-    return exit_status(evaluation.verdict);
+    return run_and_print(context,
+                         {"eval", {base::read_source(problem_), base::read_source(candidate_)}, options_});
   }
 
  private:

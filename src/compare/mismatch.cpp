@@ -89,7 +89,7 @@ std::vector<std::string> value_patterns(const Window& window, const std::vector<
 
   // A sign explains nothing unless elements of the other sign are there, and right.
   const auto only_negative = [&](const Array& array) {
-    if (!all([&](auto i) { return array.real(i) < 0; })) return false;
+    if (!all([&](auto i) { return array.real(i) < 0 && is_finite(array.real(i)); })) return false;
     for (std::uint64_t i = 0; i < window.comparison.expected.count; ++i) {
       if (array.real(i) > 0) return true;
     }

@@ -13,7 +13,7 @@ struct Sample {
   double span = 0;
   double kernel = 0;
   double host = 0;
-  double round_trip = 0;  // By the judge's own clock.
+  double round_trip = 0;  // By the judge's own clock, less the rehearsals.
 };
 
 using Block = std::vector<Sample>;

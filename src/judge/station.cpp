@@ -102,11 +102,15 @@ void Station::send_weights(const Instance& instance, std::uint64_t bytes) {
                "while taking the reference's weights");
 }
 
-Json Station::stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance) {
-  reserve(expectation.exchange_bytes);
+Json Station::stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance,
+                    const Rehearsal& rehearsal) {
+  // During a rehearsal, the real inputs wait where the outputs will go.
+  reserve(rehearsal.calls > 0 ? 2 * expectation.exchange_bytes : expectation.exchange_bytes);
   poison_ = poison_ == kPoisonNan ? kPoisonHuge : kPoisonNan;
   Json request = Reference::request("stage", expectation, tolerance);
   request["poison"] = poison_;
+  request["rehearsal"] =
+      rehearsal.calls > 0 ? Reference::request("", *rehearsal.draw, tolerance) : Json(nullptr);
 
   const std::string key = instance_key(expectation.draw.weights);
   std::vector<std::string> carried;
@@ -123,6 +127,7 @@ Json Station::stage(const char* operation, const Expectation& expectation, const
           {"inputs", reference_.ask(request, &*exchange_)},
           {"poison", poison_},
           {"carried", carried},
+          {"rehearsals", rehearsal.calls},
           {"seed", expectation.random ? Json(expectation.draw.call_seed()) : Json(nullptr)}};
 }
 
@@ -156,8 +161,9 @@ std::optional<lint::Finding> Station::check_values(CallResult& result, const Exp
 }
 
 CallResult Station::call(const Expectation& expectation, const Expectation* own, CallKind kind,
-                         const measure::CallPlan& plan, const Tolerance& tolerance) {
-  Json request = stage("call", expectation, tolerance);
+                         const measure::CallPlan& plan, const Tolerance& tolerance,
+                         const Rehearsal& rehearsal) {
+  Json request = stage("call", expectation, tolerance, rehearsal);
   request["kind"] = base::name_of(kind);
   request["plan"] = {{"timed", plan.timed},
                      {"cold_cache", plan.cold_cache},

@@ -16,6 +16,14 @@ enum class CallKind {
 };
 constexpr auto names(CallKind) { return std::array{"guarded", "traced", "plain"}; }
 
+// A worker that has just been woken runs its first call from cold CPU caches, ten times slower than a program
+// would, and the gaps between its launches would count against it. So it first makes unchecked calls on other
+// inputs.
+struct Rehearsal {
+  const Expectation* draw = nullptr;  // With the same sizes.
+  int calls = 0;
+};
+
 struct CallResult {
   measure::CallRecord record;
   double round_trip_us = 0;
@@ -44,7 +52,7 @@ class Station {
 
   // One call, checked. `own` is the draw that a varied one was made from.
   CallResult call(const Expectation& expectation, const Expectation* own, CallKind kind,
-                  const measure::CallPlan& plan, const Tolerance& tolerance);
+                  const measure::CallPlan& plan, const Tolerance& tolerance, const Rehearsal& rehearsal = {});
   // Unchecked calls back to back, for about that long. Gives their number.
   std::uint64_t repeat(const Expectation& expectation, double seconds, const Tolerance& tolerance);
   // Gives back the exchange and the memory that the runner's allocator keeps.
@@ -54,7 +62,8 @@ class Station {
   void reserve(std::uint64_t bytes);
   void drop_exchange() noexcept;
   void send_weights(const Instance& instance, std::uint64_t bytes);
-  Json stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance);
+  Json stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance,
+             const Rehearsal& rehearsal = {});
   Json check(const Expectation& expectation, const Expectation* own, const Tolerance& tolerance,
              bool explain);
   std::optional<lint::Finding> check_values(CallResult& result, const Expectation* own,

@@ -17,12 +17,14 @@ namespace {
 constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
 constexpr std::size_t kConfirmingDraws = 4;
+constexpr std::uint64_t kMostRehearsedBytes = std::uint64_t{1} << 30;
 
 struct Side {
   Station& station;
   std::string name;  // Empty for the candidate.
   Samples samples;
   int calls_per_block = 1;
+  int rehearsals = 0;
   int activity_count = 0;
   std::size_t last_draw = 0;
 };
@@ -72,11 +74,15 @@ class Duel {
 
   // An opponent's outputs are compared too, and the result ignored, so that both sides find the device alike.
   Sample call(Side& side, const Expectation& draw) {
+    const Expectation& first = hearing_.plan.timed.front();
+    const Rehearsal rehearsal{&draw == &first ? &first + 1 : &first, side.rehearsals};
     const measure::CallPlan plan{.timed = true, .cold_cache = !hearing_.options.warm_cache};
-    const CallResult result = side.station.call(draw, nullptr, CallKind::Plain, plan, hearing_.tolerance);
+    const CallResult result =
+        side.station.call(draw, nullptr, CallKind::Plain, plan, hearing_.tolerance, rehearsal);
     if (&side == &candidate()) reject_if_wrong(result);
     side.activity_count = result.record.activity_count;
-    return {result.record.span_us, result.record.kernel_us, result.record.host_us, result.round_trip_us};
+    return {result.record.span_us, result.record.kernel_us, result.record.host_us,
+            result.round_trip_us - side.rehearsals * result.record.host_us};
   }
 
   // Never the same twice running, so that a stale output is always wrong.
@@ -88,13 +94,17 @@ class Duel {
   void warm_up(Side& side) {
     const base::Stopwatch all;
     double quickest = 1e9;
+    double host_us = 1e15;
     for (std::size_t i = 0; i < pool_size_ || (i < 2 * pool_size_ && all.seconds() < kWarmUpSeconds); ++i) {
       const base::Stopwatch one;
       side.last_draw = i % pool_size_;
-      call(side, hearing_.plan.timed[side.last_draw]);
+      host_us = std::min(host_us, call(side, hearing_.plan.timed[side.last_draw]).host);
       quickest = std::min(quickest, one.seconds());
     }
     side.calls_per_block = measure::calls_per_block(quickest);
+    const bool can_rehearse =
+        pool_size_ > 1 && hearing_.plan.timed.front().exchange_bytes < kMostRehearsedBytes;
+    side.rehearsals = can_rehearse ? measure::rehearsals(host_us) : 0;
   }
 
   void run_block(Side& side) {

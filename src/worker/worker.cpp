@@ -18,6 +18,27 @@ namespace {
 constexpr std::size_t kKeptOutputBytes = 2000;  // At each end.
 constexpr double kWatchSeconds = 0.1;
 
+// With WINNOW_TRACE set, each request is logged with when it began and how long it took.
+class RequestTrace {
+ public:
+  RequestTrace(pid_t worker, const Json& request) : worker_(worker), request_(request) {}
+  RequestTrace(const RequestTrace&) = delete;
+  ~RequestTrace() {
+    static const bool enabled = base::environment_variable("WINNOW_TRACE").has_value();
+    if (!enabled) return;
+    const auto name = request_.find(request_.contains("op") ? "op" : "role");
+    const auto* text = name != request_.end() ? name->get_ptr<const std::string*>() : nullptr;
+    std::fprintf(stderr, "winnow: %.4f worker %d %s %.2f ms\n", since_start.seconds() - watch_.seconds(),
+                 worker_, text != nullptr ? text->c_str() : "extension", watch_.seconds() * 1e3);
+  }
+
+ private:
+  static inline const base::Stopwatch since_start;
+  pid_t worker_;
+  const Json& request_;
+  base::Stopwatch watch_;
+};
+
 std::string describe_status(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
@@ -64,6 +85,7 @@ void Worker::pause() {
 base::Result<Reply, Lost> Worker::ask(const Json& request, const base::Deadline& deadline,
                                       const std::vector<int>& descriptors) {
   if (lost_) return *lost_;
+  const RequestTrace trace(pid_, request);
   // If this is cancelled, the answer stays in the socket, and no later one can be trusted.
   lost_ = Lost{Lost::How::Ended, "was interrupted"};
   if (std::exchange(paused_, false)) killpg(pid_, SIGCONT);

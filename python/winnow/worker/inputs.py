@@ -94,6 +94,13 @@ class _Packer(pickle.Pickler):
         return self._seen[id(value)]
 
 
+class _Unpacker(pickle.Unpickler):
+    tensors: list[Tensor]
+
+    def persistent_load(self, index: int) -> Tensor:
+        return self.tensors[index]
+
+
 def assemble(
     skeleton: bytes, views: list[View], storages: list[Tensor]
 ) -> tuple[tuple[Any, ...], list[Tensor]]:
@@ -102,12 +109,9 @@ def assemble(
         storages[view.storage].as_strided(view.shape, view.strides, view.offset).detach() for view in views
     ]
 
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, index: int) -> Tensor:
-            return tensors[index]
-
     file = io.BytesIO(skeleton)
-    unpacker = Unpacker(file)
+    unpacker = _Unpacker(file)
+    unpacker.tensors = tensors
     arguments = []
     while file.tell() < len(skeleton):
         arguments.append(unpacker.load())

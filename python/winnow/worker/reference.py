@@ -114,8 +114,14 @@ class Reference:
     def stage(self, request: Message) -> Message:
         expected = self._lookup(request)
         storages, bands = self._input_spans(expected.inputs, request)
-        native.write(storages + bands)
-        return expected.message
+        other = request["rehearsal"] and self._lookup(request["rehearsal"])
+        if not other or other.message != expected.message:
+            native.write(storages + bands)
+            return expected.message
+        shift = expected.message["outputs_offset"]
+        waiting = [span._replace(address=span.address + shift) for span in storages]
+        native.write(self._input_spans(other.inputs, request)[0] + bands + waiting)
+        return expected.message | {"waiting": True}
 
     def check(self, request: Message) -> Message:
         """Counts what differs, in the exchange, from what the reference would have left there."""

@@ -177,7 +177,15 @@ class Runner:
         with UserCode("forward"):
             storages = [self._storage(*storage) for storage in inputs["storages"]]
             views = [View(*view) for view in inputs["views"]]
-            arguments, tensors = assemble(base64.b64decode(inputs["skeleton"]), views, storages)
+            skeleton = base64.b64decode(inputs["skeleton"])
+            arguments, tensors = assemble(skeleton, views, storages)
+            if inputs.get("waiting"):
+                rehearsed, _ = assemble(skeleton, views, storages)
+                for _ in range(request["rehearsals"]):
+                    instance.forward(*rehearsed)
+                native.synchronize()
+                shift = inputs["outputs_offset"]
+                native.write([Span(at := s.data_ptr(), s.nbytes, at + shift) for s in storages if len(s)])
             if instance.snapshot is not None:
                 instance.snapshot.restore(request["carried"])
             if request["seed"] is not None:

@@ -1,0 +1,33 @@
+// Work for a judge, as plain JSON, so that it runs alike in this process and in `winnow serve`.
+#pragma once
+
+#include <string>
+
+#include "base/json.hpp"
+#include "cli/command.hpp"
+#include "judge/judge.hpp"
+
+namespace winnow::cli {
+
+struct Job {
+  std::string name;  // "eval" or "audit".
+  std::vector<base::Source> sources;
+  judge::Options options;
+};
+
+struct JobResult {
+  Json document;
+  std::string text;
+  int status = kDone;
+};
+
+Json to_json(const Job& job);
+Job job_from_json(const Json& json);
+
+// Throws UsageError and Cancelled.
+JobResult run_job(judge::Judge& judge, const Job& job, const judge::Progress& progress);
+
+// Runs the job in the server if there is one, and else here. Prints its result and gives its exit status.
+int run_and_print(const Context& context, Job job);
+
+}  // namespace winnow::cli

@@ -1,0 +1,188 @@
+#include "cli/server.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <list>
+
+#include "base/cancel.hpp"
+#include "base/errors.hpp"
+#include "base/hash.hpp"
+#include "sandbox/policy.hpp"
+#include "worker/channel.hpp"
+
+namespace winnow::cli {
+namespace {
+
+base::Path socket_path(const base::Installation& installation) {
+  base::LabelledHash hash;
+  // The module's time too, so that a server from before an upgrade is left alone.
+  std::error_code ignored;
+  const auto built = std::filesystem::last_write_time(installation.package / "_core.abi3.so", ignored);
+  hash.add("python", installation.python.parent_path().string())
+      .add("package", installation.package.string());
+  hash.add("built", std::to_string(built.time_since_epoch().count()))
+      .add("cache", base::cache_directory().string());
+  std::vector<std::string> environment = sandbox::scrubbed_environment();
+  std::sort(environment.begin(), environment.end());
+  for (const std::string& variable : environment) {
+    if (!variable.starts_with("PATH=")) hash.add("variable", variable);  // Shells add to that one freely.
+  }
+  return base::Path(fmt::format("/tmp/winnow-serve-{}", getuid())) / hash.hex().substr(0, 24);
+}
+
+bool is_private_folder(const base::Path& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == getuid() &&
+         (status.st_mode & 077) == 0;
+}
+
+// Applies connect or bind to a new socket. Empty if that fails.
+base::UniqueFd socket_at(const base::Path& path, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.string().copy(address.sun_path, sizeof address.sun_path - 1);
+  base::UniqueFd made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (made && attach(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+    made.reset();
+  return made;
+}
+
+std::optional<worker::Channel> connect_to_server(const base::Installation& installation) {
+  const base::Path path = socket_path(installation);
+  base::UniqueFd connection =
+      is_private_folder(path.parent_path()) ? socket_at(path, connect) : base::UniqueFd();
+  return connection ? std::optional(worker::Channel(std::move(connection))) : std::nullopt;
+}
+
+class Server {
+ public:
+  Server(const base::Installation& installation, base::UniqueFd listener)
+      : judge_(installation), listener_(std::move(listener)) {}
+  Server(const Server&) = delete;
+  ~Server() {
+    for (Client& client : clients_) client.stop.request_stop();
+  }
+
+  void run(double idle_seconds) {
+    auto idle = base::Deadline::after(idle_seconds);
+    while (!stopping_ && !idle.passed()) {
+      std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+      for (const Client& client : clients_) {
+        watched.push_back({client.stop.stop_requested() ? -1 : client.channel.descriptor(), POLLRDHUP, 0});
+      }
+      base::poll_until(watched, base::Deadline::after(0.1));
+      auto event = watched.begin() + 1;
+      for (Client& client : clients_) {
+        if (event++->revents != 0) client.stop.request_stop();  // Ctrl-C at the other end.
+      }
+      if (watched[0].revents != 0) accept_client();
+      if (!clients_.empty()) idle = base::Deadline::after(idle_seconds);
+      clients_.remove_if([](const Client& client) {
+        return client.done.wait_for(base::Seconds(0)) == std::future_status::ready;
+      });
+    }
+  }
+
+ private:
+  struct Client {
+    worker::Channel channel;
+    std::stop_source stop;
+    std::future<void> done;
+  };
+
+  void accept_client() {
+    base::UniqueFd connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!connection) return;
+    Client& client = clients_.emplace_back(Client{worker::Channel(std::move(connection))});
+    // Whatever else the job throws stays in the future, and the client sees its connection close.
+    client.done = std::async(std::launch::async, [this, &client] {
+      const base::CancelScope scope(client.stop.get_token());
+      answer(client.channel);
+    });
+  }
+
+  void answer(worker::Channel& channel) {
+    const auto message = channel.receive();
+    const auto request = base::parse_json(message ? message->payload : "");
+    if (!request) return;
+    if (request->contains("stop")) {
+      stopping_ = true;
+      return;
+    }
+    const auto send = [&](const Json& reply) { channel.send(base::dump_json(reply)); };
+    try {
+      const JobResult result = run_job(judge_, job_from_json(*request), [&](std::string_view stage) {
+        send({{"stage", stage}});
+      });
+      send({{"document", result.document}, {"text", result.text}, {"status", result.status}});
+    } catch (const base::UsageError& error) {
+      send({{"usage_error", error.what()}});
+    }
+  }
+
+  judge::Judge judge_;
+  base::UniqueFd listener_;
+  std::atomic<bool> stopping_ = false;
+  std::list<Client> clients_;
+};
+
+// Whoever holds this lock owns the socket's name, so a name left by `kill -9` can be taken over safely.
+base::UniqueFd open_name_lock(const base::Path& socket) {
+  return base::UniqueFd(open((socket.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+}
+
+}  // namespace
+
+std::optional<JobResult> ask_server(const base::Installation& installation, const Job& job) {
+  auto channel = connect_to_server(installation);
+  if (!channel) return std::nullopt;
+  channel->send(base::dump_json(to_json(job)));
+  while (const auto message = channel->receive()) {
+    const Json reply = Json::parse(message->payload);
+    if (reply.contains("usage_error")) throw base::UsageError(reply["usage_error"]);
+    if (reply.contains("document")) return JobResult{reply["document"], reply.at("text"), reply.at("status")};
+    Context::stage(reply.at("stage").get<std::string>());
+  }
+  Context::progress("winnow: the server has gone; going on without it");
+  return std::nullopt;
+}
+
+bool stop_server(const base::Installation& installation) {
+  auto channel = connect_to_server(installation);
+  if (!channel) return false;
+  channel->send(R"({"stop": true})");
+  const base::UniqueFd lock = open_name_lock(socket_path(installation));
+  while (lock && flock(lock.get(), LOCK_EX | LOCK_NB) != 0) base::sleep_for(0.01);
+  return true;
+}
+
+void serve(const base::Installation& installation, double idle_seconds,
+           const std::function<void(const base::Path&)>& on_listening) {
+  const base::Path path = socket_path(installation);
+  mkdir(path.parent_path().c_str(), 0700);
+  if (!is_private_folder(path.parent_path())) {
+    throw base::MachineError(path.parent_path().string() + " must be a folder that only you can enter");
+  }
+  const base::UniqueFd lock = open_name_lock(path);
+  if (!lock) base::throw_errno("cannot lock " + path.string());
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    throw base::UsageError("a server is running already; `winnow serve --stop` ends it");
+  unlink(path.c_str());
+  base::UniqueFd listener = socket_at(path, bind);
+  if (!listener || chmod(path.c_str(), 0600) != 0 || listen(listener.get(), SOMAXCONN) != 0) {
+    base::throw_errno("cannot listen on " + path.string());
+  }
+  Server server(installation, std::move(listener));
+  on_listening(path);
+  server.run(idle_seconds);
+  unlink(path.c_str());
+}
+
+}  // namespace winnow::cli
