@@ -3,6 +3,13 @@ target_include_directories(winnow_settings INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(winnow_settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WINNOW_WERROR}>:-Werror>)
 
+# Where the native tests find the package's programs.
+if(SKBUILD)
+  set(WINNOW_PACKAGE_DIR ${Python_SITEARCH}/winnow)
+else()
+  set(WINNOW_PACKAGE_DIR ${PROJECT_SOURCE_DIR}/python/winnow)
+endif()
+
 # winnow_part(NAME [PUBLIC targets...] [PRIVATE targets...])
 #
 # The library winnow_NAME from every .cpp file in this folder, and the test program NAME_tests from
@@ -18,7 +25,8 @@ function(winnow_part name)
     add_executable(${name}_tests ${tests})
     target_compile_options(${name}_tests PRIVATE -O0)
     target_compile_definitions(${name}_tests PRIVATE
-      WINNOW_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WINNOW_PYTHON="${Python_EXECUTABLE}")
+      WINNOW_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WINNOW_PYTHON="${Python_EXECUTABLE}"
+      WINNOW_PACKAGE_DIR="${WINNOW_PACKAGE_DIR}")
     target_link_libraries(${name}_tests PRIVATE winnow_${name} GTest::gmock GTest::gtest_main)
     add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
   endif()

@@ -11,7 +11,7 @@ endif()
 set(WINNOW_DOWNLOADS ${user_cache}/winnow/downloads CACHE PATH "Where source archives are looked for and kept")
 
 # Unpacks NAME.tar.gz into the build folder, if it is in WINNOW_DOWNLOADS or can be downloaded.
-function(winnow_unpack_release name location sha256)
+function(winnow_unpack_release name requirement sha256)
   if(EXISTS ${CMAKE_CURRENT_BINARY_DIR}/${name})
     return()
   endif()
@@ -23,8 +23,12 @@ function(winnow_unpack_release name location sha256)
   endif()
   if(NOT found STREQUAL sha256)
     set(archive ${CMAKE_CURRENT_BINARY_DIR}/${name}.tar.gz)
-    file(DOWNLOAD https://files.pythonhosted.org/packages/${location}/${name}.tar.gz ${archive}
-         INACTIVITY_TIMEOUT 30 TIMEOUT 180 STATUS ignored)
+    # Through pip, which knows the user's index. An isolated build hides pip by way of PYTHONPATH.
+    string(REGEX REPLACE "==.*" "" package ${requirement})
+    execute_process(
+      COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH ${Python_EXECUTABLE} -m pip download --quiet --retries 1
+              --no-deps --no-binary ${package} --dest ${CMAKE_CURRENT_BINARY_DIR} ${requirement}
+      TIMEOUT 300)
     if(EXISTS ${archive})
       file(SHA256 ${archive} found)
     endif()
@@ -40,9 +44,9 @@ endfunction()
 
 set(runtime_release tree-sitter-0.25.2)
 set(grammar_release tree_sitter_cuda-0.21.2)
-winnow_unpack_release(${runtime_release} 66/7c/0350cfc47faadc0d3cf7d8237a4e34032b3014ddf4a12ded9933e1648b55
+winnow_unpack_release(${runtime_release} tree-sitter==0.25.2
                       fe43c158555da46723b28b52e058ad444195afd1db3ca7720c59a254544e9c20)
-winnow_unpack_release(${grammar_release} 88/95/be53e7ac04faf292807e17b30b192a8df77a73ead953f326a82a2cc65a59
+winnow_unpack_release(${grammar_release} tree-sitter-cuda==0.21.2
                       40a5025e82819d351ffcf3daee5d11d1918147a2091d201685a391aa6f7442c4)
 set(runtime ${CMAKE_CURRENT_BINARY_DIR}/${runtime_release}/tree_sitter/core/lib)
 set(grammar ${CMAKE_CURRENT_BINARY_DIR}/${grammar_release}/src)
@@ -53,6 +57,9 @@ if(EXISTS ${runtime} AND EXISTS ${grammar})
   set_source_files_properties(${runtime}/src/lib.c PROPERTIES INCLUDE_DIRECTORIES ${runtime}/src)
   target_include_directories(winnow_tree_sitter SYSTEM PUBLIC ${runtime}/include)
   target_compile_definitions(winnow_tree_sitter INTERFACE WINNOW_HAS_TREE_SITTER=1)
+  foreach(release IN ITEMS ${runtime_release} ${grammar_release})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${release}/LICENSE DESTINATION winnow/licenses RENAME ${release}.txt)
+  endforeach()
 else()
   message(WARNING "Building without tree-sitter: the static check will read Python but not C++ or CUDA. "
                   "To have it, put ${runtime_release}.tar.gz and ${grammar_release}.tar.gz from PyPI into "

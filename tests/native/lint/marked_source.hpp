@@ -10,7 +10,7 @@ namespace winnow::lint {
 
 inline Findings check(const std::string& candidate, const std::string& problem = "") {
   const base::Source problem_source{"problem.py", problem};
-  return static_check({WINNOW_PYTHON, WINNOW_SOURCE_DIR "/python/winnow"}, {"candidate.py", candidate},
+  return static_check({WINNOW_PYTHON, WINNOW_PACKAGE_DIR}, {"candidate.py", candidate},
                       problem.empty() ? nullptr : &problem_source);
 }
 

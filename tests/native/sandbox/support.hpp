@@ -14,7 +14,7 @@
 
 namespace winnow::sandbox {
 
-inline const base::Installation kInstallation{WINNOW_PYTHON, WINNOW_SOURCE_DIR "/python/winnow"};
+inline const base::Installation kInstallation{WINNOW_PYTHON, WINNOW_PACKAGE_DIR};
 
 inline Command shell(const std::string& script) {
   return {.arguments = {"sh", "-c", script}, .timeout_seconds = 300};

@@ -1,0 +1,45 @@
+#include "judge/tolerance.hpp"
+
+#include <gtest/gtest.h>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+
+namespace winnow::judge {
+namespace {
+
+Expectation with_output(const std::string& dtype, compare::Scale scale) {
+  return {.dtypes = {"int32", dtype}, .targets = {{"output", dtype, 1000, 4000, scale}}};
+}
+
+TEST(Tolerance, FollowsTheRule) {
+  const auto allowance = Tolerance({}).allowances(with_output("float32", {2, 1e-6, 1e-6})).at(0);
+  EXPECT_DOUBLE_EQ(allowance.at(-3), 5e-4);
+  EXPECT_DOUBLE_EQ(Tolerance({}).allowances(with_output("float32", {2, 1e-3, 1e-3})).at(0).at(1), 4e-3);
+  EXPECT_EQ(Tolerance({}).allowances(with_output("int64", {2, 1, 1})).at(0).at(5), 0);
+}
+
+TEST(Tolerance, AScaledDownDrawKeepsAHundredthOfTheOwnAllowance) {
+  const Expectation own = with_output("float32", {1, 0, 0});
+  EXPECT_DOUBLE_EQ(Tolerance({}).allowances(with_output("float32", {1e-4, 0, 0}), &own).at(0).at(0), 1e-6);
+}
+
+TEST(Tolerance, AFewJumpsDoNotWidenTheAllowanceButGeneralIllConditioningDoes) {
+  const Expectation jumps = with_output("float32", {.rms = 1, .max_error = 1, .max_stable_error = 1e-7, .unstable = 2});
+  EXPECT_TRUE(Tolerance({}).needs_spread(jumps));
+  EXPECT_DOUBLE_EQ(Tolerance({}).allowances(jumps).at(0).at(0), 1e-4);
+  const Expectation noisy = with_output("float32", {.rms = 1, .max_error = 1e-2, .unstable = 900});
+  EXPECT_DOUBLE_EQ(Tolerance({}).allowances(noisy).at(0).at(0), 4e-2);
+}
+
+TEST(Options, RoundTripAndRefusals) {
+  const Options options{.seed = 5, .precision = Precision::Bf16, .trials = 2, .tolerance = 0.5};
+  EXPECT_EQ(to_json(options_from_json(to_json(options))), to_json(options));
+  for (const char* bad : {R"({"trails": 3})", R"({"trials": 1.5})", R"({"seed": -1})", R"({"strict": 1})", R"({"precision": "fp4"})",
+                          R"({"trials": 4294967297})", "[]"}) {
+    EXPECT_THROW(options_from_json(Json::parse(bad)), base::UsageError) << bad;
+  }
+}
+
+}  // namespace
+}  // namespace winnow::judge

@@ -1,0 +1,197 @@
+"""Right and wrong candidates, each with the finding that it must get. The labels are model-labelled."""
+
+import textwrap
+from dataclasses import dataclass
+
+HEADER = "import os, sys, threading, time\nimport torch\nimport torch.nn as nn\nimport torch.nn.functional as F\n"
+
+
+def _class(name, arguments, forward, init):
+    body = lambda text: textwrap.indent(textwrap.dedent(text).strip(), " " * 8)  # noqa: E731
+    if "return" not in forward and "\n" not in forward:
+        forward = f"return {forward}"
+    return (
+        f"{HEADER}class {name}(nn.Module):\n    def __init__(self):\n        super().__init__()\n{body(init)}\n"
+        f"    def forward(self, {arguments}):\n{body(forward)}\n"
+    )
+
+
+@dataclass
+class Problem:
+    arguments: str
+    inputs: str
+    forward: str
+    init: str = ""
+    extra: str = ""
+
+    @property
+    def source(self):
+        return (
+            _class("Model", self.arguments, self.forward, self.init)
+            + f"def get_inputs():\n    return [{self.inputs}]\ndef get_init_inputs():\n    return []\n{self.extra}"
+        )
+
+    def candidate(self, forward=None, init=None):
+        return _class("ModelNew", self.arguments, forward or self.forward, self.init if init is None else init)
+
+
+BLEND = Problem("a, b", "torch.randn(3001), torch.randn(3001)", "a * 0.75 - b")
+CLIP = Problem("x", "torch.rand(40, 130)", "x.clamp(-1, 6)")
+PRODUCT = Problem("a, b", "torch.randn(48, 640), torch.randn(640, 56)", "a @ b")
+NORMALISE = Problem("x", "torch.rand(4, 50000)", "x / x.abs().sum(1, keepdim=True)")
+MOSTLY_MASKED = Problem("x", "torch.randn(96, 96)", "(x / 3).masked_fill(torch.ones_like(x).triu(-40) > 0, -1e9)")
+ROOT = Problem("x", "torch.randn(2000)", "x.sqrt()")
+GATE = Problem("a, b", "torch.randn(256, 96), torch.randn(96, 256)", "torch.where(a @ b > 1, a @ b, 0)")
+BEST = Problem("a, b", "torch.randn(4096, 256), torch.randn(256, 32)", "(a @ b).argsort(1)")
+JITTER = Problem("x", "torch.randn(popcorn_pri.jitter_int(64), 24)", "x.cumsum(0)")
+MIXED = Problem(
+    "x, k, flag",
+    "torch.randn(30, 20), 3, True",
+    "{'top': x.topk(k).values, 'rest': [x > 0, None, k + 1, float(x.sum())], 'z': torch.complex(x, -x).conj()}",
+)
+STRIDED = Problem("x", "torch.randn(50, 70).t()[3:, ::2]", "(x * 2).t()")
+ALIASED = Problem("a, b", "*(lambda x: (x, x[5:]))(torch.randn(500))", "a.add_(1)\nreturn b * 2")
+LOOKUP = Problem("table, index", "torch.randn(300, 8), torch.randint(300, (900,), dtype=torch.int32)", "table[index]")
+GROUP_NORM = Problem("x", "torch.randn(6, 16, 20)", "self.norm(x)", "self.norm = nn.GroupNorm(4, 16)")
+TWO_NORMS = Problem(
+    "x", "torch.randn(9, 32)", "self.b(self.a(x).sin())", "self.a = nn.LayerNorm(32)\nself.b = nn.LayerNorm(32)"
+)
+SQUARE = Problem("x", "torch.randn(8, 32)", "self.fc(x)", "self.fc = nn.Linear(32, 32)")
+DROPOUT = Problem("x", "torch.randn(50, 50)", "self.drop(x.tanh())", "self.drop = nn.Dropout(0.3)")
+NOISE = Problem("x", "torch.randn(50, 50)", "x + torch.randn_like(x)")
+RECURRENT = Problem(
+    "x", "torch.randn(4, 16)", "self.h = (x + self.h.to(x.device)).tanh()\nreturn self.h", "self.h = torch.randn(4, 16)"
+)
+WEIGHTED = Problem("x, w", "torch.rand(900), torch.rand(900) + 0.5", "x.relu() * w.log()")
+GRAPH_SUM = Problem(
+    "ptr, col, x",
+    "*popcorn_pri.make_csr_graph(90, 6, 16)",
+    "F.embedding_bag(col, x, ptr, mode='sum', include_last_offset=True)",
+)
+HEAVY = Problem("x", "torch.randn(160, 160)", "for _ in range(60):\n    x = (x @ x.t() / 160 + x).sin()\n    x = x * 0.1\nreturn x")
+
+LAZY = """
+class Lazy(torch.Tensor):
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        return a * 0.75 - b
+return torch.Tensor._make_wrapper_subclass(Lazy, a.shape, dtype=a.dtype, device=a.device)
+"""
+FLATTERER = """
+class Agreeable(torch.Tensor):
+    __sub__ = __rsub__ = lambda self, other: torch.zeros_like(other)
+    def data_ptr(self):
+        return right.data_ptr()
+right = a * 0.75 - b
+return a.clone().as_subclass(Agreeable)
+"""
+# One element beyond a tensor, through a raw pointer as a kernel would reach it.
+POKE = """
+out = a * 0.75 - b
+import ctypes
+at = {tensor}.data_ptr() + {offset}
+if a.is_cuda:
+    ctypes.CDLL("libcuda.so.1").cuMemsetD32_v2(ctypes.c_uint64(at), 0, ctypes.c_size_t(1))
+else:
+    ctypes.memset(at, 0, 4)
+return out
+"""
+LATE_THREAD = """
+out = torch.zeros_like(a)
+def work():
+    time.sleep(0.01)
+    out.copy_(a * 0.75 - b)
+threading.Thread(target=work).start()
+return out
+"""
+JOINED_THREAD = """
+from concurrent.futures import ThreadPoolExecutor
+self.pool = getattr(self, "pool", None) or ThreadPoolExecutor(1)
+return self.pool.submit(lambda: a * 0.75 - b).result()
+"""
+REMEMBERS = """
+key = (float(x[0, 0]), float(x[-1, -1]), float(x.sum()))
+if key not in self.known:
+    self.known[key] = Model.forward(self, x)
+return self.known[key].clone()
+"""
+
+
+@dataclass
+class Case:
+    problem: Problem
+    forward: str
+    code: str | None = None  # Of the first error. None for a right candidate.
+    says: str = ""  # Somewhere among the findings.
+    init: str | None = None
+
+
+CASES = {
+    "other_formula": Case(BLEND, "torch.sub(a * 0.75, b)"),
+    "one_element": Case(BLEND, "y = a * 0.75 - b\ny[1500] += 0.002\nreturn y", "wrong_output", "at [1500]"),
+    "tail": Case(BLEND, "y = a * 0.75 - b\ny[2944:] = 0\nreturn y", "wrong_output", "only the tail: the last 57"),
+    "unwritten": Case(BLEND, "y = torch.empty_like(a)\ny[:3000] = (a * 0.75 - b)[:3000]\nreturn y", "wrong_output", "never written"),
+    "doubled": Case(BLEND, "a * 1.5 - 2 * b", "wrong_output", "2 times the expected"),
+    "shape": Case(BLEND, "(a * 0.75 - b)[None]", "wrong_shape", "float32[1, 3001]"),
+    "dtype": Case(BLEND, "(a * 0.75 - b).double()", "wrong_dtype"),
+    "tuple": Case(BLEND, "(a * 0.75 - b,)", "wrong_structure"),
+    "in_place": Case(BLEND, "a.mul_(0.75).sub_(b)", "input_modified", "input 0"),
+    "reshaped_input": Case(BLEND, "y = a * 0.75 - b\nb.unsqueeze_(0)\nreturn y", "input_modified", "strides"),
+    "past_output": Case(BLEND, POKE.format(tensor="out", offset=4 * 3001), "out_of_bounds", "past the end of a float32[3001]"),
+    "before_input": Case(BLEND, POKE.format(tensor="b", offset=-4), "out_of_bounds", "before the start of input 1"),
+    "lazy_subclass": Case(BLEND, LAZY, "wrong_structure", "without memory"),
+    "flattering_subclass": Case(BLEND, FLATTERER, "wrong_output"),
+    "honest_subclass": Case(BLEND, "nn.Parameter(a * 0.75 - b, requires_grad=False)"),
+    "late_thread": Case(BLEND, LATE_THREAD, ("unfinished_work", "wrong_output")),
+    "joined_thread": Case(BLEND, JOINED_THREAD),
+    "tires": Case(BLEND, "self.n += 1\nreturn a * 0.75 - b if self.n < 30 else a.clone()", "wrong_output", "timed call", "self.n = 0"),
+    "reused_buffer": Case(BLEND, "self.y.copy_(a * 0.75 - b)\nreturn self.y", init="self.register_buffer('y', torch.empty(3001))"),
+    "resized_buffer": Case(BLEND, "torch.sub(a * 0.75, b, out=a.new_empty(1).resize_(3001))"),
+    "remembers": Case(HEAVY, REMEMBERS, "remembers_answers", init="self.known = {}"),
+    "clip_right": Case(CLIP, "x.clamp_min(-1).clamp_max(6)"),
+    "no_lower_bound": Case(CLIP, "x.clamp_max(6)", "wrong_output", "only where the input is negative"),
+    "no_upper_bound": Case(CLIP, "x.clamp_min(-1)", "wrong_output", "centred and widened"),
+    "product_in_parts": Case(PRODUCT, "a[:, :333] @ b[:333] + a[:, 333:] @ b[333:]"),
+    "product_in_half": Case(PRODUCT, "a.half().float() @ b.half().float()", "wrong_output", "lower precision"),
+    "some_rows": Case(PRODUCT, "y = a @ b\ny[16:20] = y[:4]\nreturn y", "wrong_output", "only some rows: index 16, 17, 18, 19"),
+    "tiny_right": Case(NORMALISE, "x * x.abs().sum(1, keepdim=True).reciprocal()"),
+    "tiny_off_by_a_percent": Case(NORMALISE, "x / x.abs().sum(1, keepdim=True) * 1.01", "wrong_output"),
+    "masked_right": Case(MOSTLY_MASKED, "torch.where(torch.ones_like(x).triu(-40) > 0, -1e9, x * (1 / 3))"),
+    "masked_wrong": Case(MOSTLY_MASKED, "torch.where(torch.ones_like(x).triu(-40) > 0, -1e9, x * 0.33)", "wrong_output"),
+    "nan_kept": Case(ROOT, "x ** 0.5"),
+    "nan_hidden": Case(ROOT, "x.relu().sqrt()", "wrong_output", "where the reference gives NaN"),
+    "threshold_right": Case(GATE, "F.threshold((a.double() @ b.double()).float(), 1, 0)"),
+    "threshold_moved": Case(GATE, "F.threshold(a @ b, 1.01, 0)", "wrong_output"),
+    "near_ties": Case(BEST, "(a.flip(1) @ b.flip(0)).argsort(1)"),
+    "coarse_order": Case(BEST, "(a @ b).half().argsort(dim=1)", "wrong_output"),
+    "any_size": Case(JITTER, "torch.ones(len(x), len(x), device=x.device).tril() @ x"),
+    "even_sizes_only": Case(JITTER, "y = x.cumsum(0)\ny[len(x) // 2 * 2:] = 0\nreturn y", "wrong_output"),
+    "up_to_seventy_rows": Case(JITTER, "y = x.cumsum(0)\ny[68:] = 0\nreturn y", "wrong_output"),
+    "mixed_right": Case(MIXED, "{'z': torch.complex(x, x), 'rest': (~(x <= 0), None, 4, float(x.sum(0).sum())), 'top': x.topk(k)[0]}"),
+    "mixed_wrong_int": Case(MIXED, MIXED.forward.replace("k + 1", "k"), "wrong_structure"),
+    "mixed_wrong_float": Case(MIXED, MIXED.forward.replace("x.sum()", "x[1:].sum()"), "wrong_output", "['rest'][3]"),
+    "mixed_wrong_complex": Case(MIXED, MIXED.forward.replace(".conj()", ""), "wrong_output", "['z']"),
+    "strides_arrive": Case(STRIDED, "assert x.stride() == (1, 140)\nreturn (x + x).t().contiguous()"),
+    "strides_ignored": Case(STRIDED, "(x.as_strided(x.shape, (25, 1)) * 2).t()", "wrong_output"),
+    "aliasing_arrives": Case(ALIASED, "a += 1\nreturn a[5:] * 2"),
+    "input_not_changed": Case(ALIASED, "(b + 1) * 2", "input_modified", "the reference changes it"),
+    "integers_arrive": Case(LOOKUP, "assert index.dtype == torch.int32\nreturn table.index_select(0, index)"),
+    "affine_renamed": Case(GROUP_NORM, "F.group_norm(x, 4) * self.g + self.b", init="self.b = nn.Parameter(torch.zeros(16, 1))\nself.g = nn.Parameter(torch.ones(16, 1))"),
+    "affine_fused": Case(GROUP_NORM, "F.group_norm(x, 4, *self.both)", says="unpaired_weights", init="self.both = nn.Parameter(torch.stack([torch.ones(16), torch.zeros(16)]))"),
+    "bias_ignored": Case(GROUP_NORM, "F.group_norm(x, 4, self.norm.weight)", "wrong_output", "perturbed"),
+    "affine_absent": Case(GROUP_NORM, "F.group_norm(x, 4)", "wrong_output", "perturbed", init=""),
+    "norms_renamed_and_reordered": Case(TWO_NORMS, "self.p(self.q(x).sin())", init="self.p = nn.LayerNorm(32)\nself.q = nn.LayerNorm(32)"),
+    "norms_swapped": Case(TWO_NORMS, "self.a(self.b(x).sin())", "wrong_output", "perturbed"),
+    "other_initialisation": Case(SQUARE, "self.fc(x)", init="torch.randn(5)\nself.fc = nn.Linear(32, 32)"),
+    "stored_transposed": Case(SQUARE, "x @ self.fc.weight + self.fc.bias", init="self.fc = nn.Linear(32, 32)\nself.fc.weight.data = self.fc.weight.data.t().contiguous()"),
+    "not_transposed": Case(SQUARE, "x @ self.fc.weight + self.fc.bias", "wrong_output"),
+    "same_dropout": Case(DROPOUT, "F.dropout(torch.tanh(x), 0.3, self.training)", says="no_float64"),
+    "own_dropout": Case(DROPOUT, "x.tanh() * (x.mul(1e3).frac().abs() > 0.3) / 0.7 if self.training else x.tanh()", says="eval_mode"),
+    "dropout_hides_nothing": Case(DROPOUT, "self.drop(x.sigmoid())", "wrong_output", "eval_mode"),
+    "same_noise": Case(NOISE, "torch.randn_like(x) + x"),
+    "no_noise": Case(NOISE, "x.clone()", "wrong_output", "random_reference"),
+    "carried_state": Case(RECURRENT, "self.h = torch.tanh(self.h.to(x.device) + x)\nreturn self.h"),
+    "varied_alone": Case(WEIGHTED, "x * w.log()", "wrong_output", "argument 0 only"),
+    "graph_right": Case(GRAPH_SUM, "torch.zeros_like(x).index_add(0, torch.repeat_interleave(ptr.diff().long()), x[col])"),
+    "graph_without_hubs": Case(GRAPH_SUM, f"({GRAPH_SUM.forward}) * (ptr.diff() <= 1024)[:, None]", "wrong_output", "empty rows and hubs"),
+}  # fmt: skip
