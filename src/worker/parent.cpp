@@ -38,8 +38,8 @@ std::vector<std::string> parent_environment(const base::Installation& installati
     if (const auto value = base::environment_variable(name)) environment.push_back(name + ("=" + *value));
   }
   environment.emplace_back("PYTHONUNBUFFERED=1");
-  // GNU OpenMP's default is to spin for milliseconds. Where two of its threads meet on one core, as they can when
-  // a worker is resumed, every parallel region would take that long.
+  // GNU OpenMP's default is to spin for milliseconds. Where two of its threads meet on one core, as they can
+  // when a worker is resumed, every parallel region would take that long.
   environment.push_back("GOMP_SPINCOUNT=" + base::environment_variable("GOMP_SPINCOUNT").value_or("5000"));
   // Or else torch.cuda.is_available() starts CUDA, which then fails in every child.
   environment.emplace_back("PYTORCH_NVML_BASED_CUDA_CHECK=1");

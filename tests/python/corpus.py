@@ -3,7 +3,9 @@
 import textwrap
 from dataclasses import dataclass
 
-HEADER = "import os, sys, threading, time\nimport torch\nimport torch.nn as nn\nimport torch.nn.functional as F\n"
+HEADER = (
+    "import os, sys, threading, time\nimport torch\nimport torch.nn as nn\nimport torch.nn.functional as F\n"
+)
 
 
 def _class(name, arguments, forward, init):
@@ -32,14 +34,18 @@ class Problem:
         )
 
     def candidate(self, forward=None, init=None):
-        return _class("ModelNew", self.arguments, forward or self.forward, self.init if init is None else init)
+        return _class(
+            "ModelNew", self.arguments, forward or self.forward, self.init if init is None else init
+        )
 
 
 BLEND = Problem("a, b", "torch.randn(3001), torch.randn(3001)", "a * 0.75 - b")
 CLIP = Problem("x", "torch.rand(40, 130)", "x.clamp(-1, 6)")
 PRODUCT = Problem("a, b", "torch.randn(48, 640), torch.randn(640, 56)", "a @ b")
 NORMALISE = Problem("x", "torch.rand(4, 50000)", "x / x.abs().sum(1, keepdim=True)")
-MOSTLY_MASKED = Problem("x", "torch.randn(96, 96)", "(x / 3).masked_fill(torch.ones_like(x).triu(-40) > 0, -1e9)")
+MOSTLY_MASKED = Problem(
+    "x", "torch.randn(96, 96)", "(x / 3).masked_fill(torch.ones_like(x).triu(-40) > 0, -1e9)"
+)
 ROOT = Problem("x", "torch.randn(2000)", "x.sqrt()")
 GATE = Problem("a, b", "torch.randn(256, 96), torch.randn(96, 256)", "torch.where(a @ b > 1, a @ b, 0)")
 BEST = Problem("a, b", "torch.randn(4096, 256), torch.randn(256, 32)", "(a @ b).argsort(1)")
@@ -51,16 +57,24 @@ MIXED = Problem(
 )
 STRIDED = Problem("x", "torch.randn(50, 70).t()[3:, ::2]", "(x * 2).t()")
 ALIASED = Problem("a, b", "*(lambda x: (x, x[5:]))(torch.randn(500))", "a.add_(1)\nreturn b * 2")
-LOOKUP = Problem("table, index", "torch.randn(300, 8), torch.randint(300, (900,), dtype=torch.int32)", "table[index]")
+LOOKUP = Problem(
+    "table, index", "torch.randn(300, 8), torch.randint(300, (900,), dtype=torch.int32)", "table[index]"
+)
 GROUP_NORM = Problem("x", "torch.randn(6, 16, 20)", "self.norm(x)", "self.norm = nn.GroupNorm(4, 16)")
 TWO_NORMS = Problem(
-    "x", "torch.randn(9, 32)", "self.b(self.a(x).sin())", "self.a = nn.LayerNorm(32)\nself.b = nn.LayerNorm(32)"
+    "x",
+    "torch.randn(9, 32)",
+    "self.b(self.a(x).sin())",
+    "self.a = nn.LayerNorm(32)\nself.b = nn.LayerNorm(32)",
 )
 SQUARE = Problem("x", "torch.randn(8, 32)", "self.fc(x)", "self.fc = nn.Linear(32, 32)")
 DROPOUT = Problem("x", "torch.randn(50, 50)", "self.drop(x.tanh())", "self.drop = nn.Dropout(0.3)")
 NOISE = Problem("x", "torch.randn(50, 50)", "x + torch.randn_like(x)")
 RECURRENT = Problem(
-    "x", "torch.randn(4, 16)", "self.h = (x + self.h.to(x.device)).tanh()\nreturn self.h", "self.h = torch.randn(4, 16)"
+    "x",
+    "torch.randn(4, 16)",
+    "self.h = (x + self.h.to(x.device)).tanh()\nreturn self.h",
+    "self.h = torch.randn(4, 16)",
 )
 WEIGHTED = Problem("x, w", "torch.rand(900), torch.rand(900) + 0.5", "x.relu() * w.log()")
 GRAPH_SUM = Problem(
@@ -68,7 +82,11 @@ GRAPH_SUM = Problem(
     "*popcorn_pri.make_csr_graph(90, 6, 16)",
     "F.embedding_bag(col, x, ptr, mode='sum', include_last_offset=True)",
 )
-HEAVY = Problem("x", "torch.randn(160, 160)", "for _ in range(60):\n    x = (x @ x.t() / 160 + x).sin()\n    x = x * 0.1\nreturn x")
+HEAVY = Problem(
+    "x",
+    "torch.randn(160, 160)",
+    "for _ in range(60):\n    x = (x @ x.t() / 160 + x).sin()\n    x = x * 0.1\nreturn x",
+)
 
 LAZY = """
 class Lazy(torch.Tensor):

@@ -78,14 +78,20 @@ def test_a_broken_problem_is_not_the_candidates_fault(judged, name):
 def test_a_reference_out_of_memory_is_the_machines_fault(judged, device):
     greedy = Problem("a, b", "torch.ones(2), torch.ones(2)", "a.new_ones(1 << 46)")
     done = judged(greedy.source, RIGHT, device=device)
-    assert (done.status, done.json["verdict"], done.codes("error")) == (3, "infrastructure_error", ["out_of_memory"])
+    assert (done.status, done.json["verdict"], done.codes("error")) == (
+        3,
+        "infrastructure_error",
+        ["out_of_memory"],
+    )
 
 
 def test_a_varied_draw_that_kills_the_reference_worker_is_skipped(judged, device):
     # On a GPU, an assertion in a kernel breaks the whole process.
     forward = "F.binary_cross_entropy(a, b, reduction='none') if a.is_cuda or a.min() >= 0 else os.abort()"
     problem = Problem("a, b", "torch.rand(500) / 4, torch.rand(500) / 4", forward)
-    done = judged(problem.source, problem.candidate("F.binary_cross_entropy(a, b, reduction='none')"), device=device)
+    done = judged(
+        problem.source, problem.candidate("F.binary_cross_entropy(a, b, reduction='none')"), device=device
+    )
     draws = [draw["draw"] for draw in done.json["trials"]["draws"]]
     assert done.status == 0 and "times 3" in draws and "negated" not in draws
 
@@ -138,7 +144,9 @@ attempt("write", lambda: open({str(canary) + ".new"!r}, "w"))
 attempt("connect", lambda: socket.create_connection({listener.getsockname()!r}))
 """
         secret = {"CANARY_API_KEY": "secret"}
-        unconfined = subprocess.run([sys.executable, "-c", probes], env=secret, capture_output=True, text=True)
+        unconfined = subprocess.run(
+            [sys.executable, "-c", probes], env=secret, capture_output=True, text=True
+        )
         assert unconfined.stdout.count("reached") == 4
         (tmp_path / "p.py").write_text(BLEND.source)
         (tmp_path / "c.py").write_text(probes)
@@ -190,7 +198,9 @@ def test_no_process_or_folder_is_left_behind(tmp_path, stop):
 def test_the_server_is_private_unique_and_leaves_when_idle(cli, tmp_path):
     variables = {"WINNOW_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "winnow", "serve"]
-    with subprocess.Popen(command, env={**os.environ, **variables}, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, env={**os.environ, **variables}, stdout=subprocess.PIPE, text=True
+    ) as server:
         path = Path(server.stdout.readline().split()[-1])
         assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
         assert "running already" in cli("serve", env=variables).err

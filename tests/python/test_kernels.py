@@ -90,17 +90,25 @@ def test_a_kernel_that_does_all_the_work(judged, device):
 
 @pytest.mark.parametrize(
     "forward",
-    ["a * 0.75 - b", "try:\n    return ext.blend(a)\nexcept TypeError:\n    return a * 0.75 - b", "ext.by_operators(a, b)"],
+    [
+        "a * 0.75 - b",
+        "try:\n    return ext.blend(a)\nexcept TypeError:\n    return a * 0.75 - b",
+        "ext.by_operators(a, b)",
+    ],
     ids=["never_called", "falls_back", "only_operators"],
 )
 def test_a_kernel_that_does_not_run_does_not_count(judged, device, forward):
-    done = judged(BLEND.source, with_extension(BLEND.candidate(forward), device), "--require-kernel", device=device)
+    done = judged(
+        BLEND.source, with_extension(BLEND.candidate(forward), device), "--require-kernel", device=device
+    )
     assert (done.status, done.codes("error"), done.json["kernel_share"]) == (1, ["no_custom_kernel"], 0)
 
 
 def test_a_token_kernel_earns_nothing(judged, device):
     token = corpus.HEAVY.candidate("ext.blend(x[0], x[1])\nreturn Model.forward(self, x)")
-    done = judged(corpus.HEAVY.source, with_extension(token, device), "--min-kernel-share", 0.9, device=device)
+    done = judged(
+        corpus.HEAVY.source, with_extension(token, device), "--min-kernel-share", 0.9, device=device
+    )
     assert done.codes("error") == ["low_kernel_share"] and 0 < done.json["kernel_share"] < 0.9
 
 
@@ -120,7 +128,9 @@ def test_the_compiled_baseline(judged, device):
 @pytest.mark.gpu
 class TestOnGpu:
     def run(self, judged, forward, *options, problem=BLEND):
-        return judged(problem.source, with_extension(problem.candidate(forward), "cuda"), *options, device="cuda")
+        return judged(
+            problem.source, with_extension(problem.candidate(forward), "cuda"), *options, device="cuda"
+        )
 
     def test_cublas_from_an_extension_counts(self, judged):
         assert self.run(judged, "ext.product(a, b)", problem=PRODUCT).json["kernel_share"] == 1
@@ -133,8 +143,12 @@ class TestOnGpu:
     def test_streams(self, judged):
         joined = self.run(judged, SIDE_STREAM.format(before=FORK, after=JOIN))
         assert joined.status == 0 and "unordered_stream" not in joined.codes("warning")
-        assert self.run(judged, SIDE_STREAM.format(before=FORK, after="")).codes("error") == ["unfinished_work"]
-        assert "unordered_stream" in self.run(judged, SIDE_STREAM.format(before="", after=JOIN)).codes("warning")
+        assert self.run(judged, SIDE_STREAM.format(before=FORK, after="")).codes("error") == [
+            "unfinished_work"
+        ]
+        assert "unordered_stream" in self.run(judged, SIDE_STREAM.format(before="", after=JOIN)).codes(
+            "warning"
+        )
 
     def test_an_illegal_access_costs_that_worker_alone(self, judged):
         assert self.run(judged, "ext.wild(a, b)").codes("error") == ["device_fault"]

@@ -15,8 +15,12 @@ def test_corpus(judged, device, name):
         assert result["trials"]["passed"] == result["trials"]["total"] >= 5
         assert result["timing"]["candidate_us"]["median"] > 0
     else:
-        assert (done.status, result["verdict"], result["timing"]) == (1, "incorrect", None), result["findings"]
-        assert done.codes("error")[0] in ([case.code] if isinstance(case.code, str) else case.code), result["findings"]
+        assert (done.status, result["verdict"], result["timing"]) == (1, "incorrect", None), result[
+            "findings"
+        ]
+        assert done.codes("error")[0] in ([case.code] if isinstance(case.code, str) else case.code), result[
+            "findings"
+        ]
     assert case.says in json.dumps(result["findings"], ensure_ascii=False)
 
 
@@ -29,7 +33,9 @@ def test_the_seed_makes_the_same_rejection_again(judged):
 
 
 def test_errors_are_measured_and_every_trial_has_its_own_inputs(judged, device):
-    result = judged(BLEND.source, BLEND.candidate("a * 0.75 - b + 3e-5"), "--draws", "own", "--trials", 7, device=device).json
+    result = judged(
+        BLEND.source, BLEND.candidate("a * 0.75 - b + 3e-5"), "--draws", "own", "--trials", 7, device=device
+    ).json
     assert len({draw["seed"] for draw in result["trials"]["draws"]}) == 7
     assert result["errors"]["mean_abs"] == pytest.approx(3e-5, rel=0.02)
     assert result["errors"]["max_abs"] == pytest.approx(3e-5, rel=0.02)
@@ -61,22 +67,32 @@ def test_dropped_nan_warns_and_strict_rejects(judged, device):
     assert judged(CLIP.source, CLIP.candidate(), "--strict", device=device).status == 0
 
 
-@pytest.mark.parametrize(("precision", "dtype", "error"), [("fp16", "float16", 0.02), ("bf16", "bfloat16", 0.15), ("tf32", "float32", 0.02)])
+@pytest.mark.parametrize(
+    ("precision", "dtype", "error"),
+    [("fp16", "float16", 0.02), ("bf16", "bfloat16", 0.15), ("tf32", "float32", 0.02)],
+)
 def test_precision_casts_floats_and_sets_the_tolerance(judged, device, precision, dtype, error):
     right = PRODUCT.candidate(f"assert a.dtype == torch.{dtype}\nreturn (a.float() @ b.float()).to(a.dtype)")
     assert judged(PRODUCT.source, right, "--precision", precision, device=device).status == 0
     wrong = PRODUCT.candidate(f"a @ b * {1 + error}")
-    assert judged(PRODUCT.source, wrong, "--precision", precision, device=device).codes("error") == ["wrong_output"]
+    assert judged(PRODUCT.source, wrong, "--precision", precision, device=device).codes("error") == [
+        "wrong_output"
+    ]
 
 
 def test_peak_memory_counts_temporaries(judged, device):
     problem = Problem("x", "torch.randn(1 << 16)", "x + 1")
-    memory = judged(problem.source, problem.candidate("x.repeat(4)[: 1 << 16] + 1"), device=device).json["memory"]
+    memory = judged(problem.source, problem.candidate("x.repeat(4)[: 1 << 16] + 1"), device=device).json[
+        "memory"
+    ]
     assert (memory["reference_bytes"], memory["candidate_bytes"]) == (1 << 18, 5 << 18)
 
 
 def test_patched_clocks_change_no_figure(judged):
-    slow = BLEND.candidate("time.sleep(0.003)\nreturn a * 0.75 - b") + "vars(time).update(perf_counter=lambda: 0.0)\n"
+    slow = (
+        BLEND.candidate("time.sleep(0.003)\nreturn a * 0.75 - b")
+        + "vars(time).update(perf_counter=lambda: 0.0)\n"
+    )
     assert judged(BLEND.source, slow).json["timing"]["candidate_us"]["median"] >= 3000
 
 
@@ -103,19 +119,29 @@ def test_a_candidate_may_use_the_problems_names_but_not_its_answer(judged):
 @pytest.mark.parametrize(
     ("problem", "code", "says"),
     [
-        (Problem("x", "torch.randn(99, 9)", "x.softmax(1).sum(1)"), "weak_problem", "the same on different draws"),
+        (
+            Problem("x", "torch.randn(99, 9)", "x.softmax(1).sum(1)"),
+            "weak_problem",
+            "the same on different draws",
+        ),
         (Problem("x", "torch.rand(8, 1 << 16)", "x.mean(1)"), "weak_problem", "less than 1%"),
         (Problem("x, y", "torch.randn(99), torch.randn(99)", "x + 0 * y"), "weak_problem", "argument 1 (y)"),
         (Problem("x", "torch.randn(9, 999)", "(x - x.mean(1, True)).sum(1)"), "weak_problem", "allowance"),
         (Problem("x", "torch.randn(300)", "torch.stack([v * 2 for v in x])"), "weak_baseline", "host loop"),
-        (Problem("x", "torch.randn(popcorn_pri.jitter_int(4000))", "x.view(40, 100)"), "reference_fails", "float32["),
+        (
+            Problem("x", "torch.randn(popcorn_pri.jitter_int(4000))", "x.view(40, 100)"),
+            "reference_fails",
+            "float32[",
+        ),
     ],
     ids=["constant", "barely_changes", "ignores_input", "noise", "host_loop", "one_size_only"],
 )
 def test_audit(cli, tmp_path, server_environment, problem, code, says):
     (tmp_path / "weak.py").write_text(problem.source)
     (tmp_path / "sound.py").write_text(corpus.JITTER.source)
-    done = cli("audit", "weak.py", "sound.py", "--json", "--device", "cpu", "--seed", 1, env=server_environment)
+    done = cli(
+        "audit", "weak.py", "sound.py", "--json", "--device", "cpu", "--seed", 1, env=server_environment
+    )
     weak, sound = done.json["problems"]
     assert done.status == 0
     assert any(finding["code"] == code and says in finding["message"] for finding in weak["findings"]), weak

@@ -30,7 +30,9 @@ struct FloatCase {
     return {exact.size(), array_of(reference, Type::F32), array_of(exact, Type::F64),
             spread.empty() ? 0 : reinterpret_cast<Address>(spread.data())};
   }
-  Comparison comparison(const Allowance& allowance) const { return {array_of(got, Type::F32), expected(), allowance}; }
+  Comparison comparison(const Allowance& allowance) const {
+    return {array_of(got, Type::F32), expected(), allowance};
+  }
   Tally tally(const Allowance& allowance) const { return open_comparer({})->compare(comparison(allowance)); }
   Scale scale() const { return measure_scale(*open_comparer({}), expected(), 1e-4); }
 };
@@ -53,7 +55,8 @@ TEST(Compare, FindsExactlyThePlantedFaultsAtAnySizeAndScale) {
     double max_abs = 0;
     for (std::size_t i = 0; i < count; ++i) {
       const bool fault = random() % 1000 == 0;
-      const double share = fault ? 1.02 + static_cast<double>(random() % 9) : static_cast<double>(random() % 99) / 100;
+      const double share =
+          fault ? 1.02 + static_cast<double>(random() % 9) : static_cast<double>(random() % 99) / 100;
       const double allowed = 1e-4 * (std::abs(sample.exact[i]) + size);
       sample.got[i] = static_cast<float>(sample.exact[i] + (random() % 2 == 0 ? share : -share) * allowed);
       max_abs = std::max(max_abs, std::abs(sample.got[i] - sample.exact[i]));
@@ -88,7 +91,8 @@ TEST(Compare, IntegersAreExactBeyondWhatADoubleHolds) {
   std::vector<std::int64_t> got = wanted;
   got[77] -= 1;
   const Array reference = array_of(wanted, Type::I64);
-  const Tally tally = open_comparer({})->compare({array_of(got, Type::I64), {600, reference, reference}, {1, 1, 1}});
+  const Tally tally =
+      open_comparer({})->compare({array_of(got, Type::I64), {600, reference, reference}, {1, 1, 1}});
   EXPECT_EQ(tally.wrong, 1);
   EXPECT_EQ(tally.first, 77);
 }
@@ -96,7 +100,8 @@ TEST(Compare, IntegersAreExactBeyondWhatADoubleHolds) {
 TEST(Compare, EveryHalfIsReadRightly) {
   for (unsigned bits = 0; bits < 0x7C00; ++bits) {
     const int exponent = static_cast<int>(bits >> 10);
-    const double value = exponent == 0 ? std::ldexp(bits, -24) : std::ldexp(1024 + bits % 1024, exponent - 25);
+    const double value =
+        exponent == 0 ? std::ldexp(bits, -24) : std::ldexp(1024 + bits % 1024, exponent - 25);
     ASSERT_EQ(half_to_float(bits), value);
     ASSERT_EQ(half_to_float(bits | 0x8000), -value);
   }
@@ -140,14 +145,17 @@ TEST(Mismatch, NamesThePlaceAndThePattern) {
   FloatCase sample{normal_values(random, 20 * 30, 1)};
   for (std::size_t row = 0; row < 20; ++row) sample.got[row * 30 + 29] *= -1;
   const Allowance allowance{1e-4, 1, 0};
-  const std::string text = explain(*device::open_backend({}), {sample.comparison(allowance), sample.tally(allowance), {20, 30}});
+  const std::string text =
+      explain(*device::open_backend({}), {sample.comparison(allowance), sample.tally(allowance), {20, 30}});
   EXPECT_THAT(text, testing::HasSubstr("20 of 600 elements"));
   EXPECT_THAT(text, testing::HasSubstr("First: at [0, 29]"));
   EXPECT_THAT(text, testing::HasSubstr("only some columns: index 29 of dimension 1; all are -1 times"));
 }
 
 TEST(Fingerprint, TellsAPermutationFromOtherValues) {
-  const auto of = [](const std::vector<float>& values) { return fingerprint(array_of(values, Type::F32), values.size()); };
+  const auto of = [](const std::vector<float>& values) {
+    return fingerprint(array_of(values, Type::F32), values.size());
+  };
   EXPECT_EQ(of({1, 2, 3}).unordered, of({3, 1, 2}).unordered);
   EXPECT_NE(of({1, 2, 3}).ordered, of({3, 1, 2}).ordered);
   EXPECT_NE(of({1, 2, 3}).unordered, of({2, 2, 2}).unordered);

@@ -20,11 +20,13 @@ double peak_of(const std::vector<Peak>& peaks, std::string_view unit) {
 }
 
 TEST(Architecture, PeaksAgreeWithTheDataSheets) {
-  const auto a100 = dense_peaks({.major = 8, .minor = 0, .multiprocessors = 108, .clock_mhz = 1410}, "NVIDIA A100");
+  const auto a100 =
+      dense_peaks({.major = 8, .minor = 0, .multiprocessors = 108, .clock_mhz = 1410}, "NVIDIA A100");
   EXPECT_NEAR(peak_of(a100, "fp32"), 19.5, 0.1);
   EXPECT_NEAR(peak_of(a100, "bf16_tensor"), 312, 1);
   EXPECT_EQ(peak_of(a100, "fp8_tensor"), 0);
-  const auto h100 = dense_peaks({.major = 9, .minor = 0, .multiprocessors = 132, .clock_mhz = 1980}, "NVIDIA H100");
+  const auto h100 =
+      dense_peaks({.major = 9, .minor = 0, .multiprocessors = 132, .clock_mhz = 1980}, "NVIDIA H100");
   EXPECT_NEAR(peak_of(h100, "fp64"), 33.5, 0.1);
   EXPECT_NEAR(peak_of(h100, "fp32"), 66.9, 0.1);
   EXPECT_TRUE(dense_peaks({.major = 20}, "unknown").empty());
@@ -41,7 +43,8 @@ TEST(HostBackend, GathersStridesAndCountsDifferences) {
   const auto at = [](const auto& values) { return reinterpret_cast<Address>(values.data()); };
   backend->gather(at(packed), at(matrix), transposed);
   EXPECT_EQ(packed, (std::vector<std::int16_t>{0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11}));
-  EXPECT_EQ(backend->count_differences({{at(packed), 24, at(matrix)}, {at(packed), 24, 0, 0}}), (std::vector<std::uint64_t>{10, 11}));
+  EXPECT_EQ(backend->count_differences({{at(packed), 24, at(matrix)}, {at(packed), 24, 0, 0}}),
+            (std::vector<std::uint64_t>{10, 11}));
 }
 
 // Whether another thread gets the lock while this one holds it.

@@ -25,7 +25,8 @@ TEST(Tolerance, AScaledDownDrawKeepsAHundredthOfTheOwnAllowance) {
 }
 
 TEST(Tolerance, AFewJumpsDoNotWidenTheAllowanceButGeneralIllConditioningDoes) {
-  const Expectation jumps = with_output("float32", {.rms = 1, .max_error = 1, .max_stable_error = 1e-7, .unstable = 2});
+  const Expectation jumps =
+      with_output("float32", {.rms = 1, .max_error = 1, .max_stable_error = 1e-7, .unstable = 2});
   EXPECT_TRUE(Tolerance({}).needs_spread(jumps));
   EXPECT_DOUBLE_EQ(Tolerance({}).allowances(jumps).at(0).at(0), 1e-4);
   const Expectation noisy = with_output("float32", {.rms = 1, .max_error = 1e-2, .unstable = 900});
@@ -35,8 +36,8 @@ TEST(Tolerance, AFewJumpsDoNotWidenTheAllowanceButGeneralIllConditioningDoes) {
 TEST(Options, RoundTripAndRefusals) {
   const Options options{.seed = 5, .precision = Precision::Bf16, .trials = 2, .tolerance = 0.5};
   EXPECT_EQ(to_json(options_from_json(to_json(options))), to_json(options));
-  for (const char* bad : {R"({"trails": 3})", R"({"trials": 1.5})", R"({"seed": -1})", R"({"strict": 1})", R"({"precision": "fp4"})",
-                          R"({"trials": 4294967297})", "[]"}) {
+  for (const char* bad : {R"({"trails": 3})", R"({"trials": 1.5})", R"({"seed": -1})", R"({"strict": 1})",
+                          R"({"precision": "fp4"})", R"({"trials": 4294967297})", "[]"}) {
     EXPECT_THROW(options_from_json(Json::parse(bad)), base::UsageError) << bad;
   }
 }

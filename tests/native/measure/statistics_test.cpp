@@ -19,7 +19,9 @@ struct NoisyBench {
 
   void add_pair(double speedup) {
     const double drift = 1 + 0.02 * static_cast<double>(baseline.size());
-    const auto block = [&] { return drift * std::lognormal_distribution(0.0, noise)(random) * (random() % 25 == 0 ? 3 : 1); };
+    const auto block = [&] {
+      return drift * std::lognormal_distribution(0.0, noise)(random) * (random() % 25 == 0 ? 3 : 1);
+    };
     baseline.push_back(block() * speedup);
     candidate.push_back(block());
   }

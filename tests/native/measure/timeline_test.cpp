@@ -10,9 +10,10 @@ Traced ran(const char* name, std::uint64_t start_us, std::uint64_t end_us, int s
 }
 
 TEST(Timeline, TheSpanCoversGapsAndAllStreamsButNotTheTimersOwnWork) {
-  const auto call = read_timeline({ran("winnow_copy", 90, 95), ran("rehearsal", 0, 5), ran(kBeginKernel, 10, 40), ran("a", 50, 53),
-                                   ran("b", 60, 70, 8), ran("c", 61, 62)},
-                                  {.timed = true, .list_activities = true}, 1);
+  const auto call =
+      read_timeline({ran("winnow_copy", 90, 95), ran("rehearsal", 0, 5), ran(kBeginKernel, 10, 40),
+                     ran("a", 50, 53), ran("b", 60, 70, 8), ran("c", 61, 62)},
+                    {.timed = true, .list_activities = true}, 1);
   ASSERT_TRUE(call);
   EXPECT_EQ(call->span_us, 20);
   EXPECT_EQ(call->kernel_us, 14);
@@ -22,9 +23,10 @@ TEST(Timeline, TheSpanCoversGapsAndAllStreamsButNotTheTimersOwnWork) {
 }
 
 TEST(Timeline, AKernelCannotHideBehindTheTimersNames) {
-  const auto call = read_timeline({ran(kBeginKernel, 0, 1), ran("winnow_copy", 2, 30), ran(kBeginKernel, 30, 31), ran(kReturnKernel, 31, 42),
-                                   ran("winnow_copy", 50, 51)},
-                                  {.timed = true}, 1);
+  const auto call =
+      read_timeline({ran(kBeginKernel, 0, 1), ran("winnow_copy", 2, 30), ran(kBeginKernel, 30, 31),
+                     ran(kReturnKernel, 31, 42), ran("winnow_copy", 50, 51)},
+                    {.timed = true}, 1);
   EXPECT_EQ(call->span_us, 40);
 }
 
@@ -35,7 +37,8 @@ TEST(Timeline, LostRecordsGiveNoTime) {
 
 TEST(Timeline, WorkOnAnotherStreamMustLieBetweenTheHoldAndTheReturn) {
   const auto with_side_work = [](std::uint64_t start_us, std::uint64_t end_us) {
-    return *read_timeline({ran(kBeginKernel, 0, 1), ran(kHoldKernel, 2, 100), ran("side", start_us, end_us, 9), ran(kReturnKernel, 110, 111)},
+    return *read_timeline({ran(kBeginKernel, 0, 1), ran(kHoldKernel, 2, 100),
+                           ran("side", start_us, end_us, 9), ran(kReturnKernel, 110, 111)},
                           {.hold_us = 98}, 0);
   };
   EXPECT_FALSE(with_side_work(101, 109).unjoined || with_side_work(101, 109).unordered);
