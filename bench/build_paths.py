@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-
 from winnow.worker import build_request, extensions, standalone_build
 
 CPU_SOURCE = """

@@ -83,10 +83,8 @@ def main() -> None:
         processor = os.times()
         print(f"{len(paths)} files, {len(requests)} requests, {len(light)} built on the light headers")
         if light:
-            print(f"median build: {statistics.median(light.values()):.2f} s")
-            print(
-                f"mean processor time: {(processor.children_user + processor.children_system) / len(requests):.2f} s"
-            )
+            used = (processor.children_user + processor.children_system) / len(requests)
+            print(f"median build {statistics.median(light.values()):.2f} s, mean CPU time {used:.2f} s")
         if options.stock:
             stock = attempt_all([path for path in requests if path not in light], "stock")
             print(f"{len(stock)} of the others built on PyTorch's headers")

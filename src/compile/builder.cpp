@@ -136,6 +136,12 @@ class Job {
     hash.add("c++", resources_.host_compiler.of(toolchain));
     if (request_.with_cuda) hash.add("nvcc", resources_.cuda_compiler.of(toolchain));
     if (path_ == BuildPath::Fast) hash.add("light headers", resources_.light_headers.of(toolchain));
+    for (const base::Path folder : request_.include_paths) {
+      // An installed package's headers are not read, but installing it again makes its folders anew.
+      std::error_code missing;
+      if (!folder.is_absolute()) continue;
+      hash.add("folder changed", std::to_string(last_write_time(folder, missing).time_since_epoch().count()));
+    }
     std::vector<Strings> commands = recipe.compile;
     commands.push_back(recipe.link);
     for (const Strings& command : commands) {

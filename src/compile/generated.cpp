@@ -19,7 +19,7 @@ struct StandardHeader {
   const char* words = "";    // Those that call for it anywhere.
 };
 
-constexpr std::array<StandardHeader, 33> kStandardHeaders{{
+constexpr std::array<StandardHeader, 35> kStandardHeaders{{
     {"algorithm",
      "sort stable_sort partial_sort nth_element clamp max_element min_element minmax minmax_element reverse "
      "find "
@@ -44,6 +44,8 @@ constexpr std::array<StandardHeader, 33> kStandardHeaders{{
     {"numeric", "accumulate iota partial_sum inner_product gcd lcm"},
     {"optional", "optional nullopt make_optional indexing", "index_put_"},
     {"ostream", "cout cerr ostream stringstream ostringstream"},
+    {"queue", "queue priority_queue"},
+    {"random", "mt19937 mt19937_64 random_device"},
     {"set", "set"},
     {"sstream", "stringstream ostringstream"},
     {"stdexcept", "runtime_error invalid_argument out_of_range logic_error domain_error length_error"},

@@ -35,7 +35,7 @@ std::string in_quotes(std::string_view text) { return "'" + base::printable(base
 // No part may be "..", or be taken for an option or a response file.
 bool is_plain_path(std::string_view path) {
   const auto is_plain = [](std::string_view part) {
-    return !part.empty() && is_word_character(part.front()) &&
+    return !part.empty() && part.front() != '-' && part != "." && part != ".." &&
            std::all_of(part.begin(), part.end(),
                        [](char c) { return is_word_character(c) || c == '.' || c == '-' || c == '+'; });
   };

@@ -24,7 +24,8 @@ constexpr std::string_view kWrittenByHand =
 constexpr std::string_view kKnownNames =
     "Tensor TensorList ITensorListRef Scalar ScalarType IntArrayRef OptionalIntArrayRef ArrayRef "
     "TensorOptions "
-    "Device Layout MemoryFormat Contiguous Generator Reduction Mean kLong std optional nullopt tuple vector "
+    "Device Layout MemoryFormat Contiguous Generator DimnameList Reduction Mean kLong std optional nullopt "
+    "tuple vector "
     "array string_view";
 
 std::string_view between(std::string_view text, std::size_t open, std::size_t close) {

@@ -99,6 +99,12 @@ std::optional<Triage> certain_mistake(const Diagnostic& error, const Words& word
   if (contains(message, "calling a __host__ function") && contains(message, "::Tensor::")) {
     return Triage{Cause::Mistake, "A kernel cannot use a Tensor. Pass it pointers and sizes."};
   }
+  const bool is_ambiguous =
+      contains(message, "is ambiguous") || message.starts_with("more than one instance");
+  if (is_ambiguous && contains(error.details, "Dimname") && contains(error.place.statement(), "{0,")) {
+    return Triage{Cause::Mistake,
+                  "{0, 1} can also be a null pointer and a length. Write at::IntArrayRef{0, 1}."};
+  }
   const bool lacks_semicolon = message.starts_with("expected") && contains(message, ";");
   if (lacks_semicolon && !has_word(error.place.statement(), is_torch_macro)) return Triage{Cause::Mistake};
   return std::nullopt;

@@ -5,7 +5,6 @@ import sys
 import pytest
 import torch
 from building import SOURCES, installed, needs_nvcc
-
 from winnow.worker import extensions
 
 pytestmark = pytest.mark.slow
@@ -50,6 +49,7 @@ CALLS = [
     *(("narrow_arithmetic", EVERY_BIT_PATTERN.view(dtype)) for dtype in (torch.float16, torch.bfloat16)),
     *((name, how, MATRIX) for name in ("fail", "fail_unwrapped") for how in range(16)),
     ("has_gpu",),
+    ("masks", MATRIX),
     ("borrow", MATRIX),
     ("parallel_rows", MATRIX[:, :1]),
     ("recovers", MATRIX),
@@ -133,7 +133,9 @@ def test_calls_agree(light, stock, call):
     assert may_fail or not isinstance(expected, Exception), expected
 
 
-@pytest.mark.parametrize("kind", "int size float bool string vector tuple sizes tensors".split())
+@pytest.mark.parametrize(
+    "kind", ["int", "size", "float", "bool", "string", "vector", "tuple", "sizes", "tensors"]
+)
 def test_arguments_convert_alike(light, stock, kind):
     for value in VALUES:
         if kind == "sizes" and value is VALUES[-1]:

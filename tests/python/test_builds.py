@@ -14,7 +14,6 @@ import pytest
 import torch
 from building import BuildFailed, installed, needs_nvcc
 from torch.utils._python_dispatch import TorchDispatchMode
-
 from winnow.worker import extensions, standalone_build
 
 TWICE = """
@@ -220,6 +219,7 @@ def test_cuda_mistakes_are_reported_without_a_stock_build(worker, device, host, 
         ("return x.contigous();", "f", 4, "no member named 'contigous'"),
         ("return x.to(at::kFloat32);", "f", 4, "spelled torch::kFloat32"),
         ("x.data_ptr<long long>(); return x;", "f", 4, "use reinterpret_cast"),
+        ("return x.sum({0, 1});", "f", 4, "Write at::IntArrayRef{0, 1}"),
         ("return x;", "forward", 0, "cpp_sources must declare it"),
         ("#include <no_such_header.h>", "f", 4, "no_such_header.h: No such file"),
     ],

@@ -103,6 +103,16 @@ Tensor& Tensor::operator=(const Scalar& value) && {
 Tensor Tensor::operator-() const { return call_operator<Tensor>("neg", *this); }
 Tensor Tensor::operator~() const { return call_operator<Tensor>("bitwise_not", *this); }
 
+Tensor& Tensor::operator&=(const Tensor& other) {
+  call_operator<void>("bitwise_and_.Tensor", *this, other);
+  return *this;
+}
+
+Tensor& Tensor::operator|=(const Tensor& other) {
+  call_operator<void>("bitwise_or_.Tensor", *this, other);
+  return *this;
+}
+
 // The last arguments are what the schema has after `other`.
 #define WINNOW_UPDATE(op, name, ...)                                               \
   Tensor& Tensor::operator op(const Tensor& other) {                               \

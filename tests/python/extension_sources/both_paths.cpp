@@ -255,6 +255,14 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("take_dtype", [](at::ScalarType type) { return torch::zeros({1}, type); });
   m.def("overloaded", [](double) { return "double"; }).def("overloaded", [](int) { return "int"; });
   m.def("same", [](Tensor& x) { return x.contiguous().to(x.scalar_type()); });
+  m.def("masks", [](Tensor x) {
+    auto both = x > 1, either = x > 5;
+    both &= x < 4;
+    either |= x < 1;
+    return Tensors{both, either, x * at::Half(0.3f),
+                   x.sum(at::IntArrayRef{0, 1}) + c10::multiply_integers(x.sizes()),
+                   x.t().to(torch::kFloat64, false, false, at::MemoryFormat::Contiguous)};
+  });
   m.def("fail_unwrapped", fail);
   m.def("has_gpu", [] { return torch::cuda::is_available(); });
   m.def("borrow", [](Tensor x) {

@@ -102,6 +102,12 @@ class IntegerRange {
 
 namespace c10 {
 
+inline int64_t multiply_integers(at::IntArrayRef values) {
+  int64_t product = 1;
+  for (const int64_t value : values) product *= value;
+  return product;
+}
+
 template <typename Begin, typename Integer>
 constexpr at::IntegerRange<Integer> irange(Begin begin, Integer end) {
   return {static_cast<Integer>(begin), end};

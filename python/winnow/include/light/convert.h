@@ -89,6 +89,11 @@ struct Convert<T, std::enable_if_t<kIsString<T>>> {
   static Object* to(const T& value) { return make_string(value.data(), value.size()); }
 };
 
+template <>
+struct Convert<Dimname> {
+  static Object* to(const Dimname&) { return make_none(); }
+};
+
 template <typename T>
 struct Convert<Maybe<T>> {
   static Object* to(const Maybe<T>& maybe) { return maybe.given ? to_python(maybe.value) : make_none(); }

@@ -99,6 +99,9 @@ class Scalar {
   template <typename T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
   Scalar(T value) : type_(std::is_same_v<T, bool> ? kBool : kLong), integer_(value) {}
   Scalar(double value) : type_(kDouble), real_(value) {}
+  Scalar(float value) : Scalar(double{value}) {}
+  Scalar(Half value) : Scalar(float{value}) {}
+  Scalar(BFloat16 value) : Scalar(float{value}) {}
 
   ScalarType type() const { return type_; }
   bool isFloatingPoint() const { return type_ == kDouble; }

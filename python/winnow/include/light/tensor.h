@@ -19,6 +19,13 @@ struct Generator {
   Generator(int, int) = delete;
 };
 
+// There are no named dimensions either. Their overloads stay because they make x.sum({0, 1}) ambiguous, and
+// what PyTorch refuses must not build here.
+struct Dimname {
+  Dimname(int, int) = delete;
+};
+using DimnameList = ArrayRef<Dimname>;
+
 // What Tensor::type() returns.
 class DeprecatedTypeProperties {
  public:
@@ -133,6 +140,9 @@ class WINNOW_API Tensor {
   // These often have nothing to do, and find that out without a call into Python.
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false) const;
+  Tensor to(TensorOptions options, bool non_blocking, bool copy, MemoryFormat format) const {
+    return to(options.memory_format(format), non_blocking, copy);
+  }
   Tensor to(Device device, ScalarType type, bool non_blocking = false, bool copy = false) const;
   Tensor to(Device device, TypeMeta type, bool non_blocking = false, bool copy = false) const;
   Tensor to(const Tensor& like, bool non_blocking = false, bool copy = false) const;
@@ -155,6 +165,8 @@ class WINNOW_API Tensor {
   WINNOW_DECLARE_UPDATE(-=)
   WINNOW_DECLARE_UPDATE(*=)
   WINNOW_DECLARE_UPDATE(/=)
+  Tensor& operator&=(const Tensor& other);
+  Tensor& operator|=(const Tensor& other);
 
 #ifndef WINNOW_LIGHT_RUNTIME
 #include <generated/methods.h>
