@@ -1,0 +1,77 @@
+"""What the judge's benchmarks share: running `winnow eval`, cold or through a server of their own."""
+
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+WINNOW = [sys.executable, "-m", "winnow"]
+
+
+def module_source(name: str, arguments: str, forward: str, init: str = "pass") -> str:
+    return (
+        f"import torch\nimport torch.nn.functional as F\nclass {name}(torch.nn.Module):\n"
+        f"    def __init__(self):\n        super().__init__()\n        {init}\n"
+        f"    def forward(self, {arguments}):\n        return {forward}\n"
+    )
+
+
+def problem_source(arguments: str, inputs: str, forward: str, init: str = "pass") -> str:
+    functions = f"def get_inputs():\n    return [{inputs}]\ndef get_init_inputs():\n    return []\n"
+    return module_source("Model", arguments, forward, init) + functions
+
+
+@dataclass
+class Bench:
+    """A folder with an empty build cache of its own."""
+
+    folder: Path
+    device: str
+
+    def __post_init__(self) -> None:
+        self.environment = {**os.environ, "WINNOW_CACHE_DIR": str(self.folder / "cache")}
+        self._paths: dict[str, Path] = {}
+        self._numbers = itertools.count()
+
+    def write(self, source: str) -> Path:
+        path = self.folder / f"{next(self._numbers)}.py"
+        path.write_text(source)
+        return self._paths.setdefault(source, path)
+
+    def evaluate(self, problem: str, candidate: str, *options: object) -> dict[str, Any]:
+        """The result, with the whole command's time as "wall"."""
+        words = ["eval", self.write(problem), self.write(candidate), "--json", "--device", self.device, *options]
+        start = time.perf_counter()
+        done = subprocess.run([*WINNOW, *map(str, words)], env=self.environment, stdout=subprocess.PIPE)
+        result: dict[str, Any] = json.loads(done.stdout)
+        return result | {"wall": time.perf_counter() - start}
+
+    def correct(self, problem: str, candidate: str, *options: object) -> dict[str, Any]:
+        result = self.evaluate(problem, candidate, *options)
+        if result.get("verdict") != "correct":
+            sys.exit(f"a right candidate was not accepted: {result}")
+        return result
+
+    @contextlib.contextmanager
+    def server(self) -> Iterator[int]:
+        """Gives its process id."""
+        with subprocess.Popen([*WINNOW, "serve"], env=self.environment, stdout=subprocess.PIPE) as process:
+            assert process.stdout is not None and process.stdout.readline()
+            try:
+                yield process.pid
+            finally:
+                process.terminate()
+
+
+@contextlib.contextmanager
+def bench_on(device: str) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Bench(Path(folder), device)
