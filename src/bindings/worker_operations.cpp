@@ -8,6 +8,7 @@
 
 #include "compare/json.hpp"
 #include "compare/mismatch.hpp"
+#include "measure/ceilings.hpp"
 #include "sandbox/policy.hpp"
 
 namespace winnow::bindings {
@@ -67,6 +68,10 @@ compare::Comparer& comparer() {
 Json open_timer(const Json& use_cupti) {
   opened().timer = measure::open_timer(opened().id, use_cupti);
   return opened().timer->name();
+}
+
+Json measure_ceilings(const Json& /*arguments*/) {
+  return to_json(measure::measure_ceilings(opened().id, *opened().timer));
 }
 
 Json create_shared(const Json& bytes) {
@@ -154,6 +159,7 @@ std::string run_operation(std::string_view name, std::string_view arguments) {
       {"confine", confine},
       {"open_device", open_device},
       {"open_timer", open_timer},
+      {"measure_ceilings", measure_ceilings},
       {"create_shared", create_shared},
       {"map_shared", map_shared},
       {"unmap_shared", unmap_shared},

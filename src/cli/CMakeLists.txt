@@ -4,5 +4,6 @@ winnow_part(cli PUBLIC winnow_base PRIVATE
   winnow_judge
   winnow_lint
   winnow_mcp
+  winnow_profile
   winnow_report
 )

@@ -11,7 +11,9 @@ std::unique_ptr<Command> mcp_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> serve_command();
+std::unique_ptr<Command> profile_command();
 std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> roofline_command();
 std::unique_ptr<Command> runs_command();
 
 std::vector<std::unique_ptr<Command>> all_commands() {
@@ -21,6 +23,8 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(tune_command());
   commands.push_back(run_command());
   commands.push_back(mcp_command());
+  commands.push_back(profile_command());
+  commands.push_back(roofline_command());
   commands.push_back(audit_command());
   commands.push_back(runs_command());
   commands.push_back(report_command());

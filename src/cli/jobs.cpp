@@ -47,6 +47,7 @@ Job job_from_json(const Json& json) {
 JobResult run_job(judge::Judge& judge, const Job& job, const judge::Progress& progress) {
   if (job.name == "eval") return eval_job(judge, job, progress);
   if (job.name == "audit") return audit_job(judge, job, progress);
+  if (job.name == "profile") return profile_job(judge, job, progress);
   throw base::UsageError("there is no job '" + job.name + "'");
 }
 

@@ -10,7 +10,7 @@
 namespace winnow::cli {
 
 struct Job {
-  std::string name;  // "eval" or "audit".
+  std::string name;  // "eval", "audit" or "profile".
   std::vector<base::Source> sources;
   judge::Options options;
 };
@@ -23,6 +23,9 @@ struct JobResult {
 
 Json to_json(const Job& job);
 Job job_from_json(const Json& json);
+
+// Its sources are the problem and one or more candidates. The last is reported, against the one before it.
+JobResult profile_job(judge::Judge& judge, const Job& job, const judge::Progress& progress);
 
 // Throws UsageError and Cancelled.
 JobResult run_job(judge::Judge& judge, const Job& job, const judge::Progress& progress);

@@ -74,6 +74,7 @@ void audit_operators(Reference& reference, Plan& plan, const Tolerance& toleranc
   const auto census = reference.try_ask(Reference::request("census", plan.timed.front(), tolerance));
   if (!census) return;
   plan.matrix_flops = census->at("matrix_flops");
+  plan.element_operations = census->at("elements");
   const std::uint64_t operators = census->at("operators");
   const std::uint64_t host_reads = census->at("host_reads");
   const bool small = census->at("elements").get<std::uint64_t>() < kSmallOperatorElements * operators;

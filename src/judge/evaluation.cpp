@@ -52,7 +52,11 @@ Json part_json(const PeakMemory& memory) {
 }
 
 Json part_json(const Work& work) {
-  return {{"bytes", work.bytes}, {"matrix_flops", work.matrix_flops}, {"dtype", text_or_null(work.dtype)}};
+  return {{"bytes", work.bytes},
+          {"output_bytes", work.output_bytes},
+          {"matrix_flops", work.matrix_flops},
+          {"element_operations", work.element_operations},
+          {"dtype", text_or_null(work.dtype)}};
 }
 
 template <typename Part>

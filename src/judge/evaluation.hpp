@@ -79,9 +79,11 @@ struct PeakMemory {
 
 // The least that a timed call has to do.
 struct Work {
-  std::uint64_t bytes = 0;         // Inputs and weights read once, outputs written once.
-  std::uint64_t matrix_flops = 0;  // Of the reference's matrix products and convolutions.
-  std::string dtype;               // The coarsest floating-point type involved.
+  std::uint64_t bytes = 0;               // Inputs and weights read once, outputs written once.
+  std::uint64_t matrix_flops = 0;        // Of the reference's matrix products and convolutions.
+  std::string dtype;                     // The coarsest floating-point type involved.
+  std::uint64_t output_bytes = 0;        // Among `bytes`.
+  std::uint64_t element_operations = 0;  // One for each element of each of the reference's operators.
 };
 
 struct Environment {

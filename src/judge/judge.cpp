@@ -33,6 +33,8 @@ Judge::Judge(base::Installation installation, JudgeSettings settings)
 Judge::~Judge() = default;
 
 const base::Installation& Judge::installation() const { return state_->workshop.installation(); }
+Workshop& Judge::workshop() { return state_->workshop; }
+Sessions& Judge::sessions() { return state_->sessions; }
 
 Evaluation Judge::evaluate(const base::Source& problem, const base::Source& candidate, const Options& options,
                            const Progress& progress) {

@@ -14,6 +14,9 @@
 
 namespace winnow::judge {
 
+class Sessions;
+class Workshop;
+
 // Hears "building", "checking", "timing" and so on. May be empty.
 using Progress = std::function<void(std::string_view stage)>;
 
@@ -59,6 +62,9 @@ class Judge {
   ProblemReport audit(const base::Source& problem, const Options& options, const Progress& progress = {});
 
   const base::Installation& installation() const;
+  // For the profiler, which starts workers of its own.
+  Workshop& workshop();
+  Sessions& sessions();
 
  private:
   struct State;

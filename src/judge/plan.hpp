@@ -30,6 +30,7 @@ struct Plan {
 
   std::vector<Signature> signatures;  // All that were seen, for the ranges of the sizes.
   std::uint64_t matrix_flops = 0;
+  std::uint64_t element_operations = 0;
   lint::Findings findings;
 };
 

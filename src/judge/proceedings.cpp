@@ -5,6 +5,8 @@
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "device/lock.hpp"
+#include "judge/least_time.hpp"
+#include "judge/sanitizer.hpp"
 #include "lint/static_check.hpp"
 
 namespace winnow::judge {
@@ -110,6 +112,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   say("loading");
   session_ = shared_.sessions.open(problem_, options_);
   const device::Specs& device = session_->reference().device();
+  prepare_sanitizer(shared_.workshop, device, options_);
   evaluation_.seed = session_->seed(options_);
   evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : "", "",
                              std::string(base::version())};
@@ -135,7 +138,9 @@ void Proceedings::describe_work(const Plan& plan, const Tolerance& tolerance) {
   const Expectation& timed = plan.timed.front();
   Work work{timed.input_bytes + plan.inventories[0].bytes, plan.matrix_flops,
             tolerance.coarsest_dtype(timed)};
-  for (const Target& target : timed.targets) work.bytes += target.bytes;
+  for (const Target& target : timed.targets) work.output_bytes += target.bytes;
+  work.bytes += work.output_bytes;
+  work.element_operations = plan.element_operations;
   evaluation_.work = work;
   evaluation_.precision = work.dtype;
 
@@ -157,10 +162,26 @@ void Proceedings::hear(const Plan& plan) {
     say("checking");
     check_draws(hearing);
     const std::uint64_t peak_bytes = trace_call(hearing);
+    if (options_.sanitize) {
+      say("sanitizing");
+      sanitize(shared_.workshop, *session_, plan, candidate_, options_, evaluation_);
+    }
     say("timing");
     take_measurements(hearing, peak_bytes);
     check_specials(hearing);
   });
+}
+
+void Proceedings::find_speed_of_light(const device::Specs& device, Runner& trusted) {
+  const Timing& timing = *evaluation_.timing;
+  const auto failed = failure_of([&] {
+    const auto ceilings =
+        shared_.workshop.ceilings().complete(device, matrix_units(*evaluation_.work), trusted);
+    evaluation_.sol = least_time(*evaluation_.work, timing, ceilings).sol(timing.candidate.span.median);
+  });
+  if (failed)
+    evaluation_.findings.push_back(
+        note("no_sol", "the device's ceilings could not be measured: " + failed->finding.message));
 }
 
 void Proceedings::take_measurements(Hearing& hearing, std::uint64_t peak_bytes) {
@@ -170,6 +191,7 @@ void Proceedings::take_measurements(Hearing& hearing, std::uint64_t peak_bytes) 
                         device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
   const auto opponents = session_->opponents(options_, hearing.plan);
   time_candidate(hearing, opponents);
+  find_speed_of_light(device, opponents.front().station.runner());
   constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
   if (evaluation_.work->bytes + evaluation_.memory->reference_bytes < kLargeBytes) return;
   for (const Opponent& opponent : opponents) opponent.station.rest();

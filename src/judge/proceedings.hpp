@@ -39,6 +39,7 @@ class Proceedings {
   std::shared_ptr<const Plan> load();
   void describe_work(const Plan& plan, const Tolerance& tolerance);
   void hear(const Plan& plan);
+  void find_speed_of_light(const device::Specs& device, Runner& trusted);
   void take_measurements(Hearing& hearing, std::uint64_t peak_bytes);
 
   Shared shared_;

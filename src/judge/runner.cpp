@@ -114,6 +114,7 @@ Json Runner::build_extension(const Json& request) {
   if (built) {
     if (build_.fallback_reason.empty()) build_.fallback_reason = built->fallback_reason;
     build_.remarks += built->remarks;
+    if (is_candidate_) extensions_.push_back({std::make_shared<const Json>(request), built->library});
     return compile::to_json(*built);
   }
   const compile::BuildFailure& error = built.error();

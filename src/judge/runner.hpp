@@ -8,6 +8,11 @@
 
 namespace winnow::judge {
 
+struct BuiltExtension {
+  std::shared_ptr<const Json> request;  // With its sources.
+  base::Path library;                   // It lasts as long as the runner.
+};
+
 // The judge's side of a sandboxed worker. It runs a candidate or, for timing, the problem's own model: both
 // are timed by the same code in the same surroundings. Throws Failure, and Json::exception if an answer has
 // the wrong shape.
@@ -37,6 +42,7 @@ class Runner {
   const std::string& timer() const { return timer_; }
   const sandbox::Layers& layers() const { return layers_; }
   const BuildSummary& build() const { return build_; }
+  const std::vector<BuiltExtension>& extensions() const { return extensions_; }
   const base::Path& scratch() const { return worker_.scratch(); }
 
  private:
@@ -57,6 +63,7 @@ class Runner {
   Progress progress_;
   compile::BuildMode build_mode_ = compile::BuildMode::Auto;
   BuildSummary build_;
+  std::vector<BuiltExtension> extensions_;
   int builds_ = 0;
   double timeout_ = 0;
   double seconds_used_ = 0;

@@ -185,6 +185,12 @@ CallResult Station::call(const Expectation& expectation, const Expectation* own,
   return result;
 }
 
+Json Station::probe(const char* how, const Expectation& expectation, const Tolerance& tolerance) {
+  Json request = stage("probe", expectation, tolerance);
+  request["how"] = how;
+  return runner_->ask(request, on_draw(expectation), Runner::Charge::Alone).body;
+}
+
 std::uint64_t Station::repeat(const Expectation& expectation, double seconds, const Tolerance& tolerance) {
   Json request = stage("repeat", expectation, tolerance);
   request["seconds"] = seconds;

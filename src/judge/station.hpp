@@ -55,6 +55,8 @@ class Station {
                   const measure::CallPlan& plan, const Tolerance& tolerance, const Rehearsal& rehearsal = {});
   // Unchecked calls back to back, for about that long. Gives their number.
   std::uint64_t repeat(const Expectation& expectation, double seconds, const Tolerance& tolerance);
+  // Unchecked calls for a profiler or a sanitizer: see examination.hpp.
+  Json probe(const char* how, const Expectation& expectation, const Tolerance& tolerance);
   // Gives back the exchange and the memory that the runner's allocator keeps.
   void rest();
 

@@ -7,7 +7,9 @@
 
 #include "compile/builder.hpp"
 #include "device/specs.hpp"
+#include "judge/ceiling_cache.hpp"
 #include "judge/judge.hpp"
+#include "judge/tool_host.hpp"
 #include "sandbox/policy.hpp"
 #include "worker/parent.hpp"
 
@@ -28,6 +30,8 @@ class Workshop {
   const device::Specs& specs(const std::string& device);
   // All but the worker's own folders.
   sandbox::Policy policy(const device::Specs& device, const Options& options);
+  CeilingCache& ceilings() { return ceilings_; }
+  SpareHosts& spare_hosts() { return spare_hosts_; }
 
  private:
   base::Installation installation_;
@@ -36,6 +40,8 @@ class Workshop {
   std::shared_ptr<worker::Parent> parent_;
   std::unique_ptr<compile::Builder> builder_;
   std::map<std::string, device::Specs> specs_;
+  CeilingCache ceilings_;
+  SpareHosts spare_hosts_;
 };
 
 }  // namespace winnow::judge

@@ -43,8 +43,9 @@ def _become_worker(channel: int, output: int, ready: int) -> NoReturn:
     os.dup2(output, 1)
     os.dup2(output, 2)
     _worker.connect(channel)
-    os.closerange(3, channel)
-    os.closerange(channel + 1, os.sysconf("SC_OPEN_MAX"))
+    if "WINNOW_UNDER_TOOL" not in os.environ:  # ncu and compute-sanitizer have descriptors of their own here.
+        os.closerange(3, channel)
+        os.closerange(channel + 1, os.sysconf("SC_OPEN_MAX"))
     # An exception that nothing expected is printed, and then must not unwind into the parent's own code.
     try:
         serve.main()

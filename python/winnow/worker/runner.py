@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import extensions, native, weights
+from winnow.worker import extensions, native, probes, weights
 from winnow.worker.cpu_trace import CpuTrace
 from winnow.worker.dispatch import watching
 from winnow.worker.guards import Guards
@@ -161,6 +161,14 @@ class Runner:
                 calls += batch
                 batch *= 2 if time.perf_counter() - start < request["seconds"] / 50 else 1
         return {"calls": calls}
+
+    def probe(self, request: Message) -> Message:
+        instance, arguments, _ = self._prepare(request)
+        with UserCode("forward"):
+            return probes.probe(request["how"], instance.forward, arguments)
+
+    def measure_ceilings(self, request: Message) -> Message:
+        return probes.measure_ceilings(request, self._device)
 
     def _attached(self) -> Exchange:
         assert self._exchange is not None

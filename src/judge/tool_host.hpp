@@ -1,0 +1,56 @@
+// Workers that run under one of NVIDIA's tools.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox/policy.hpp"
+#include "worker/parent.hpp"
+
+namespace winnow::judge {
+
+// On PATH, in the CUDA toolkit, or else among those that come with Triton.
+std::optional<base::Path> find_cuda_tool(const base::Installation& installation, std::string_view name);
+
+struct Tool {
+  base::Path program;  // It must take --log-file, as ncu and compute-sanitizer do.
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+};
+
+// One run of a tool, with a preloaded parent under it. It serves one candidate: ncu prints only when its
+// program ends, and the tool's folder is open to the worker. Throws MachineError.
+class ToolHost {
+ public:
+  // Returns at once.
+  ToolHost(const base::Installation& installation, const Tool& tool);
+
+  const std::shared_ptr<worker::Parent>& parent() const { return parent_; }
+  // With what the tool's part inside the worker needs.
+  sandbox::Policy admit(sandbox::Policy policy) const;
+  // Ends the tool, and gives its log. Its workers must have been destroyed.
+  std::string finish();
+
+ private:
+  base::TempDir folder_{"winnow-tool"};
+  base::Path program_;
+  std::shared_ptr<worker::Parent> parent_;
+};
+
+// Keeps a host ready for each tool, which hides the seconds that PyTorch takes to load. Safe from many
+// threads.
+class SpareHosts {
+ public:
+  void prepare(const base::Installation& installation, const Tool& tool);
+  std::unique_ptr<ToolHost> take(const base::Installation& installation, const Tool& tool);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::vector<std::string>, std::unique_ptr<ToolHost>> spares_;  // By the tool's arguments.
+};
+
+}  // namespace winnow::judge

@@ -1,0 +1,1 @@
+winnow_part(profile PUBLIC winnow_judge)

@@ -1,0 +1,214 @@
+#include "profile/counters.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <functional>
+
+#include "base/text.hpp"
+#include "profile/machine_code.hpp"
+
+namespace winnow::profile {
+namespace {
+
+constexpr double kSectorBytes = 32;
+constexpr std::string_view kStallPrefix = "smsp__average_warps_issue_stalled_";
+constexpr std::string_view kStallSuffix = "_per_issue_active.ratio";
+constexpr std::string_view kStallsOfEveryChip =
+    "barrier branch_resolving dispatch_stall drain lg_throttle long_scoreboard math_pipe_throttle membar "
+    "mio_throttle misc no_instruction not_selected selected short_scoreboard sleeping tex_throttle wait";
+
+using Metric = std::function<std::optional<double>(const std::string&)>;
+
+Accesses read_accesses(const Metric& metric, std::string_view operation) {
+  const auto of = [&](const char* name, const char* suffix) {
+    return metric(fmt::format("{}_mem_global_op_{}.{}", name, operation, suffix)).value_or(0);
+  };
+  return {of("l1tex__t_requests_pipe_lsu", "sum"), of("l1tex__t_sectors_pipe_lsu", "sum"),
+          of("smsp__sass_data_bytes", "sum")};
+}
+
+Shares read_stalls(const Metric& metric, int capability) {
+  std::vector<std::string_view> reasons = base::split(kStallsOfEveryChip, ' ');
+  if (capability == 90) reasons.emplace_back("gmma");
+  if (capability < 100) reasons.emplace_back("imc_miss");
+  // Each is a number of cycles for each instruction, though its name says "ratio".
+  Shares stalls;
+  double cycles = 0;
+  for (const std::string_view reason : reasons) {
+    const double stalled = metric(fmt::format("{}{}{}", kStallPrefix, reason, kStallSuffix)).value_or(0);
+    if (stalled > 0) cycles += stalls[std::string(reason)] = stalled;
+  }
+  for (auto& stall : stalls) stall.second *= 100 / cycles;
+  return stalls;
+}
+
+// This is also the list of the metrics to collect, so that none is collected and not used.
+Counters read_counters(const Metric& metric, int capability) {
+  const auto sum = [&](const std::string& name) { return metric(name + ".sum").value_or(0); };
+  const auto use = [&](const std::string& name) {
+    return std::min(metric(name + ".avg.pct_of_peak_sustained_elapsed").value_or(0), 100.0);
+  };
+  // Hits and misses are counted in different replays, so on a small kernel their ratio can be impossible.
+  const auto rate = [&](const char* name) {
+    const auto percent = metric(name);
+    return percent && *percent <= 102 ? std::optional(std::min(*percent, 100.0)) : std::nullopt;
+  };
+  const auto executed = [&](const char* operation) {
+    return sum(fmt::format("smsp__sass_thread_inst_executed_op_{}_pred_on", operation));
+  };
+  const std::string dram = capability >= 120 ? "dram__bytes_op_" : "dram__bytes_";
+  return {
+      .dram_read_bytes = sum(dram + "read"),
+      .dram_write_bytes = sum(dram + "write"),
+      .memory_use = {{"DRAM", use("dram__throughput")},
+                     {"L2", use("lts__throughput")},
+                     {"L1 and shared memory", use("l1tex__throughput")}},
+      .pipe_use = {{"alu", use("sm__pipe_alu_cycles_active")},
+                   {"fma", use("sm__pipe_fma_cycles_active")},
+                   {"fp64", use("sm__pipe_fp64_cycles_active")},
+                   {"tensor", use("sm__pipe_tensor_cycles_active")},
+                   {"load/store", use("sm__inst_executed_pipe_lsu")},
+                   {"special function", use("sm__inst_executed_pipe_xu")}},
+      .issue_use = use("smsp__issue_active"),
+      .l1_hit_rate = rate("l1tex__t_sector_hit_rate.pct"),
+      .l2_hit_rate = rate("lts__t_sector_hit_rate.pct"),
+      .achieved_occupancy = metric("sm__warps_active.avg.pct_of_peak_sustained_active").value_or(0),
+      .theoretical_occupancy = metric("sm__maximum_warps_per_active_cycle_pct").value_or(0),
+      .eligible_warps = metric("smsp__warps_eligible.avg.per_cycle_active").value_or(0),
+      .active_lanes = metric("smsp__thread_inst_executed_per_inst_executed.ratio").value_or(0),
+      .loads = read_accesses(metric, "ld"),
+      .stores = read_accesses(metric, "st"),
+      .local_sectors =
+          sum("l1tex__t_sectors_pipe_lsu_mem_local_op_ld") + sum("l1tex__t_sectors_pipe_lsu_mem_local_op_st"),
+      .atomic_sectors = sum("l1tex__t_sectors_pipe_lsu_mem_global_op_atom") +
+                        sum("l1tex__t_sectors_pipe_lsu_mem_global_op_red"),
+      .shared_wavefronts = sum("l1tex__data_pipe_lsu_wavefronts_mem_shared"),
+      .bank_conflicts = sum("l1tex__data_bank_conflicts_pipe_lsu_mem_shared"),
+      .flops = executed("fadd") + executed("fmul") + executed("dadd") + executed("dmul") +
+               2 * (executed("ffma") + executed("dfma")),
+      .stalls = read_stalls(metric, capability),
+  };
+}
+
+std::vector<std::string> csv_fields(std::string_view line) {
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '"') {
+      if (!quoted && i > 0 && line[i - 1] == '"') fields.back() += '"';
+      quoted = !quoted;
+    } else if (line[i] == ',' && !quoted) {
+      fields.emplace_back();
+    } else {
+      fields.back() += line[i];
+    }
+  }
+  return fields;
+}
+
+std::optional<double> csv_number(std::string text) {
+  std::erase(text, ',');
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool usable = error == std::errc() && end == text.data() + text.size() && value >= 0 && value < 1e30;
+  return usable ? std::optional(value) : std::nullopt;
+}
+
+std::array<int, 3> csv_shape(std::string_view text) {  // "(256, 1, 1)"
+  std::array<int, 3> shape{};
+  const auto parts = base::split(text.substr(text.empty() ? 0 : 1), ',');
+  for (std::size_t i = 0; i < std::min(parts.size(), shape.size()); ++i) {
+    const std::string_view digits = base::trim(parts[i]);
+    std::from_chars(digits.data(), digits.data() + digits.size(), shape[i]);
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, double>> ranked(const Shares& shares) {
+  std::vector<std::pair<std::string, double>> list(shares.begin(), shares.end());
+  std::stable_sort(list.begin(), list.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  return list;
+}
+
+double Accesses::ideal_sectors() const {
+  return used_bytes > 0 ? std::min(sectors, std::max(requests, used_bytes / kSectorBytes)) : sectors;
+}
+
+double Counters::stalled_on(std::initializer_list<const char*> reasons) const {
+  double percent = 0;
+  for (const char* reason : reasons) percent += stalls.contains(reason) ? stalls.at(reason) : 0;
+  return percent / 100;
+}
+
+std::vector<std::string> ncu_arguments(const device::GpuSpecs& gpu, bool warm_cache) {
+  std::vector<std::string> metrics;
+  read_counters(
+      [&](const std::string& name) {
+        metrics.push_back(name);
+        return std::nullopt;
+      },
+      gpu.major * 10 + gpu.minor);
+  return {"--clock-control",
+          "none",
+          "--cache-control",
+          warm_cache ? "none" : "all",
+          "--target-processes",
+          "all",
+          "--profile-from-start",
+          "off",
+          "--kernel-id",
+          ":::1",
+          "--csv",
+          "--page",
+          "raw",
+          "--print-units",
+          "base",
+          "--print-kernel-base",
+          "mangled",
+          "--metrics",
+          base::join(metrics, ",")};
+}
+
+std::vector<CountedLaunch> parse_ncu_log(std::string_view log) {
+  std::vector<CountedLaunch> launches;
+  std::vector<std::string> header;
+  for (const std::string_view line : base::split(log, '\n')) {
+    if (!line.starts_with('"')) continue;
+    std::vector<std::string> fields = csv_fields(base::trim(line));
+    if (fields.front() == "ID") {
+      header = std::move(fields);
+    } else if (fields.size() == header.size() && csv_number(fields.front())) {  // The row of units has no id.
+      std::map<std::string, std::string> row;
+      for (std::size_t i = 0; i < fields.size(); ++i) row[header[i]] = std::move(fields[i]);
+      const auto capability = std::lround(10 * std::min(csv_number(row["CC"]).value_or(0), 100.0));
+      Counters counters = read_counters([&](const std::string& name) { return csv_number(row[name]); },
+                                        static_cast<int>(capability));
+      if (counters.stalls.empty()) continue;
+      launches.push_back({demangle_kernel(row["Kernel Name"]), csv_shape(row["Grid Size"]),
+                          csv_shape(row["Block Size"]), std::move(counters)});
+    }
+  }
+  return launches;
+}
+
+std::string ncu_refusal(std::string_view log) {
+  constexpr std::string_view kError = "==ERROR==";
+  if (log.find("ERR_NVGPUCTRPERM") != std::string_view::npos) {
+    return "the driver denies this user the counters (ERR_NVGPUCTRPERM). Run as root or with CAP_PERFMON, or "
+           "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0";
+  }
+  std::vector<std::string> errors;
+  for (const std::string_view line : base::split(log, '\n')) {
+    if (line.starts_with(kError) && errors.size() < 2)
+      errors.emplace_back(base::trim(line.substr(kError.size())));
+  }
+  return errors.empty() ? "" : "ncu says: " + base::shorten(base::join(errors, " "), 400);
+}
+
+}  // namespace winnow::profile

@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.hpp"
+#include "profile/stages.hpp"
+
+namespace winnow::profile {
+namespace {
+
+constexpr std::size_t kMostHints = 3;
+constexpr double kShareThatMatters = 0.05;
+constexpr double kLeastGain = 1.05;
+
+// Identical code in two processes differs by `margin`, however many calls are timed.
+double noise_of(const Observations& seen) {
+  const measure::Summary& span = seen.timing.candidate.span;
+  const double margin = seen.device.gpu ? 0.03 : 0.1;
+  constexpr double kTimerSteps = 0.15;  // In microseconds. A launch floor wanders by a few steps of 32 ns.
+  const double error = 3 * span.std / std::sqrt(static_cast<double>(std::max<std::size_t>(span.samples, 1)));
+  return std::max({margin * span.median, error, kTimerSteps});
+}
+
+Hint stop_hint(const Profile& profile, const char* why) {
+  return {"stop", fmt::format("Stop here: {} against a least possible {}, {}.",
+                              base::format_microseconds(profile.time_us),
+                              base::format_microseconds(profile.least.us()), why)};
+}
+
+std::vector<std::pair<std::string, double>> comparable_figures(const Kernel& kernel) {
+  std::vector<std::pair<std::string, double>> figures;
+  if (kernel.occupancy) figures = {{"registers", kernel.launch.registers}, {"blocks", kernel.blocks()}};
+  if (const auto& counters = kernel.counters) {
+    figures.insert(figures.end(),
+                   {{"DRAM MB", (counters->dram_read_bytes + counters->dram_write_bytes) / 1e6},
+                    {"occupancy %", counters->achieved_occupancy},
+                    {"eligible warps", counters->eligible_warps},
+                    {"sectors a load", counters->loads.sectors_per_request()},
+                    {"sectors a store", counters->stores.sectors_per_request()},
+                    {"bank conflicts", counters->bank_conflicts}});
+  }
+  return figures;
+}
+
+}  // namespace
+
+bool Profile::has_counters() const {
+  return std::any_of(kernels.begin(), kernels.end(),
+                     [](const Kernel& kernel) { return kernel.counters.has_value(); });
+}
+
+Shares Profile::stalls() const {
+  Shares all;
+  double counted = 0;
+  for (const Kernel& kernel : kernels) {
+    if (!kernel.counters) continue;
+    counted += kernel.share;
+    for (const auto& [reason, percent] : kernel.counters->stalls) all[reason] += kernel.share * percent;
+  }
+  for (auto& stall : all) stall.second /= counted;
+  return counted > 0 ? all : Shares{};
+}
+
+std::vector<Hint> choose_hints(const Profile& profile) {
+  if (profile.at_limit()) return {stop_hint(profile, "and the rest is within the noise")};
+  std::vector<Hint> found;
+  add_call_hints(profile, found);
+  if (!profile.seen.device.gpu) add_cpu_hints(profile, found);
+  for (const Kernel& kernel : profile.kernels) {
+    if (kernel.occupancy && kernel.launch.own && kernel.share >= kShareThatMatters)
+      add_kernel_hints(profile, kernel, found);
+  }
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Hint& a, const Hint& b) { return a.saved_us > b.saved_us; });
+
+  std::vector<Hint> chosen;
+  std::set<std::string> codes;
+  for (Hint& hint : found) {
+    const double after_us = std::max(profile.least.us(), profile.time_us - hint.saved_us);
+    hint.gain = profile.time_us / after_us;
+    const bool shows = hint.gain >= kLeastGain && profile.time_us - after_us > profile.noise_us;
+    if (shows && chosen.size() < kMostHints && codes.insert(hint.code).second)
+      chosen.push_back(std::move(hint));
+  }
+  constexpr double kNearEnough = 0.8;
+  if (chosen.empty() && (profile.sol() >= kNearEnough || profile.bound == Bound::Launch))
+    return {stop_hint(profile, "and no figure points at a way to the rest")};
+  return chosen;
+}
+
+Change change_since(const Profile& before, const Profile& after) {
+  Change change{.before_us = before.time_us, .noise_us = std::max(before.noise_us, after.noise_us)};
+  if (std::abs(after.time_us - before.time_us) > change.noise_us)
+    change.trend = after.time_us < before.time_us ? Trend::Better : Trend::Worse;
+  if (before.launches != after.launches)
+    change.figures.push_back({"launches", 1.0 * before.launches, 1.0 * after.launches});
+  if (before.kernels.empty() || after.kernels.empty()) return change;
+  const auto earlier = comparable_figures(before.kernels.front());
+  const auto later = comparable_figures(after.kernels.front());
+  constexpr double kMoved = 0.1;
+  for (std::size_t i = 0; i < std::min(earlier.size(), later.size()); ++i) {
+    if (std::abs(later[i].second - earlier[i].second) >
+        kMoved * std::max({earlier[i].second, later[i].second, 1.0}))
+      change.figures.push_back({later[i].first, earlier[i].second, later[i].second});
+  }
+  return change;
+}
+
+Profile diagnose(Observations observations, const base::Source& candidate, const Profile* previous) {
+  Profile profile{std::move(observations)};
+  const Observations& seen = profile.seen;
+  profile.time_us = seen.timing.candidate.span.median;
+  profile.noise_us = noise_of(seen);
+  profile.launches = static_cast<int>(seen.activities.size());
+  if (profile.launches > 1)
+    profile.gaps_us = std::max(0.0, profile.time_us - seen.timing.candidate.kernel.median);
+  profile.kernels = list_kernels(seen, candidate);
+  profile.least = judge::least_time(seen.work, seen.timing, seen.ceilings);
+  Limit limit = find_limit(profile);
+  profile.bound = limit.bound;
+  profile.evidence = std::move(limit.evidence);
+  profile.hints = choose_hints(profile);
+  if (previous != nullptr) profile.change = change_since(*previous, profile);
+  return profile;
+}
+
+}  // namespace winnow::profile

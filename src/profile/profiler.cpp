@@ -1,0 +1,124 @@
+#include "profile/profiler.hpp"
+
+#include "base/text.hpp"
+#include "device/lock.hpp"
+#include "profile/disassembler.hpp"
+
+namespace winnow::profile {
+namespace {
+
+std::optional<judge::Tool> counter_tool(judge::Workshop& workshop, const judge::Options& options) {
+  const device::Specs& device = workshop.specs(options.device);
+  const auto ncu = device.gpu ? judge::find_cuda_tool(workshop.installation(), "ncu") : std::nullopt;
+  if (!ncu) return std::nullopt;
+  // The sandbox lets a worker connect to no socket.
+  return judge::Tool{*ncu,
+                     ncu_arguments(*device.gpu, options.warm_cache),
+                     {"NV_COMPUTE_PROFILER_LOCAL_CONNECTION_OVERRIDE=named-pipes", "LC_NUMERIC=C"}};
+}
+
+measure::Ceilings ceilings_of(judge::Workshop& workshop, const judge::Options& options,
+                              const std::vector<std::string>& units, bool afresh) {
+  const device::Specs& device = workshop.specs(options.device);
+  auto ceilings = afresh ? std::nullopt : workshop.ceilings().find(device, units);
+  if (ceilings) return *ceilings;
+  const auto failed = judge::failure_of([&] {
+    judge::Runner runner(workshop, workshop.parent(), device, workshop.policy(device, options));
+    ceilings = workshop.ceilings().complete(device, units, runner, afresh);
+  });
+  if (failed) throw base::MachineError("cannot measure " + device.id.name() + ": " + failed->finding.message);
+  return *ceilings;
+}
+
+// The measurements that the evaluation has not made. Each throws Failure.
+struct Visit {
+  judge::Workshop& workshop;
+  judge::Session& session;
+  const judge::Plan& plan;
+  const base::Source& candidate;
+  const judge::Options& options;
+  Observations& seen;
+
+  void count_threads() const {
+    judge::Examination examination(workshop, session, plan, candidate, options);
+    const device::DeviceLock alone(seen.device, device::DeviceLock::Purpose::Measure);
+    const Json answer = examination.probe(judge::Probe::Threads, plan.timed.front());
+    if (answer.contains("threads") && answer["threads"].is_number())
+      seen.busy_threads = std::clamp(answer["threads"].get<double>(), 1.0, 1.0 * seen.device.cpu_threads);
+  }
+
+  void read_counters(const judge::ToolHost& host) const {
+    judge::Examination examination(workshop, session, plan, candidate, options, &host);
+    {
+      const device::DeviceLock alone(seen.device, device::DeviceLock::Purpose::Measure);
+      examination.probe(judge::Probe::Counted, plan.timed.front());
+    }
+    // Without a disassembler, hints point at a kernel's first line.
+    judge::failure_of(
+        [&] { seen.code = compiled_kernels(workshop, seen.device, examination.runner(), candidate, false); });
+  }
+
+  void run_under_ncu() const {
+    const auto tool = counter_tool(workshop, options);
+    if (!tool) {
+      seen.why_no_counters =
+          "ncu was not found. Install Nsight Compute, which comes with the CUDA toolkit, and put ncu on PATH";
+      return;
+    }
+    const auto host = workshop.spare_hosts().take(workshop.installation(), *tool);
+    if (workshop.settings().spare_worker) workshop.spare_hosts().prepare(workshop.installation(), *tool);
+    const auto failed = judge::failure_of([&] { read_counters(*host); });
+    seen.ncu_log = host->finish();
+    seen.why_no_counters = ncu_refusal(seen.ncu_log);
+    if (!seen.why_no_counters.empty()) return;
+    seen.why_no_counters = failed ? "under ncu, " + base::shorten(failed->finding.message, 400)
+                                  : "ncu counted no kernel of this call";
+  }
+};
+
+}  // namespace
+
+void prepare_counters(judge::Judge& judge, const judge::Options& options) {
+  // Whatever fails here fails again in the evaluation or the profile, which report it.
+  judge::failure_of([&] {
+    if (const auto tool = counter_tool(judge.workshop(), options))
+      judge.workshop().spare_hosts().prepare(judge.installation(), *tool);
+  });
+}
+
+Profile profile_candidate(judge::Judge& judge, const base::Source& problem, const base::Source& candidate,
+                          const judge::Options& options, const judge::Evaluation& evaluation,
+                          const Profile* previous, const judge::Progress& progress) {
+  if (!evaluation.timing || !evaluation.work)
+    throw base::UsageError("only a correct candidate can be profiled");
+  if (progress) progress("profiling");
+  const base::Stopwatch watch;
+  judge::Workshop& workshop = judge.workshop();
+  Observations seen{workshop.specs(options.device),
+                    ceilings_of(workshop, options, judge::matrix_units(*evaluation.work), false),
+                    *evaluation.work,
+                    *evaluation.timing,
+                    evaluation.activities,
+                    evaluation.build.remarks};
+  const auto failed = judge::failure_of([&] {
+    const auto session = judge.sessions().open(problem, options);
+    const auto plan = session->plan(options, evaluation.mode == "train");
+    const Visit visit{workshop, *session, *plan, candidate, options, seen};
+    seen.device.gpu ? visit.run_under_ncu() : visit.count_threads();
+  });
+  if (failed) seen.why_no_counters = base::shorten(failed->finding.message, 400);
+  if (!seen.device.gpu) seen.why_no_counters = "winnow reads hardware counters only on a GPU";
+  Profile profile = diagnose(std::move(seen), candidate, previous);
+  profile.seconds = watch.seconds();
+  return profile;
+}
+
+DeviceReport measure_device(judge::Judge& judge, const judge::Options& options, bool afresh) {
+  const device::Specs& device = judge.workshop().specs(options.device);
+  std::vector<std::string> units{"float32", "float64"};
+  if (device.gpu) units.emplace_back("float16");
+  if (device.gpu && device.gpu->major >= 8) units.insert(units.end(), {"bfloat16", "tf32"});
+  return {device, ceilings_of(judge.workshop(), options, units, afresh)};
+}
+
+}  // namespace winnow::profile
