@@ -13,6 +13,7 @@ struct Job {
   std::string name;  // "eval", "audit" or "profile".
   std::vector<base::Source> sources;
   judge::Options options;
+  bool raw = false;  // For a profile: with what the profiler itself printed.
 };
 
 struct JobResult {

@@ -17,6 +17,7 @@ class ProfileCommand final : public Command {
     arguments.required("PROBLEM", problem_, "A file with Model, get_inputs and get_init_inputs");
     arguments.required("CANDIDATE", candidate_, "A file with ModelNew");
     arguments.option("--since", earlier_, "An earlier candidate, to show what has changed");
+    arguments.flag("--raw", raw_, "Adds Nsight Compute's own output to the JSON");
     arguments.flag("--disassemble", disassemble_,
                    "Lists the machine code instead; the candidate need not be correct");
     arguments.option("--kernel", listing_.kernel, "With --disassemble: only kernels with this in their name");
@@ -24,7 +25,7 @@ class ProfileCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    Job job{"profile", {base::read_source(problem_), base::read_source(candidate_)}, options_};
+    Job job{"profile", {base::read_source(problem_), base::read_source(candidate_)}, options_, raw_};
     if (disassemble_) return list_code(context, job);
     if (earlier_) job.sources.insert(job.sources.begin() + 1, base::read_source(*earlier_));
     return run_and_print(context, std::move(job));
@@ -42,6 +43,7 @@ class ProfileCommand final : public Command {
   std::string problem_;
   std::string candidate_;
   std::optional<std::string> earlier_;
+  bool raw_ = false;
   bool disassemble_ = false;
   profile::ListingOptions listing_{.max_bytes = std::size_t{1} << 20};
   judge::Options options_;
@@ -68,7 +70,7 @@ JobResult profile_job(judge::Judge& judge, const Job& job, const judge::Progress
     result.document["seconds"] = evaluation.seconds + latest->seconds;
     result.document["profile_seconds"] = latest->seconds;
     result.document["ceilings"] = to_json(latest->seen.ceilings);
-    result.document["counters"]["ncu_output"] = latest->seen.ncu_log;
+    if (job.raw) result.document["counters"]["ncu_output"] = latest->seen.ncu_log;
   }
   return result;
 }

@@ -37,7 +37,7 @@ Examination::Examination(Workshop& workshop, Session& session, const Plan& plan,
   });
 }
 
-Json Examination::probe(Probe how, const Expectation& draw) {
+Json Examination::probe(ProbeKind how, const Expectation& draw) {
   return distrusting([&] { return station_.probe(base::name_of(how), draw, tolerance_); });
 }
 

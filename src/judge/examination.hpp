@@ -5,12 +5,12 @@
 
 namespace winnow::judge {
 
-enum class Probe {
+enum class ProbeKind {
   Once,     // One call, on inputs that each have an allocation of their own.
   Counted,  // One such call, and then one with the profiler on.
   Threads,  // Calls for a while, and answers how many threads were busy.
 };
-constexpr auto names(Probe) { return std::array{"once", "counted", "threads"}; }
+constexpr auto names(ProbeKind) { return std::array{"once", "counted", "threads"}; }
 
 // A candidate in a worker of its own, to be looked at rather than judged. Throws Failure.
 class Examination {
@@ -19,7 +19,7 @@ class Examination {
   Examination(Workshop& workshop, Session& session, const Plan& plan, const base::Source& candidate,
               const Options& options, const ToolHost* host = nullptr);
 
-  Json probe(Probe how, const Expectation& draw);
+  Json probe(ProbeKind how, const Expectation& draw);
   Runner& runner() { return station_.runner(); }
 
  private:

@@ -98,7 +98,7 @@ void sanitize(Workshop& workshop, Session& session, const Plan& plan, const base
     std::optional<Examination> examination;
     const auto failed = failure_of([&] {
       examination.emplace(workshop, session, plan, candidate, options, host.get());
-      for (const Expectation* draw : sanitized_draws(plan, check)) examination->probe(Probe::Once, *draw);
+      for (const Expectation* draw : sanitized_draws(plan, check)) examination->probe(ProbeKind::Once, *draw);
     });
     if (examination) extensions = examination->runner().extensions();
     examination.reset();

@@ -65,7 +65,12 @@ sandbox::Policy ToolHost::admit(sandbox::Policy policy) const {
 
 std::string ToolHost::finish() {
   parent_.reset();
-  return base::try_read_file(folder_.path() / "log").value_or("");
+  // The worker inherits the log's descriptor, and so could have filled it.
+  constexpr std::uintmax_t kMostLogBytes = 16 << 20;
+  const base::Path log = folder_.path() / "log";
+  std::error_code missing;
+  if (fs::file_size(log, missing) > kMostLogBytes) fs::resize_file(log, kMostLogBytes, missing);
+  return base::try_read_file(log).value_or("");
 }
 
 void SpareHosts::prepare(const base::Installation& installation, const Tool& tool) {

@@ -154,25 +154,14 @@ std::vector<std::string> ncu_arguments(const device::GpuSpecs& gpu, bool warm_ca
         return std::nullopt;
       },
       gpu.major * 10 + gpu.minor);
-  return {"--clock-control",
-          "none",
-          "--cache-control",
-          warm_cache ? "none" : "all",
-          "--target-processes",
-          "all",
-          "--profile-from-start",
-          "off",
-          "--kernel-id",
-          ":::1",
-          "--csv",
-          "--page",
-          "raw",
-          "--print-units",
-          "base",
-          "--print-kernel-base",
-          "mangled",
-          "--metrics",
-          base::join(metrics, ",")};
+  // The filter takes the first launch of each kernel in each shape, so a loop of launches costs one replay.
+  const std::string words = fmt::format(
+      "--clock-control none --cache-control {} --target-processes all --profile-from-start off "
+      "--filter-mode per-launch-config --kernel-name-base mangled --kernel-id :::1 "
+      "--csv --page raw --print-units base --print-kernel-base mangled --metrics {}",
+      warm_cache ? "none" : "all", base::join(metrics, ","));
+  const auto arguments = base::split(words, ' ');
+  return {arguments.begin(), arguments.end()};
 }
 
 std::vector<CountedLaunch> parse_ncu_log(std::string_view log) {

@@ -81,7 +81,8 @@ Disassembly disassemble(judge::Judge& judge, const base::Source& problem, const 
     const device::Specs& device = session->reference().device();
     const auto plan = session->plan(options, true);
     judge::Examination examination(judge.workshop(), *session, *plan, candidate, options);
-    if (auto call = judge::failure_of([&] { examination.probe(judge::Probe::Once, plan->timed.front()); })) {
+    if (auto call =
+            judge::failure_of([&] { examination.probe(judge::ProbeKind::Once, plan->timed.front()); })) {
       if (call->verdict == judge::Verdict::BuildError) throw judge::Failure(*call);
       call->finding.severity = lint::Severity::Warning;
       result.findings.push_back(call->finding);

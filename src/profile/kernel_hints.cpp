@@ -71,7 +71,8 @@ std::optional<Advice> coalesce(const Subject& subject) {
 
 std::optional<Advice> pad_shared_memory(const Subject& subject) {
   const Counters* counters = subject.counters;
-  if (counters == nullptr || counters->bank_conflicts <= 0.3 * counters->shared_wavefronts)
+  if (counters == nullptr || subject.kernel.launch.shared_bytes == 0 ||
+      counters->bank_conflicts <= 0.3 * counters->shared_wavefronts)
     return std::nullopt;
   const double wasted = std::min(1.0, counters->bank_conflicts / std::max(counters->shared_wavefronts, 1.0));
   const double waiting = counters->stalled_on({"short_scoreboard", "mio_throttle"});

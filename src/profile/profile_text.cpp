@@ -50,14 +50,15 @@ std::string stalls_text(const Shares& stalls) {
   return base::join(parts, ", ");
 }
 
-std::string accesses_text(const Counters& counters) {
+std::string accesses_text(const Kernel& kernel) {
+  const Counters& counters = *kernel.counters;
   std::vector<std::string> parts;
   for (const auto& [name, accesses] : {std::pair{"loads", counters.loads}, {"stores", counters.stores}}) {
     if (accesses.requests == 0) continue;
     parts.push_back(fmt::format("{} {:.1f} sectors a request (ideal {:.1f})", name,
                                 accesses.sectors_per_request(), accesses.ideal_per_request()));
   }
-  if (counters.shared_wavefronts > 0) {
+  if (kernel.launch.shared_bytes > 0) {  // The counters also see other traffic on that path.
     parts.push_back(fmt::format("{:.0f} bank conflicts in {:.0f} wavefronts", counters.bank_conflicts,
                                 counters.shared_wavefronts));
   }
@@ -79,7 +80,7 @@ std::string counter_lines(const Kernel& kernel, const device::GpuSpecs& gpu) {
   text += fmt::format("    caches     L1 {:.0f}% busy, hit rate {}; L2 {:.0f}% busy, hit rate {}\n",
                       counters.memory_use.at("L1 and shared memory"), rate(counters.l1_hit_rate),
                       counters.memory_use.at("L2"), rate(counters.l2_hit_rate));
-  text += fmt::format("    accesses   {}\n", accesses_text(counters));
+  text += fmt::format("    accesses   {}\n", accesses_text(kernel));
   text += fmt::format("    pipes      {}; issue {:.0f}%\n", shares_text(counters.pipe_use, 6),
                       counters.issue_use);
   return text + fmt::format("    stalls     {}\n", stalls_text(counters.stalls));

@@ -11,10 +11,7 @@ std::optional<judge::Tool> counter_tool(judge::Workshop& workshop, const judge::
   const device::Specs& device = workshop.specs(options.device);
   const auto ncu = device.gpu ? judge::find_cuda_tool(workshop.installation(), "ncu") : std::nullopt;
   if (!ncu) return std::nullopt;
-  // The sandbox lets a worker connect to no socket.
-  return judge::Tool{*ncu,
-                     ncu_arguments(*device.gpu, options.warm_cache),
-                     {"NV_COMPUTE_PROFILER_LOCAL_CONNECTION_OVERRIDE=named-pipes", "LC_NUMERIC=C"}};
+  return judge::Tool{*ncu, ncu_arguments(*device.gpu, options.warm_cache), {"LC_NUMERIC=C"}};
 }
 
 measure::Ceilings ceilings_of(judge::Workshop& workshop, const judge::Options& options,
@@ -42,7 +39,7 @@ struct Visit {
   void count_threads() const {
     judge::Examination examination(workshop, session, plan, candidate, options);
     const device::DeviceLock alone(seen.device, device::DeviceLock::Purpose::Measure);
-    const Json answer = examination.probe(judge::Probe::Threads, plan.timed.front());
+    const Json answer = examination.probe(judge::ProbeKind::Threads, plan.timed.front());
     if (answer.contains("threads") && answer["threads"].is_number())
       seen.busy_threads = std::clamp(answer["threads"].get<double>(), 1.0, 1.0 * seen.device.cpu_threads);
   }
@@ -51,7 +48,7 @@ struct Visit {
     judge::Examination examination(workshop, session, plan, candidate, options, &host);
     {
       const device::DeviceLock alone(seen.device, device::DeviceLock::Purpose::Measure);
-      examination.probe(judge::Probe::Counted, plan.timed.front());
+      examination.probe(judge::ProbeKind::Counted, plan.timed.front());
     }
     // Without a disassembler, hints point at a kernel's first line.
     judge::failure_of(
