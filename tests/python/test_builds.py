@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 from building import BuildFailed, installed, needs_nvcc
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from winnow.worker import extensions, standalone_build
 
@@ -73,6 +74,25 @@ def test_a_kernel_runs_and_the_judge_sees_its_memory(worker):
     assert not extensions.native_operators_loaded()
     assert module.twice.__doc__ == "doubles"
     assert "candidate.py:8: loop vectorized" in worker.last["remarks"]
+
+
+def test_allocations_are_freed_and_a_refused_one_raises(worker):
+    source = """
+        std::vector<torch::Tensor> make(torch::Tensor x, int64_t n) {
+          return {torch::empty({n}, x.options()), torch::zeros({n}), torch::empty_like(x), torch::zeros_like(x)};
+        }"""
+    make = worker.load_inline("a", source, functions="make").make
+    storages = [StorageWeakRef(tensor.untyped_storage()) for tensor in make(X, 3)]
+    assert [storage.expired() for storage in storages] == [True] * 4
+    with pytest.raises(RuntimeError, match="overflow"):
+        make(X, 2**62)
+
+    class Refuse(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            raise ValueError("refused")
+
+    with Refuse(), pytest.raises(ValueError, match="refused"):
+        make(X, 3)
 
 
 def test_importing_starts_neither_cuda_nor_threads():

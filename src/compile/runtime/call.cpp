@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compile/runtime/runtime.hpp"
+#include "compile/runtime/direct_allocation.hpp"
 
 namespace at {
 inline namespace light {
@@ -115,14 +115,26 @@ Object* Call::run_tensor(Object* values, TensorOptions options) {
   static PyObject* function = nullptr; \
   return allocate(function, __func__, options, __VA_ARGS__)
 
-Tensor empty(IntArrayRef size, TensorOptions options) { WINNOW_ALLOCATE(with_device(options), size); }
-Tensor zeros(IntArrayRef size, TensorOptions options) { WINNOW_ALLOCATE(with_device(options), size); }
+Tensor empty(IntArrayRef size, TensorOptions options) {
+  if (Tensor made = allocate_directly(Filling::Empty, size, options); made.defined()) return made;
+  WINNOW_ALLOCATE(with_device(options), size);
+}
+Tensor zeros(IntArrayRef size, TensorOptions options) {
+  if (Tensor made = allocate_directly(Filling::Zeros, size, options); made.defined()) return made;
+  WINNOW_ALLOCATE(with_device(options), size);
+}
 Tensor ones(IntArrayRef size, TensorOptions options) { WINNOW_ALLOCATE(with_device(options), size); }
 Tensor full(IntArrayRef size, const Scalar& value, TensorOptions options) {
   WINNOW_ALLOCATE(with_device(options), size, value);
 }
-Tensor empty_like(const Tensor& like, TensorOptions options) { WINNOW_ALLOCATE(options, like); }
-Tensor zeros_like(const Tensor& like, TensorOptions options) { WINNOW_ALLOCATE(options, like); }
+Tensor empty_like(const Tensor& like, TensorOptions options) {
+  if (Tensor made = allocate_directly(Filling::Empty, like, options); made.defined()) return made;
+  WINNOW_ALLOCATE(options, like);
+}
+Tensor zeros_like(const Tensor& like, TensorOptions options) {
+  if (Tensor made = allocate_directly(Filling::Zeros, like, options); made.defined()) return made;
+  WINNOW_ALLOCATE(options, like);
+}
 Tensor ones_like(const Tensor& like, TensorOptions options) { WINNOW_ALLOCATE(options, like); }
 Tensor full_like(const Tensor& like, const Scalar& value, TensorOptions options) {
   WINNOW_ALLOCATE(options, like, value);
