@@ -13,20 +13,26 @@ namespace {
 
 Json message(const char* role, const std::string& content) { return {{"role", role}, {"content", content}}; }
 
+// A call without an id is one that winnow made for code in the reply's text. The model had its result as a
+// message from the user.
 void add_messages(Json& messages, const store::Turn& turn) {
   Json reply = message("assistant", turn.text);
   if (!turn.reasoning.empty()) reply["reasoning_content"] = turn.reasoning;
+  std::vector<Json> answers;
+  std::string told;
   for (const store::ToolCall& call : turn.calls) {
+    if (call.id.empty()) {
+      told = list_of({told, call.text}, "\n\n");
+      continue;
+    }
     const Json function{{"name", call.name}, {"arguments", call.arguments}};
     reply["tool_calls"].push_back({{"id", call.id}, {"type", "function"}, {"function", function}});
+    if (call.finished) answers.emplace_back(message("tool", call.text))["tool_call_id"] = call.id;
   }
   messages.push_back(std::move(reply));
-  for (const store::ToolCall& call : turn.calls) {
-    if (!call.finished) continue;
-    messages.push_back(message("tool", call.text));
-    messages.back()["tool_call_id"] = call.id;
-  }
-  if (!turn.feedback.empty()) messages.push_back(message("user", turn.feedback));
+  for (Json& answer : answers) messages.push_back(std::move(answer));
+  told = list_of({told, turn.feedback}, "\n\n");
+  if (!told.empty()) messages.push_back(message("user", told));
 }
 
 Json step_json(const store::Turn& turn) {

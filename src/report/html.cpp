@@ -34,14 +34,38 @@ const char* entity(char byte) {
                        : "&#39;";
 }
 
-// The library changes a template while it renders, so each thread parses its own.
-mustache::mustache& parsed(std::string_view source) {
-  thread_local std::map<const char*, mustache::mustache> templates;
+// The library parses the templates, but does not fill them: its data model, a hash map for every value, took
+// over a third of a large site's time.
+struct Piece {
+  mustache::tag_type type;
+  std::string text;  // Or the tag's name.
+  std::vector<Piece> inside;
+};
+
+std::vector<Piece> pieces_of(const mustache::component<std::string>& parent) {
+  std::vector<Piece> pieces;
+  for (const auto& child : parent.children) {
+    if (!child.is_text()) {
+      pieces.push_back({child.tag.type, child.tag.name, pieces_of(child)});
+    } else if (!pieces.empty() && pieces.back().type == mustache::tag_type::text) {
+      pieces.back().text += child.text;
+    } else if (!pieces.empty() || !child.is_newline()) {
+      pieces.push_back({mustache::tag_type::text, child.text});
+    }
+  }
+  return pieces;
+}
+
+const std::vector<Piece>& parsed(std::string_view source) {
+  thread_local std::map<const char*, std::vector<Piece>> templates;
   if (const auto found = templates.find(source.data()); found != templates.end()) return found->second;
-  mustache::mustache fresh{std::string(base::trim(source))};
-  if (!fresh.is_valid()) throw std::logic_error("a template of the report: " + fresh.error_message());
-  fresh.set_custom_escape([](const std::string& escaped_already) { return escaped_already; });
-  return templates.emplace(source.data(), std::move(fresh)).first->second;
+  mustache::context<std::string> unused;
+  mustache::context_internal<std::string> state(unused);
+  mustache::component<std::string> root;
+  std::string error;
+  const mustache::parser<std::string> parser(std::string(base::trim(source)), state, root, error);
+  if (!error.empty()) throw std::logic_error("a template of the report: " + error);
+  return templates[source.data()] = pieces_of(root);
 }
 
 }  // namespace
@@ -66,33 +90,65 @@ std::string escape(std::string_view text) {
   return safe;
 }
 
-struct View::Data {
-  mustache::data object;
+class View::Renderer {
+ public:
+  std::string markup;
+
+  void fill(const std::vector<Piece>& pieces, const View& view) {
+    scopes_.push_back(&view);
+    fill(pieces);
+    scopes_.pop_back();
+  }
+
+ private:
+  void fill(const std::vector<Piece>& pieces) {
+    for (const Piece& piece : pieces) {
+      if (piece.type == mustache::tag_type::text) {
+        markup += piece.text;
+        continue;
+      }
+      const Value& value = find(piece.text);
+      if (piece.type == mustache::tag_type::section_begin) {
+        if (!value.markup.empty()) fill(piece.inside);
+        for (const View& item : value.items) fill(piece.inside, item);
+      } else if (piece.type == mustache::tag_type::section_begin_inverted) {
+        if (value.markup.empty() && value.items.empty()) fill(piece.inside);
+      } else {
+        markup += value.markup;
+      }
+    }
+  }
+
+  const Value& find(const std::string& key) const {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      for (auto value = (*scope)->values_.rbegin(); value != (*scope)->values_.rend(); ++value) {
+        if (value->key == key) return *value;
+      }
+    }
+    static const Value kUnset;
+    return kUnset;
+  }
+
+  std::vector<const View*> scopes_;
 };
 
-View::View() : data_(std::make_unique<Data>()) {}
-View::View(View&&) noexcept = default;
-View& View::operator=(View&&) noexcept = default;
-View::~View() = default;
-
-View& View::set(const char* key, std::string_view text) { return set_markup(key, escape(text)); }
-View& View::set(const char* key, const Html& html) { return set_markup(key, html.markup()); }
-
-View& View::set_markup(const char* key, const std::string& markup) {
-  data_->object[key] = markup.empty() ? mustache::data(false) : mustache::data(markup);
-  return *this;
+View& View::set(std::string key, std::string_view text) { return add({std::move(key), escape(text)}); }
+View& View::set(std::string key, Html html) { return add({std::move(key), std::move(html.markup_)}); }
+View& View::set(std::string key, std::vector<View> items) {
+  return add({std::move(key), "", std::move(items)});
 }
 
-View& View::set(const char* key, const std::vector<View>& items) {
-  mustache::data list(mustache::data::type::list);
-  for (const View& item : items) list.push_back(item.data_->object);
-  data_->object[key] = std::move(list);
+View& View::add(Value value) {
+  values_.reserve(4);
+  values_.push_back(std::move(value));
   return *this;
 }
 
 Html View::render(std::string_view source) const {
+  Renderer renderer;
+  renderer.fill(parsed(source), *this);
   Html html;
-  parsed(source).render(data_->object, [&html](const std::string& piece) { html.markup_ += piece; });
+  html.markup_ = std::move(renderer.markup);
   return html;
 }
 

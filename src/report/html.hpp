@@ -3,7 +3,6 @@
 #pragma once
 
 #include <concepts>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,30 +26,32 @@ class Html {
 // Safe in an element and in a quoted attribute. Control characters and stray bytes show as "\x1b" and so on.
 std::string escape(std::string_view text);
 
-// Empty text, markup and lists count as false in a section.
+// Empty text, markup and lists count as false in a section. A name that an item of a list lacks is looked up
+// in the views around it.
 class View {
  public:
-  View();
-  View(View&&) noexcept;
-  View& operator=(View&&) noexcept;
-  ~View();
-
-  View& set(const char* key, std::string_view text);
-  View& set(const char* key, const Html& html);
-  View& set(const char* key, const std::vector<View>& items);
+  View& set(std::string key, std::string_view text);
+  View& set(std::string key, Html html);
+  View& set(std::string key, std::vector<View> items);
   // A template only so that a string literal is not taken for a bool.
   template <std::same_as<bool> Bool>
-  View& set(const char* key, Bool value) {
-    return set(key, value ? "yes" : "");
+  View& set(std::string key, Bool value) {
+    return set(std::move(key), value ? "yes" : "");
   }
 
-  // `source` is one of the templates in embedded.hpp.
+  // `source` is one of the templates in embedded.hpp: text, values and sections.
   Html render(std::string_view source) const;
 
  private:
-  View& set_markup(const char* key, const std::string& markup);
-  struct Data;
-  std::unique_ptr<Data> data_;
+  struct Value {
+    std::string key;
+    std::string markup;
+    std::vector<View> items;
+  };
+  class Renderer;
+  View& add(Value value);
+
+  std::vector<Value> values_;
 };
 
 }  // namespace winnow::report

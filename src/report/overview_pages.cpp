@@ -34,7 +34,7 @@ class Overview {
   }
 
   Overview& table(const std::string& section, const Table& table) {
-    view_.set(section.c_str(), table.render(root_from(page_.path)));
+    view_.set(section, table.render(root_from(page_.path)));
     return *this;
   }
 
@@ -139,20 +139,28 @@ Page index_page(const Entries& entries) {
       .page();
 }
 
+Page problems_page(const Entries& entries) {
+  return Overview("", {"Problems", kProblemsPath}, {}, entries)
+      .table("problems", problems_table(entries))
+      .page();
+}
+
 }  // namespace
 
-void for_each_overview(const Entries& entries, const std::function<void(const Page&)>& take) {
+std::vector<PagePlan> plan_overviews(const Entries& entries) {
+  std::vector<PagePlan> plans;
   for (const Entries& sweep : group_by(entries, &Entry::name)) {
     for (const Entries& variant : by_variant(sweep)) {
-      for (const Entries& model : group_by(variant, &Entry::model)) take(model_page(model));
-      take(variant_page(variant));
+      for (const Entries& model : group_by(variant, &Entry::model)) {
+        plans.push_back({model.front()->model_link().href, model, model_page});
+      }
+      plans.push_back({variant.front()->variant_link().href, variant, variant_page});
     }
-    take(sweep_page(sweep));
+    plans.push_back({sweep.front()->sweep_link().href, sweep, sweep_page});
   }
-  take(Overview("", {"Problems", kProblemsPath}, {}, entries)
-           .table("problems", problems_table(entries))
-           .page());
-  take(index_page(entries));
+  plans.push_back({kProblemsPath, entries, problems_page});
+  plans.push_back({kIndexPath, entries, index_page});
+  return plans;
 }
 
 }  // namespace winnow::report

@@ -14,8 +14,15 @@ inline constexpr const char* kProblemsPath = "problems/index.html";
 Page run_page(const store::Run& run, const Entry& entry);
 // `entries` are the runs of one problem. The store has its source and its best kernels.
 Page problem_page(const Entries& entries, const store::Store& store);
+
+// A page over several runs, not yet made. It depends on nothing but those runs.
+struct PagePlan {
+  std::string path;
+  Entries entries;
+  std::function<Page(const Entries&)> make;
+};
 // The pages of the models, variants and sweeps, the list of problems and the index, each before those that
 // lead to it.
-void for_each_overview(const Entries& entries, const std::function<void(const Page&)>& take);
+std::vector<PagePlan> plan_overviews(const Entries& entries);
 
 }  // namespace winnow::report

@@ -61,7 +61,7 @@ View series_view(const Plot& plot, const Series& series) {
         .set("hint", point.hint)
         .set("href", point.href);
   }
-  return std::move(view.set("points", points));
+  return std::move(view.set("points", std::move(points)));
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ Html Plot::render() const {
       .set("y_label", y.label)
       .set("x_ticks", tick_views(x, pixel_x))
       .set("y_ticks", tick_views(y, pixel_y))
-      .set("series", drawn)
+      .set("series", std::move(drawn))
       .render(embedded::report_plot_html());
 }
 

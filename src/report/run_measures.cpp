@@ -55,7 +55,8 @@ Html precision_facts(Field evaluation) {
                 {"Largest absolute error", show_number(errors["max_abs"].number()), why},
                 {"Mean absolute error", show_number(errors["mean_abs"].number()), why},
                 {"Largest relative error", show_number(errors["max_rel"].number()), why},
-                {"Allowance used", show_share(errors["allowance_used"].number()), why}});
+                {"Allowance used", show_share(errors["allowance_used"].number()),
+                 errors ? "beyond any allowance" : why}});
 }
 
 Html draws_table(Field draws) {

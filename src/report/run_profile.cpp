@@ -135,13 +135,13 @@ Html profile_section(Field profile) {
   if (!profile) return {};
   const Field roofline = profile["roofline"];
   const std::string why_no_counters = profile["counters"]["reason"].text();
-  const std::vector<View> hints = hint_views(profile["hints"]);
+
   return View()
       .set("bound", profile["bound"].text())
       .set("evidence", profile["evidence"].text())
       .set("method", profile["method"].text())
-      .set("has_hints", !hints.empty())
-      .set("hints", hints)
+      .set("has_hints", !profile["hints"].items().empty())
+      .set("hints", hint_views(profile["hints"]))
       .set("code_id", kFinalCodeId)
       .set("roofline", roofline_plot(roofline))
       .set("roofline_facts", roofline_facts(roofline))

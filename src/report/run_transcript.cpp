@@ -68,12 +68,23 @@ View kernel_view(const store::Run& run, const store::Kernel& kernel) {
   return view;
 }
 
+// The usual case, seen without the cost of parsing the code: two strings, of which the first is that key.
+bool is_only_kernel_code(std::string_view arguments) {
+  if (!arguments.starts_with("{\"kernel_code\"") || !arguments.ends_with("\"}")) return false;
+  int quotes = 0;
+  for (std::size_t i = 0; i < arguments.size(); i += arguments[i] == '\\' ? 2 : 1)
+    quotes += arguments[i] == '"' ? 1 : 0;
+  return quotes == 4;
+}
+
 // The page shows each kernel once, as code, and not again as a JSON string in every call.
 std::string other_arguments(const store::ToolCall& call, bool kernel_is_shown) {
   if (!kernel_is_shown) return call.arguments == "{}" ? "" : call.arguments;
+  if (is_only_kernel_code(call.arguments)) return "";
   auto arguments = base::parse_json(call.arguments);
   if (!arguments || !arguments->is_object()) return call.arguments;
   arguments->erase("kernel_code");
+  arguments->erase("kernel_id");
   return arguments->empty() ? "" : base::dump_json(*arguments);
 }
 
@@ -127,8 +138,8 @@ Html transcript(const store::Run& run) {
                      list_of({around("Tokens: ", show_tokens(turn.tokens)), show_dollars(turn.cost_usd)}))
                 .set("reasoning", turn.reasoning)
                 .set("reply", turn.text)
-                .set("kernels", new_kernels[number])
-                .set("calls", calls)
+                .set("kernels", std::move(new_kernels[number]))
+                .set("calls", std::move(calls))
                 .set("feedback", turn.feedback)
                 .render(embedded::report_turn_html());
   }

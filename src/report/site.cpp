@@ -19,11 +19,6 @@
 namespace winnow::report {
 namespace {
 
-struct Known {
-  std::int64_t stamp = 0;
-  Entry entry;
-};
-
 // A run's page depends on that run, and on this.
 const std::string& design_stamp() {
   static const std::string kStamp = [] {
@@ -49,7 +44,7 @@ std::optional<Entry> read_and_write_run(const store::Store& store, store::Revisi
     return Entry(outline->run, outline->totals,
                  correct ? std::vector<store::Kernel>() : store.kernels(revision.id));
   }
-  const auto run = store.load(revision.id);
+  const auto run = store.load_to_show(revision.id);
   if (!run) return std::nullopt;
   Entry entry(*run, store::totals_of(*run), run->kernels);
   const Page page = run_page(*run, entry);
@@ -91,10 +86,16 @@ void make_site_directory(const base::Path& out) {
 }  // namespace
 
 struct Site::State {
+  struct Known {
+    std::int64_t stamp = 0;
+    Entry entry;
+  };
+
   base::Path store_directory;
   base::Path out;
   std::map<std::int64_t, Known> known;
-  std::string finished_revision;  // What the last complete refresh showed.
+  std::map<std::string, std::string> made_from;  // For each page over several runs, the state they were in.
+  std::string finished_revision;                 // What the last complete refresh showed.
   std::size_t files = 0;
 
   Entries entries() const {
@@ -124,22 +125,41 @@ struct Site::State {
     mark_weak_problems(all);
   }
 
+  void carry_out(const PagePlan& plan, SiteFolder& folder) {
+    base::throw_if_cancelled();
+    std::string inputs;
+    for (const Entry* entry : plan.entries)
+      inputs += std::to_string(known.at(entry->id).stamp) + entry->weakness + ' ';
+    const std::string fingerprint = base::sha256_hex(inputs);
+    if (made_from[plan.path] == fingerprint) return;
+    folder.write_if_changed(plan.path, plan.make(plan.entries).render().markup());
+    made_from[plan.path] = fingerprint;
+  }
+
   // Returns the paths of all the site's files.
   std::set<std::string> write_the_rest(const std::optional<store::Store>& store, const std::string& revision,
-                                       SiteFolder& folder) const {
+                                       SiteFolder& folder) {
     std::set<std::string> paths;
     const auto put = [&](const std::string& path, std::string_view content) {
-      base::throw_if_cancelled();
       folder.write_if_changed(path, content);
       paths.insert(path);
     };
-    const auto put_page = [&put](const Page& page) { put(page.path, page.render().markup()); };
     put("assets/site.css", embedded::report_site_css());
     put("assets/site.js", embedded::report_site_js());
     put("assets/code.js", embedded::report_code_js());
     const Entries all = entries();
-    for (const Entries& problem : by_problem(all)) put_page(problem_page(problem, store.value()));
-    for_each_overview(all, put_page);
+    const auto make_problem_page = [&store](const Entries& runs) {
+      return problem_page(runs, store.value());
+    };
+    for (const Entries& runs : by_problem(all)) {
+      carry_out({runs.front()->problem_page, runs, make_problem_page}, folder);
+      paths.insert(runs.front()->problem_page);
+    }
+    for (const PagePlan& plan : plan_overviews(all)) {
+      carry_out(plan, folder);
+      paths.insert(plan.path);
+    }
+    std::erase_if(made_from, [&paths](const auto& page) { return !paths.contains(page.first); });
     // Last, because open pages reload when it changes.
     put("assets/revision.js", fmt::format("winnowRevision(\"{}\");\n", revision));
     for (const Entry* entry : all) paths.insert(run_path(entry->id));
@@ -166,8 +186,7 @@ Refresh Site::refresh() {
   SiteFolder folder(state.out);
   Refresh done{state.out / kIndexPath};
   if (!folder.stamp_of(kIndexPath)) {  // New, or somebody has cleared the folder.
-    state.known.clear();
-    state.finished_revision.clear();
+    state = {state.store_directory, state.out};
   }
   if (revision != state.finished_revision) {
     make_site_directory(state.out);

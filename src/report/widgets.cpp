@@ -41,7 +41,7 @@ Html Table::render(std::string_view root) const {
   for (const std::vector<Cell>& row : rows) {
     std::vector<View> cells;
     for (const Cell& cell : row) cells.push_back(cell_view(cell, columns.at(cells.size()), root));
-    lines.emplace_back().set("cells", cells);
+    lines.emplace_back().set("cells", std::move(cells));
   }
   const bool several = rows.size() > 1;
   return View()
@@ -50,8 +50,8 @@ Html Table::render(std::string_view root) const {
       .set("long", rows.size() > 40)  // It scrolls by itself, so that its head stays in view.
       .set("sorts", sorts && several)
       .set("filters", filters && several)
-      .set("columns", heads)
-      .set("rows", lines)
+      .set("columns", std::move(heads))
+      .set("rows", std::move(lines))
       .render(embedded::report_table_html());
 }
 
@@ -67,7 +67,7 @@ Html facts(std::string_view layout, const std::vector<Fact>& list) {
         .set("style", absent ? "absent" : fact.style);
   }
   if (items.empty()) return {};
-  return View().set("layout", layout).set("facts", items).render(embedded::report_facts_html());
+  return View().set("layout", layout).set("facts", std::move(items)).render(embedded::report_facts_html());
 }
 
 Html bars(const std::vector<Bar>& list) {
@@ -79,7 +79,7 @@ Html bars(const std::vector<Bar>& list) {
         .set("width", fmt::format("{:.1f}", std::clamp(bar.percent, 0.0, 100.0)))
         .set("value", show_percent(bar.percent));
   }
-  return View().set("bars", items).render(embedded::report_bars_html());
+  return View().set("bars", std::move(items)).render(embedded::report_bars_html());
 }
 
 Html findings_list(Field findings, std::string_view code_id) {
@@ -97,7 +97,10 @@ Html findings_list(Field findings, std::string_view code_id) {
         .set("remedy", finding["remedy"].text());
   }
   if (items.empty()) return {};
-  return View().set("findings", items).set("code_id", code_id).render(embedded::report_findings_html());
+  return View()
+      .set("findings", std::move(items))
+      .set("code_id", code_id)
+      .render(embedded::report_findings_html());
 }
 
 std::string_view root_from(std::string_view path) {
@@ -110,7 +113,7 @@ Html Page::render() const {
   return View()
       .set("root", root_from(path))
       .set("title", title)
-      .set("parents", trail)
+      .set("parents", std::move(trail))
       .set("here", label)
       .set("live", live)
       .set("body", body)

@@ -51,7 +51,7 @@ inline constexpr auto kUsageColumns = [](auto& usage, auto&& column) {
   column("cost_usd", usage.cost_usd);
 };
 
-inline constexpr auto kTurnColumns = [](auto& turn, auto&& column) {
+inline constexpr auto kTurnTextColumns = [](auto& turn, auto&& column) {
   kUsageColumns(turn, column);
   column("model_seconds", turn.model_seconds);
   column("tool_seconds", turn.tool_seconds);
@@ -59,10 +59,14 @@ inline constexpr auto kTurnColumns = [](auto& turn, auto&& column) {
   column("reasoning", turn.reasoning);
   column("text", turn.text);
   column("feedback", turn.feedback);
+};
+
+inline constexpr auto kTurnColumns = [](auto& turn, auto&& column) {
+  kTurnTextColumns(turn, column);
   column("native", turn.native);
 };
 
-inline constexpr auto kCallColumns = [](auto& call, auto&& column) {
+inline constexpr auto kCallTextColumns = [](auto& call, auto&& column) {
   column("id", call.id);
   column("name", call.name);
   column("finished", call.finished);
@@ -71,6 +75,10 @@ inline constexpr auto kCallColumns = [](auto& call, auto&& column) {
   column("seconds", call.seconds);
   column("arguments", call.arguments);
   column("text", call.text);
+};
+
+inline constexpr auto kCallColumns = [](auto& call, auto&& column) {
+  kCallTextColumns(call, column);
   column("result", call.result);
 };
 

@@ -112,23 +112,26 @@ std::vector<Record> read_rows(Database& database, const char* table, std::int64_
   return records;
 }
 
-void read_calls(Database& database, Run& run) {
+template <typename Columns>
+void read_calls(Database& database, Run& run, Columns columns) {
   static const std::string kSql = fmt::format("SELECT turn, {} FROM calls WHERE run = ? ORDER BY position",
-                                              column_list<ToolCall>(kCallColumns));
+                                              column_list<ToolCall>(columns));
   Query query = database.query(kSql);
   query.bind(run.id);
   while (query.step()) {
     const auto turn = static_cast<std::size_t>(query.integer());
     if (turn >= run.turns.size()) database.throw_damaged("a tool call belongs to no turn");
-    kCallColumns(run.turns[turn].calls.emplace_back(), ReadColumn{query});
+    columns(run.turns[turn].calls.emplace_back(), ReadColumn{query});
   }
 }
 
-std::optional<Run> read_whole_run(Database& database, std::int64_t id) {
+template <typename TurnColumns, typename CallColumns>
+std::optional<Run> read_with_parts(Database& database, std::int64_t id, TurnColumns of_turn,
+                                   CallColumns of_call) {
   std::optional<Run> run = read_run(database, id, kRunColumns);
   if (!run) return std::nullopt;
-  run->turns = read_rows<Turn>(database, "turns", id, kTurnColumns);
-  read_calls(database, *run);
+  run->turns = read_rows<Turn>(database, "turns", id, of_turn);
+  read_calls(database, *run, of_call);
   run->kernels = read_rows<Kernel>(database, "kernels", id, kKernelColumns);
   return run;
 }
@@ -221,14 +224,20 @@ void Store::remove(std::int64_t id) {
 std::optional<Run> Store::load(std::int64_t id) const {
   const std::lock_guard lock(state_->mutex);
   const Transaction snapshot(state_->database, Transaction::Mode::Read);
-  return read_whole_run(state_->database, id);
+  return read_with_parts(state_->database, id, kTurnColumns, kCallColumns);
+}
+
+std::optional<Run> Store::load_to_show(std::int64_t id) const {
+  const std::lock_guard lock(state_->mutex);
+  const Transaction snapshot(state_->database, Transaction::Mode::Read);
+  return read_with_parts(state_->database, id, kTurnTextColumns, kCallTextColumns);
 }
 
 std::optional<Run> Store::find_cell(const std::string& name, const std::string& cell) const {
   const std::lock_guard lock(state_->mutex);
   const Transaction snapshot(state_->database, Transaction::Mode::Read);
   const auto id = id_of_cell(state_->database, name, cell);
-  return id ? read_whole_run(state_->database, *id) : std::nullopt;
+  return id ? read_with_parts(state_->database, *id, kTurnColumns, kCallColumns) : std::nullopt;
 }
 
 std::optional<Outline> Store::outline(std::int64_t id) const {

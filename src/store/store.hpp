@@ -31,6 +31,8 @@ class Store {
 
   std::optional<Run> load(std::int64_t id) const;
   std::optional<Run> find_cell(const std::string& name, const std::string& cell) const;
+  // Without Turn::native and ToolCall::result, which take most of the time. Never save what this returns.
+  std::optional<Run> load_to_show(std::int64_t id) const;
   std::optional<Outline> outline(std::int64_t id) const;
   std::vector<Kernel> kernels(std::int64_t id) const;
   // Oldest first.

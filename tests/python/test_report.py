@@ -65,6 +65,7 @@ def test_a_newer_store_is_refused(cli, store):
 
 
 def test_json_lines_hold_whole_conversations(cli, store):
+    store.execute("UPDATE calls SET id = '' WHERE run = 2")  # Made by winnow, for code in a Markdown fence.
     first, second = map(json.loads, cli("runs", "--export", "jsonl").out.splitlines())
     messages = first["messages"]
     assert [message["role"] for message in messages] == ["system", "user", *["assistant", "tool"] * 2]
@@ -73,7 +74,8 @@ def test_json_lines_hold_whole_conversations(cli, store):
     assert messages[5]["tool_call_id"] == call["id"]
     assert [step["calls"][0]["ok"] for step in first["steps"]] == [False, True]
     assert (first["evaluation"], first["profile"]) == (correct(2.5), PROFILE)
-    assert second["outcome"] == "incorrect"
+    reply, answer = second["messages"][2:]
+    assert ("tool_calls" in reply, answer["role"], answer["content"].split()[0]) == (False, "user", "incorrect")
 
 
 def test_csv_keeps_text_as_text_and_absent_figures_empty(cli, store):

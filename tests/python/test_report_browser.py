@@ -36,6 +36,7 @@ def site(tmp_path_factory):
     store = MadeUpStore(tmp_path_factory.mktemp("site") / "a store")
     best = correct(12.0, [finding("weak_baseline", line=9)])
     store.add(rejected("wrong_values"), correct(0.5), best, problem="2_Fast", profile=PROFILE)
+    store.execute("UPDATE calls SET arguments = json_set(arguments, '$.trials', 3) WHERE position = 1")
     store.add(correct(3.0), problem="10_Middle")
     store.add(correct(1.01), problem="1_Even", level=2)
     store.add(rejected("input_modified"), problem="3_Wrong")
@@ -120,7 +121,7 @@ def test_every_page_is_reached_by_links_loads_only_the_site_and_keeps_markup_as_
             const links = [...document.querySelectorAll("a")].map(a => a.getAttribute("href"));
             return [links.map(href => new URL(href, location).href.split("#")[0]),
                     links.filter(href => href[0] == "#" && !document.getElementById(href.slice(1))),
-                    document.querySelectorAll("img, body script, [onerror]").length + (window.broken ?? 0)]""")
+                    document.querySelectorAll("img,body script,[onerror]").length + (window.broken ?? 0)]""")
         assert (lost_anchors, intruders) == ([], 0), page
         waiting |= set(links) - seen
     assert seen == {page.as_uri() for page in site.rglob("*.html")}
@@ -227,6 +228,8 @@ def test_code_is_coloured_compared_and_linked(reader):
 
     reader.find("#turn-0 > summary").send_keys(Keys.ENTER)
     assert reader.texts("#turn-0 .reasoning") == ["Trying wider blocks."]
+    reader.find("#unfold").click()
+    assert reader.texts(".arguments") == ['{"trials":3}']  # The code is not repeated in each call.
 
 
 def test_no_page_is_wider_than_a_phone(reader):

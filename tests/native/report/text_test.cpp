@@ -31,6 +31,15 @@ TEST(View, TextStaysTextHoweverATemplateAsksForIt) {
             "<b>&lt;i&gt;{{y}}&lt;i&gt;{{y}}</b>");
 }
 
+TEST(View, FillsSectionsFromTheNearestViewThatHasTheName) {
+  std::vector<View> items(3);
+  items[0].set("name", "a");
+  items[1].set("name", "");
+  const char* source = "{{#items}}[{{name}}{{^name}}none{{/name}}]{{/items}}{{^items}}no items{{/items}}";
+  EXPECT_EQ(View().set("name", "outer").set("items", items).render(source).markup(), "[a][none][outer]");
+  EXPECT_EQ(View().set("items", std::vector<View>()).render(source).markup(), "no items");
+}
+
 TEST(Format, AFigureKeepsItsSizeAndAnAbsentOneIsNotZero) {
   EXPECT_EQ(show_micros(0.000144), "1.44e-04 µs");
   EXPECT_EQ(show_micros(0.6), "0.600 µs");
