@@ -42,15 +42,23 @@ std::string share_of_roof(Field achieved, Field roof) {
   return show_share(*achieved.number() / *roof.number()) + " of the roof";
 }
 
-Html roofline_facts(Field roofline) {
-  if (!roofline) return {};
-  const char* why = "operations were not counted";
+Html rate_facts(Field profile) {
+  const Field roofline = profile["roofline"];
+  const Field floors = profile["floors"];
+  // A count of 0 also stands for operations that nothing could count.
+  const auto counted = [](Field field) { return field.number() > 0.0 ? field.number() : std::nullopt; };
+  const char* why = "no operations were counted";
   return facts("rows", {{"Bandwidth", show_number(roofline["achieved_gb_s"].number(), "GB/s"), "not measured",
                          share_of_roof(roofline["achieved_gb_s"], roofline["bandwidth_gb_s"])},
-                        {"Throughput", show_number(roofline["achieved_gflops"].number(), "GFLOP/s"), why,
+                        {"Throughput", show_number(counted(roofline["achieved_gflops"]), "GFLOP/s"), why,
                          share_of_roof(roofline["achieved_gflops"], roofline["peak_gflops"])},
-                        {"Intensity", show_number(roofline["intensity"].number(), "FLOP/byte"), why},
-                        {"Ridge", show_number(roofline["ridge"].number(), "FLOP/byte")}});
+                        {"Intensity", show_number(counted(roofline["intensity"]), "FLOP/byte"), why},
+                        {"Ridge", show_number(roofline["ridge"].number(), "FLOP/byte")},
+                        {"Least time for a launch", show_micros(counted(floors["launch_us"]))},
+                        {"Least time for the bytes", show_micros(counted(floors["memory_us"]))},
+                        {"Least time for the operations", show_micros(counted(floors["compute_us"]))},
+                        {"Gaps between launches", show_micros(counted(profile["gaps_us"]))},
+                        {"Busy threads", show_number(profile["busy_threads"].number())}});
 }
 
 // The largest reasons, and the rest as one, so that the bars add up.
@@ -86,7 +94,9 @@ Html launches_table(Field kernels, const std::string& why_no_counters) {
                           {"Occupancy", true, "Achieved"},
                           {"At most", true, "Theoretical occupancy"},
                           {"Limited by", false, "What limits the theoretical occupancy"}}};
+  bool any_launch = false;
   for (const Field kernel : kernels.items()) {
+    any_launch |= static_cast<bool>(kernel["grid"]);
     const auto figure = [](Field value, std::string (*show)(Figure)) {
       return Cell{show(value.number()), value.number()};
     };
@@ -114,6 +124,11 @@ Html launches_table(Field kernels, const std::string& why_no_counters) {
       if (cell.text.empty())
         cell.hint = kernel["grid"] ? list_of({"not measured", why_no_counters}, ": ") : "not a GPU kernel";
     }
+  }
+  if (!any_launch) {  // On a CPU, the columns from the grid on have no meaning.
+    constexpr std::size_t kCommonColumns = 4;
+    table.columns.resize(kCommonColumns);
+    for (std::vector<Cell>& row : table.rows) row.resize(kCommonColumns);
   }
   return table.render();
 }
@@ -144,7 +159,7 @@ Html profile_section(Field profile) {
       .set("hints", hint_views(profile["hints"]))
       .set("code_id", kFinalCodeId)
       .set("roofline", roofline_plot(roofline))
-      .set("roofline_facts", roofline_facts(roofline))
+      .set("roofline_facts", rate_facts(profile))
       .set("placed", has_place_on(roofline))
       .set("stalls", stall_bars(profile["stalls"]))
       .set("why_no_counters",
