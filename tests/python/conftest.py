@@ -52,7 +52,8 @@ def cli(tmp_path):
 @pytest.fixture(scope="session")
 def server_environment(tmp_path_factory):
     """A command with these variables meets a warm server. Any other runs on its own."""
-    variables = {"WINNOW_CACHE_DIR": str(tmp_path_factory.mktemp("server-cache"))}
+    # One thread: tests run side by side, and OpenMP crawls when its threads have to share cores.
+    variables = {"WINNOW_CACHE_DIR": str(tmp_path_factory.mktemp("server-cache")), "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-m", "winnow", "serve"]
     with subprocess.Popen(command, env={**os.environ, **variables}, stdout=subprocess.PIPE) as server:
         assert server.stdout.readline().startswith(b"listening")
