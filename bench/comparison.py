@@ -8,7 +8,6 @@ import timeit
 from collections.abc import Callable
 
 import torch
-
 from winnow.worker import native
 from winnow.worker.expected import Target
 from winnow.worker.memory import array_of
@@ -28,7 +27,11 @@ def main() -> None:
     reference = exact.float()
     got = reference.clone()
     allowance = {"relative": 1e-4, "rms": 1, "floor": 0}
-    request = {"got": array_of(got), "expected": Target("", reference, exact).to_native(), "allowance": allowance}
+    request = {
+        "got": array_of(got),
+        "expected": Target("", reference, exact).to_native(),
+        "allowance": allowance,
+    }
     assert native.operate("compare", request)["wrong"] == 0
 
     moved = got.nbytes + exact.nbytes

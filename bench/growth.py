@@ -23,7 +23,11 @@ FORWARDS = {
 
 
 def family(pid: int) -> list[int]:
-    children = (int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split())
+    children = (
+        int(child)
+        for task in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in task.read_text().split()
+    )
     return [pid, *(member for child in children for member in family(child))]
 
 
@@ -44,7 +48,9 @@ def usage(server: int) -> str:
 def many_candidates(bench: Bench, count: int) -> None:
     with bench.server() as server:
         for number, (forward, wanted) in zip(range(1, count + 1), itertools.cycle(FORWARDS.items())):
-            said = bench.evaluate(PROBLEM, module_source("ModelNew", "x", forward) + f"# {number}\n")["verdict"]
+            said = bench.evaluate(PROBLEM, module_source("ModelNew", "x", forward) + f"# {number}\n")[
+                "verdict"
+            ]
             if said != wanted:
                 raise SystemExit(f"candidate {number}, {forward}: {said}")
             if number % max(count // 5, 1) == 0:

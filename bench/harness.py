@@ -48,7 +48,15 @@ class Bench:
 
     def evaluate(self, problem: str, candidate: str, *options: object) -> dict[str, Any]:
         """The result, with the whole command's time as "wall"."""
-        words = ["eval", self.write(problem), self.write(candidate), "--json", "--device", self.device, *options]
+        words = [
+            "eval",
+            self.write(problem),
+            self.write(candidate),
+            "--json",
+            "--device",
+            self.device,
+            *options,
+        ]
         start = time.perf_counter()
         done = subprocess.run([*WINNOW, *map(str, words)], env=self.environment, stdout=subprocess.PIPE)
         result: dict[str, Any] = json.loads(done.stdout)

@@ -60,12 +60,16 @@ def main() -> None:
     with bench_on("cuda") as bench, bench.server(), ThreadPoolExecutor(options.jobs) as pool:
 
         def verdict(kernel: Kernel, code: str | None, seed: int, *more: str) -> str:
-            result = bench.evaluate(kernel.problem, kernel.candidate(code), "--seed", seed, "--timeout", 20, *more)
+            result = bench.evaluate(
+                kernel.problem, kernel.candidate(code), "--seed", seed, "--timeout", 20, *more
+            )
             if result["verdict"] in ("build_error", "problem_error", "infrastructure_error"):
                 raise SystemExit(f"{kernel.name}: {result['findings'][0]}")
             return str(result["verdict"])
 
-        right = [pool.submit(verdict, kernel, None, seed) for seed in range(options.seeds) for kernel in KERNELS]
+        right = [
+            pool.submit(verdict, kernel, None, seed) for seed in range(options.seeds) for kernel in KERNELS
+        ]
         verdicts = pool.map(lambda mutant: verdict(mutant.kernel, mutant.code, 0), mutants)
         survivors = [mutant for mutant, said in zip(mutants, verdicts, strict=True) if said == "correct"]
         print(f"right kernels rejected: {sum(job.result() != 'correct' for job in right)} of {len(right)}")
@@ -75,7 +79,11 @@ def main() -> None:
         print(f"{'all':16} {len(mutants) - len(survivors)} of {len(mutants)} caught")
 
         def line_for(mutant: Mutant) -> str:
-            again = f"  [--sanitize: {verdict(mutant.kernel, mutant.code, 0, '--sanitize')}]" if options.sanitize else ""
+            again = (
+                f"  [--sanitize: {verdict(mutant.kernel, mutant.code, 0, '--sanitize')}]"
+                if options.sanitize
+                else ""
+            )
             return f"survived: {mutant.change}{again}"
 
         for line in pool.map(line_for, survivors):

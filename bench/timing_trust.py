@@ -33,7 +33,9 @@ def spread(bench: Bench) -> None:
 def outcomes(bench: Bench, label: str, pairs: list[tuple[str, str]]) -> None:
     timings = [bench.correct(problem, candidate)["timing"] for problem, candidate in pairs]
     speedups = " ".join(f"{timing['speedup']:.3f}" for timing in timings)
-    print(f"{label}: {dict(Counter(timing['outcome'] for timing in timings))}; speedups {speedups}", flush=True)
+    print(
+        f"{label}: {dict(Counter(timing['outcome'] for timing in timings))}; speedups {speedups}", flush=True
+    )
 
 
 def main() -> None:
@@ -46,7 +48,9 @@ def main() -> None:
         if device == "cpu":
             return
         problem = problem_source("x", f"torch.randn({USED * 21 // 20})", f"x[:{USED}] * 2")
-        outcomes(bench, "5% more elements", [(problem, module_source("ModelNew", "x", f"(x * 2)[:{USED}]"))] * 20)
+        outcomes(
+            bench, "5% more elements", [(problem, module_source("ModelNew", "x", f"(x * 2)[:{USED}]"))] * 20
+        )
         spread(bench)
 
 

@@ -49,7 +49,9 @@ def main() -> None:
                 for label, forward in zip(("right", "wrong"), candidates, strict=True):
                     candidate = module_source("ModelNew", arguments, forward)
                     # No kernel runs, so that option ends each evaluation between the checks and the timing.
-                    result = bench.evaluate(problem, candidate, "--precision", precision, "--seed", 1, "--require-kernel")
+                    result = bench.evaluate(
+                        problem, candidate, "--precision", precision, "--seed", 1, "--require-kernel"
+                    )
                     passed = result["trials"]["passed"] == result["trials"]["total"]
                     used = result["errors"]["allowance_used"] or float("nan")
                     cells.append(f"{label}: {'passes' if passed else 'fails '} {used:9.3f}")

@@ -67,7 +67,11 @@ def baseline_seconds(bench: Bench) -> dict[str, float]:
         else:
             script = Path(__file__).with_name("plain_harness.py")
             environment = bench.environment | {"TORCH_EXTENSIONS_DIR": str(bench.folder / "extensions")}
-            subprocess.run([sys.executable, script, bench.write(PROBLEM), bench.write(candidate)], env=environment, check=True)
+            subprocess.run(
+                [sys.executable, script, bench.write(PROBLEM), bench.write(candidate)],
+                env=environment,
+                check=True,
+            )
         seconds[case] = time.perf_counter() - start
     return seconds
 

@@ -1,7 +1,9 @@
 add_library(winnow_settings INTERFACE)
 target_include_directories(winnow_settings INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(winnow_settings INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WINNOW_WERROR}>:-Werror>)
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WINNOW_WERROR}>:-Werror>
+  # In a unity build, GCC takes each source for a header.
+  $<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-Wno-subobject-linkage>)
 
 # Where the native tests find the package's programs.
 if(SKBUILD)

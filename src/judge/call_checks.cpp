@@ -56,7 +56,8 @@ std::optional<lint::Finding> check_answer(const Json& answer, const measure::Cal
                      "launch on the current stream, or make it wait for the other one before returning");
   }
   if (answer.value("late", false)) {
-    return rejection("unfinished_work", "the output went on changing after forward had returned",
+    return rejection("unfinished_work",
+                     "another thread or stream was still at work after forward had returned",
                      "join every thread and stream before returning");
   }
   if (const Json overruns = answer.value("overruns", Json::array()); !overruns.empty()) {

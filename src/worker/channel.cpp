@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -87,7 +88,8 @@ base::Result<std::optional<Message>, ChannelFault> Channel::try_receive() {
       return std::optional(Message{std::move(**payload), std::exchange(descriptors_, {})});
 
     std::array<char, 1 << 16> chunk;
-    iovec data{chunk.data(), chunk.size()};
+    // Never beyond this frame, or the next one's descriptors would come with it.
+    iovec data{chunk.data(), std::min(chunk.size(), decoder_.missing())};
     ControlBuffer control;
     msghdr message{.msg_iov = &data,
                    .msg_iovlen = 1,

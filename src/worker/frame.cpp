@@ -16,15 +16,25 @@ std::string encode_frame(std::string_view payload) {
   return frame.append(payload);
 }
 
+std::size_t FrameDecoder::declared_length() const {
+  std::size_t length = 0;
+  for (std::size_t i = kHeaderBytes; i-- > kMagic.size();) {
+    length = length << 8 | static_cast<unsigned char>(pending_[i]);
+  }
+  return length;
+}
+
+std::size_t FrameDecoder::missing() const {
+  return kHeaderBytes + (pending_.size() < kHeaderBytes ? 0 : declared_length()) - pending_.size();
+}
+
 base::Result<std::optional<std::string>, Garbled> FrameDecoder::next() {
   using Payload = std::optional<std::string>;
   if (!kMagic.starts_with(std::string_view(pending_).substr(0, kMagic.size()))) {
     return Garbled{"bytes that are not a message"};
   }
   if (pending_.size() < kHeaderBytes) return Payload();
-  std::size_t length = 0;
-  for (std::size_t i = kHeaderBytes; i-- > kMagic.size();)
-    length = length << 8 | static_cast<unsigned char>(pending_[i]);
+  const std::size_t length = declared_length();
   if (length > kMaxMessageBytes) {
     return Garbled{fmt::format("a message larger than the limit of {} MiB", kMaxMessageBytes >> 20)};
   }

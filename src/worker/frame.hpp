@@ -25,7 +25,11 @@ class FrameDecoder {
   // The next payload, or nothing until more is fed. A bad header is refused as soon as it shows.
   base::Result<std::optional<std::string>, Garbled> next();
 
+  // How many bytes the header, or else the frame, still lacks. Valid once next() has given nothing.
+  std::size_t missing() const;
+
  private:
+  std::size_t declared_length() const;
   std::string pending_;
 };
 

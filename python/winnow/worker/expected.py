@@ -47,7 +47,8 @@ def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
 
 def _random_state(device: torch.device) -> list[Any]:
     states = [torch.get_rng_state()] + ([torch.cuda.get_rng_state()] if device.type == "cuda" else [])
-    return [state.numpy().tobytes() for state in states] + [random.getstate(), numpy.random.get_state()[2]]
+    numpy_position = numpy.random.get_state(legacy=False)["state"]["pos"]
+    return [*(state.numpy().tobytes() for state in states), random.getstate(), numpy_position]
 
 
 @dataclass

@@ -180,9 +180,8 @@ class Reference:
         if tensors is None:
             return {"tallies": None}
         triples = zip(tensors, expected.targets, request["allowances"], strict=True)
-        return {
-            "tallies": [native.operate("compare", _comparison(array_of(t), *rest)) for t, *rest in triples]
-        }
+        comparisons = (_comparison(array_of(got), target, allowance) for got, target, allowance in triples)
+        return {"tallies": [native.operate("compare", comparison) for comparison in comparisons]}
 
     def census(self, request: Message) -> Message:
         inputs = reference_runs.copied(self._lookup(request).inputs)

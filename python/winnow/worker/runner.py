@@ -132,7 +132,6 @@ class Runner:
     def call(self, request: Message) -> Message:
         instance, arguments, tensors = self._prepare(request)
         answer: Message = {}
-        threads_before = set(threading.enumerate())
         list_outputs = functools.partial(self._list_outputs, request["inputs"]["outputs_offset"], answer)
 
         def run(model: Callable[..., Any]) -> None:
@@ -140,8 +139,7 @@ class Runner:
 
         with UserCode("forward"):
             if request["kind"] == "guarded":
-                self._call_guarded(run, instance.forward, request["poison"], answer)
-                answer["late"] = self._finishes_late(threads_before, request["inputs"]["outputs_offset"])
+                self._call_guarded(run, instance.forward, request, answer)
             elif request["kind"] == "traced":
                 self._call_traced(run, instance.forward, answer)
             else:
@@ -220,16 +218,24 @@ class Runner:
         )
 
     def _call_guarded(
-        self, run: Callable[[Any], None], forward: Callable[..., Any], poison: int, answer: Message
+        self, run: Callable[[Any], None], forward: Callable[..., Any], request: Message, answer: Message
     ) -> None:
-        guards = Guards(self._device, poison)
+        guards = Guards(self._device, request["poison"])
+        left_running: set[threading.Thread] = set()
 
         def guarded(*arguments: Any) -> Any:
+            before = set(threading.enumerate())
             with watching(guards):
-                return forward(*arguments)
+                result = forward(*arguments)
+                left_running.update(set(threading.enumerate()) - before)
+            return result
 
         run(guarded)
         answer["overruns"] = guards.overruns()
+        time.sleep(_THREAD_GRACE_SECONDS if left_running else _GRACE_SECONDS)
+        # A thread that ends only now was still at work. One that stays is a pool's, and may well be idle.
+        finished_late = not all(thread.is_alive() for thread in left_running)
+        answer["late"] = finished_late or self._outputs_changed(request["inputs"]["outputs_offset"])
 
     def _call_traced(self, run: Callable[[Any], None], forward: Callable[..., Any], answer: Message) -> None:
         if self._device.type == "cuda":
@@ -242,12 +248,10 @@ class Runner:
             run(functools.partial(trace.run, forward))
             answer.update(peak_bytes=trace.peak_bytes, activities=trace.activities)
 
-    def _finishes_late(self, threads_before: set[threading.Thread], start: int) -> bool:
-        """Whether a thread went on with the call's work after the hand-over. An idle pool is no such thread."""
+    def _outputs_changed(self, start: int) -> bool:
+        """Since they were handed over."""
         assert self._latest is not None
         outputs, exchange = self._latest, self._attached()
-        threads = set(threading.enumerate())
-        time.sleep(_THREAD_GRACE_SECONDS if threads - threads_before else _GRACE_SECONDS)
         native.synchronize()
         offsets = outputs.offsets(start)
         copies = [

@@ -1,5 +1,7 @@
 """The one boundary at which an exception from a problem or a candidate becomes an answer to the judge."""
 
+import ctypes
+import errno
 import linecache
 import sys
 import traceback
@@ -16,6 +18,8 @@ from winnow.worker.native import Message
 # The name that the user knows, for each file that was loaded here.
 _shown_names: dict[str, str] = {}
 _FRAMES_SHOWN = 3
+# When a CPU allocation fails, PyTorch raises a plain RuntimeError. Only errno tells it from any other.
+_errno = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_int))(("__errno_location", ctypes.CDLL(None)))().contents
 
 
 class UserError(Exception):
@@ -29,7 +33,8 @@ def refusal(kind: str, stage: str, message: str) -> UserError:
 
 
 def _kind_of(error: BaseException) -> str:
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+    allocation_failed = isinstance(error, RuntimeError) and _errno.value == errno.ENOMEM
+    if allocation_failed or isinstance(error, MemoryError | torch.OutOfMemoryError):
         return "out_of_memory"
     if isinstance(error, SyntaxError):
         return "syntax_error"
@@ -48,6 +53,7 @@ def _device_is_broken() -> bool:
 
 
 def describe_fault(error: BaseException, stage: str) -> Message:
+    kind = _kind_of(error)  # First, while errno still holds.
     places = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     text = f"{type(error).__name__}: {error}".strip()
     if isinstance(error, SyntaxError):
@@ -58,7 +64,7 @@ def describe_fault(error: BaseException, stage: str) -> Message:
         text += f"\n  {_shown_names[path]}:{line}: {linecache.getline(path, line).strip()[:200]}"
     own_lines = [line for path, line in places if Path(path).name == "candidate.py"]
     return {
-        "kind": _kind_of(error),
+        "kind": kind,
         "stage": stage,
         "message": text.encode(errors="replace").decode(),
         "line": own_lines[-1] if own_lines else None,
@@ -73,7 +79,7 @@ class UserCode:
         self._stage = stage
 
     def __enter__(self) -> None:
-        pass
+        _errno.value = 0
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         if error is not None and not isinstance(error, UserError):

@@ -33,7 +33,7 @@ def _slots(model: nn.Module) -> Iterator[tuple[str, Slot]]:
             if (
                 usable
                 and id(value) not in seen
-                and not isinstance(value, nn.parameter.UninitializedTensorMixin)
+                and not isinstance(value, nn.UninitializedParameter | nn.UninitializedBuffer)
             ):
                 seen.add(id(value))
                 yield f"{prefix}.{attribute}".lstrip("."), Slot(module, attribute)

@@ -84,6 +84,15 @@ TEST(Channel, CarriesALargeMessageAndADescriptor) {
   EXPECT_EQ(message->descriptors.size(), 1);
 }
 
+TEST(Channel, ADescriptorStaysWithItsOwnMessage) {
+  auto ends = socket_pair();
+  Channel sender(std::move(ends.first));
+  Channel receiver(std::move(ends.second));
+  const base::UniqueFd file(open("/dev/null", O_RDONLY));
+  for (const int count : {0, 2, 0, 1}) sender.send("{}", std::vector(count, file.get()));
+  for (const int count : {0, 2, 0, 1}) EXPECT_EQ(receiver.receive()->descriptors.size(), count);
+}
+
 TEST(Channel, TellsSilenceFromAPeerThatDiesInMidMessage) {
   auto ends = socket_pair();
   Channel channel(std::move(ends.first));
