@@ -184,7 +184,7 @@ OperatorText TorchHeaders::method(const std::string& name) const {
 }
 
 bool TorchHeaders::dispatch_takes_type() const {
-  return contains(read("ATen/Dispatch.h"), "scalar_type(const at::DeprecatedTypeProperties&");
+  return contains(read("ATen/Dispatch.h"), "DeprecatedTypeProperties&");
 }
 
 bool TorchHeaders::has_file(std::string_view name) const {

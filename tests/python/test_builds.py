@@ -79,7 +79,7 @@ def test_a_kernel_runs_and_the_judge_sees_its_memory(worker):
 def test_allocations_are_freed_and_a_refused_one_raises(worker):
     source = """
         std::vector<torch::Tensor> make(torch::Tensor x, int64_t n) {
-          return {torch::empty({n}, x.options()), torch::zeros({n}), torch::empty_like(x), torch::zeros_like(x)};
+          return {at::empty({n}, x.options()), at::zeros({n}), at::empty_like(x), at::zeros_like(x)};
         }"""
     make = worker.load_inline("a", source, functions="make").make
     storages = [StorageWeakRef(tensor.untyped_storage()) for tensor in make(X, 3)]

@@ -57,7 +57,9 @@ def make_request(
     own_folders = [folder for folder in folders if _is_in_scratch(folder) and folder.is_dir()]
     sources = {path: _read(path) for path in paths}
     headers = _included_files([*((None, text) for text in inline.values()), *sources.items()], own_folders)
-    root = os.path.commonpath([*own_folders, *(path.parent for path in {**sources, **headers})] or ["/"])
+    root = os.path.commonpath(
+        [*own_folders, *(path.parent for path in {**sources, **headers})] or [Path("/")]
+    )
 
     def listed(texts: Mapping[Path, str]) -> list[dict[str, str]]:
         return [{"name": os.path.relpath(path, root), "text": text} for path, text in texts.items()]

@@ -150,7 +150,7 @@ Tensor from_blob(void* data, IntArrayRef size, IntArrayRef strides, TensorOption
   const Owned storage =
       own(PyObject_CallMethod(Owned(torch_attribute("_C")).get(), "_construct_storage_from_data_pointer",
                               "LOL", reinterpret_cast<long long>(data), owned_value(tensor.device()).get(),
-                              static_cast<long long>(span * tensor.element_size())));
+                              static_cast<long long>(span) * tensor.element_size()));
   own(PyObject_CallMethod(tensor.shared()->object, "set_", "OiOO", storage.get(), 0, owned_value(size).get(),
                           owned_value(strides).get()));
   return tensor;

@@ -3,6 +3,7 @@
 #include "compile/runtime/direct_allocation.hpp"
 
 #include <algorithm>
+#include <new>
 
 #include "base/shared_library.hpp"
 
@@ -45,7 +46,7 @@ const EntryPoints& entry_points() {
   return found;
 }
 
-NativeTensor::~NativeTensor() { entry_points().destroy(new void*(implementation)); }
+NativeTensor::~NativeTensor() { entry_points().destroy(new (std::nothrow) void*(implementation)); }
 
 template <typename T>
 std::optional<T> if_given(at::Maybe<T> maybe) {

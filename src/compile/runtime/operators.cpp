@@ -91,7 +91,7 @@ Tensor& Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices,
 }
 
 Tensor& Tensor::operator=(const Tensor& values) && {
-  call_operator<void>("copy_", *this, values, false);
+  if (this != &values) call_operator<void>("copy_", *this, values, false);
   return *this;
 }
 

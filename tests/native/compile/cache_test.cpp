@@ -82,7 +82,9 @@ TEST_F(CacheTest, StaysWholeWhileWritersAreKilled) {
   for (int round = 0; round < 20; ++round) {
     const pid_t writer = fork();
     ASSERT_GE(writer, 0);
-    while (writer == 0) cache.store(key(1), large);
+    if (writer == 0) {
+      while (true) cache.store(key(1), large);
+    }
     std::this_thread::sleep_for(std::chrono::microseconds(300 * round));
     EXPECT_TRUE(cache.find(key(1)) == large);
     kill(writer, SIGKILL);
