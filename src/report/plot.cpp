@@ -93,8 +93,8 @@ Axis Axis::log_around(std::string label, const std::vector<double>& values) {
 }
 
 Axis Axis::counting(std::string label, int last) {
-  Axis axis{std::move(label), -0.5, last + 0.5};
-  for (int value = 0; value <= last; value += 1 + last / 15) {
+  Axis axis{std::move(label), 0.5, last + 0.5};
+  for (int value = 1; value <= last; value += 1 + last / 16) {
     axis.ticks.push_back({static_cast<double>(value), std::to_string(value)});
   }
   return axis;

@@ -22,7 +22,7 @@ struct Axis {
 
   // Around the positive `values`, with room to spare and round ticks.
   static Axis log_around(std::string label, const std::vector<double>& values);
-  // From 0 to `last`, with whole ticks.
+  // From 1 to `last`, with whole ticks.
   static Axis counting(std::string label, int last);
   // From 0 at `low` to 1 at `high`. A value outside lands on the edge.
   double position(double value) const;

@@ -40,10 +40,12 @@ Html timing_table(Field timing) {
 }
 
 Html timing_extras(Field timing) {
-  return facts("rows", {{"Reference, eager", show_micros(timing["eager_us"].number())},
-                        {"Reference, torch.compile", show_micros(timing["compile_us"].number())},
-                        {"Energy of the kernel", show_number(timing["candidate_joules"].number(), "J")},
-                        {"Energy of the reference", show_number(timing["reference_joules"].number(), "J")}});
+  const bool two_baselines = timing["eager_us"] && timing["compile_us"];
+  return facts("rows",
+               {{"Reference, eager", two_baselines ? show_micros(timing["eager_us"].number()) : ""},
+                {"Reference, torch.compile", two_baselines ? show_micros(timing["compile_us"].number()) : ""},
+                {"Energy of the kernel", show_number(timing["candidate_joules"].number(), "J")},
+                {"Energy of the reference", show_number(timing["reference_joules"].number(), "J")}});
 }
 
 Html precision_facts(Field evaluation) {

@@ -50,8 +50,7 @@ Html run_facts(const store::Run& run, const Entry& entry) {
   const store::Tokens& tokens = entry.totals.tokens;
   const char* unreported = run.scripted ? "none: scripted" : "not reported";
   return facts("grid",
-               {{"Model", run.model, "not recorded"},
-                {"Run name", run.name, "none"},
+               {{"Run name", run.name, "none"},
                 {"Level", run.level ? std::to_string(*run.level) : "", "none"},
                 {"Variant", run.variant.value_or(""), "none"},
                 {"Backend", run.backend, "not recorded"},
@@ -85,7 +84,8 @@ Page run_page(const store::Run& run, const Entry& entry) {
   View view;
   view.set("problem", problem.label)
       .set("problem_href", problem.href)
-      .set("context", list_of({run.level ? entry.level_label() : "", run.variant.value_or(""), run.model}))
+      .set("context", list_of({run.level ? entry.level_label() : "", run.variant.value_or(""),
+                               around("model ", run.model)}))
       .set("outcome", show_code(run.outcome))
       .set("tone", standing.verdict_style())
       .set("unfinished", !run.finished)

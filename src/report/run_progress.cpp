@@ -14,6 +14,17 @@ Series level_line(std::string label, std::string style, const Axis& x, Figure va
   return line;
 }
 
+// For each kernel, what its latest call came to: all that is known of one that was never judged.
+std::map<std::string_view, std::string> latest_calls(const store::Run& run) {
+  std::map<std::string_view, std::string> latest;
+  for (const store::Turn& turn : run.turns) {
+    for (const store::ToolCall& call : turn.calls) {
+      if (call.finished) latest[call.kernel_id] = call.name + (call.ok ? " ok" : " failed");
+    }
+  }
+  return latest;
+}
+
 }  // namespace
 
 std::string kernel_anchor(const store::Run& run, const store::Kernel& kernel) {
@@ -31,11 +42,11 @@ Html progress_plot(const store::Run& run) {
   Series best{"best so far", "s0", Series::Shape::Steps};
   Figure reference = Standing(run.outcome, Field(run.evaluation)).reference_us;
   const Figure least = Field(run.profile)["least_us"].number();
-  const int last_turn = std::max(static_cast<int>(run.turns.size()) - 1, 0);
+  const int last_turn = std::max(static_cast<int>(run.turns.size()), 1);
   std::vector<double> times;
   for (const store::Kernel& kernel : run.kernels) {
     const Standing standing = standing_of(kernel);
-    const Point point{static_cast<double>(kernel.turn), standing.candidate_us.value_or(0),
+    const Point point{kernel.turn + 1.0, standing.candidate_us.value_or(0),
                       list_of({kernel.id, show_code(standing.verdict), show_micros(standing.candidate_us)}),
                       "#" + kernel_anchor(run, kernel)};
     if (point.y > 0) {
@@ -64,6 +75,7 @@ Html kernels_table(const store::Run& run) {
   Table table{.id = "kernels",
               .label = "Kernels",
               .columns = {{"Kernel"}, {"Turn", true}, {"Verdict"}, {"Time", true}, {"Speedup", true}}};
+  auto latest = latest_calls(run);
   for (const store::Kernel& kernel : run.kernels) {
     const Standing standing = standing_of(kernel);
     const bool judged = !standing.verdict.empty();
@@ -73,10 +85,10 @@ Html kernels_table(const store::Run& run) {
           .href = "#" + kernel_anchor(run, kernel),
           .style = "nowrap",
           .mark = kernel.code == run.kernel_code ? "final" : ""},
-         {std::to_string(kernel.turn), kernel.turn},
+         {show_count(kernel.turn + 1.0), kernel.turn},
          {.text = judged ? show_code(standing.verdict) : "not judged",
           .style = judged ? standing.verdict_style() : "plain",
-          .mark = standing.rejection != standing.verdict ? standing.rejection : ""},
+          .mark = judged ? standing.rejection : latest[kernel.id]},
          {.text = show_micros(standing.candidate_us), .key = standing.candidate_us, .hint = why},
          {.text = show_ratio(standing.speedup),
           .key = standing.speedup,

@@ -132,7 +132,7 @@ Html transcript(const store::Run& run) {
     std::vector<View> calls;
     for (const store::ToolCall& call : turn.calls) calls.push_back(call_view(run, call, kernels));
     html += View()
-                .set("number", std::to_string(number))
+                .set("number", std::to_string(number + 1))
                 .set("times", turn_times(turn))
                 .set("usage",
                      list_of({around("Tokens: ", show_tokens(turn.tokens)), show_dollars(turn.cost_usd)}))

@@ -75,7 +75,11 @@ def test_json_lines_hold_whole_conversations(cli, store):
     assert [step["calls"][0]["ok"] for step in first["steps"]] == [False, True]
     assert (first["evaluation"], first["profile"]) == (correct(2.5), PROFILE)
     reply, answer = second["messages"][2:]
-    assert ("tool_calls" in reply, answer["role"], answer["content"].split()[0]) == (False, "user", "incorrect")
+    assert ("tool_calls" in reply, answer["role"], answer["content"].split()[0]) == (
+        False,
+        "user",
+        "incorrect",
+    )
 
 
 def test_csv_keeps_text_as_text_and_absent_figures_empty(cli, store):

@@ -188,7 +188,7 @@ def test_a_runs_page_has_its_figures_and_plots(reader):
         "0.100 µs",
         "200",
     ]
-    assert reader.texts("#turn-0 summary .badge") == ["run_correctness failed"]
+    assert reader.texts("#turn-1 summary .badge") == ["run_correctness failed"]
 
     def middle(selector):
         box = reader.find(selector).rect
@@ -226,8 +226,8 @@ def test_code_is_coloured_compared_and_linked(reader):
     assert added == [line for line in new if line not in old]
     assert reader.texts("#kernel-3 del .line") == [line for line in old if line not in new]
 
-    reader.find("#turn-0 > summary").send_keys(Keys.ENTER)
-    assert reader.texts("#turn-0 .reasoning") == ["Trying wider blocks."]
+    reader.find("#turn-1 > summary").send_keys(Keys.ENTER)
+    assert reader.texts("#turn-1 .reasoning") == ["Trying wider blocks."]
     reader.find("#unfold").click()
     assert reader.texts(".arguments") == ['{"trials":3}']  # The code is not repeated in each call.
 
@@ -262,7 +262,7 @@ def test_an_open_page_follows_a_running_run_and_keeps_its_folds(reader, tmp_path
     reader.site = write_site(store)
     reader.open("runs/1")
     reader.wait_for(lambda: reader.run("return firstRevision"))
-    reader.find("#turn-0 > summary").click()
+    reader.find("#turn-1 > summary").click()
     store.execute("UPDATE turns SET reasoning = 'a later thought'")
     store.execute("UPDATE runs SET stamp = 1, finished = 1")
     write_site(store)
