@@ -42,6 +42,12 @@ namespace winnow::device {
   X(cuMemMap)                       \
   X(cuMemUnmap)                     \
   X(cuMemSetAccess)                 \
+  X(cuCtxGetCurrent)                \
+  X(cuCtxPushCurrent)               \
+  X(cuCtxPopCurrent)                \
+  X(cuStreamIsCapturing)            \
+  X(cuStreamSynchronize)            \
+  X(cuMemcpyDtoHAsync)              \
   X(cuEventCreate)                  \
   X(cuEventRecord)                  \
   X(cuEventElapsedTime)

@@ -1,0 +1,46 @@
+"""What the operators share on their way from PyTorch to the native code."""
+
+import torch
+from torch import Tensor
+
+LIBRARY = torch.library.Library("winnow", "DEF")
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def place_of(tensor: Tensor) -> tuple[int, int, int]:
+    """The GPU or -1, its current stream, and the number of CPU threads."""
+    gpu = tensor.get_device()
+    if gpu < 0:
+        return -1, 0, torch.get_num_threads()
+    return gpu, torch._C._cuda_getCurrentRawStream(gpu), 1
+
+
+def scratch(like: Tensor, size: int) -> Tensor:
+    """PyTorch's allocator hands it out again only to later work on this stream."""
+    return like.new_empty(size, dtype=torch.uint8)
+
+
+def needs_gradient(tensor: Tensor) -> bool:
+    return tensor.requires_grad and torch.is_grad_enabled()
+
+
+def can_skip_dispatcher(data: Tensor, *others: Tensor) -> bool:
+    """Whether PyTorch would do nothing but call the kernel.
+
+    A trip through the dispatcher and back into Python takes several times as long as a small kernel.
+    """
+    if torch.compiler.is_compiling() or type(data) not in _PLAIN_TYPES:
+        return False
+    for other in others:
+        if type(other) is not Tensor:
+            return False
+    return (data.is_cuda or data.is_cpu) and not (
+        needs_gradient(data)
+        or data.is_neg()
+        or data.is_conj()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
