@@ -40,6 +40,7 @@ Html Table::render(std::string_view root) const {
   std::vector<View> lines;
   for (const std::vector<Cell>& row : rows) {
     std::vector<View> cells;
+    cells.reserve(row.size());
     for (const Cell& cell : row) cells.push_back(cell_view(cell, columns.at(cells.size()), root));
     lines.emplace_back().set("cells", std::move(cells));
   }
