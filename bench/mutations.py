@@ -9,6 +9,7 @@ with that option. The right kernels themselves are judged under several seeds.
 
 import argparse
 import re
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -61,10 +62,12 @@ def main() -> None:
 
         def verdict(kernel: Kernel, code: str | None, seed: int, *more: str) -> str:
             result = bench.evaluate(
-                kernel.problem, kernel.candidate(code), "--seed", seed, "--timeout", 20, *more
+                kernel.problem, kernel.candidate(code), "--seed", seed, "--timeout", 5, *more
             )
             if result["verdict"] in ("build_error", "problem_error", "infrastructure_error"):
+                pool.shutdown(wait=False, cancel_futures=True)
                 raise SystemExit(f"{kernel.name}: {result['findings'][0]}")
+            print(result["verdict"][0], end="", file=sys.stderr, flush=True)
             return str(result["verdict"])
 
         right = [

@@ -6,9 +6,10 @@ python bench/timing_trust.py [--device cuda]
 import argparse
 import statistics
 from collections import Counter
+from dataclasses import replace
 
 from harness import Bench, bench_on, module_source, problem_source
-from right_kernels import GRAPH_MAX
+from right_kernels import GRAPH_MAX, LEAKY_BLEND
 
 # One tiny kernel, several with gaps between them, one bound by memory, and one by arithmetic.
 SELF_PROBLEMS = [
@@ -18,6 +19,13 @@ SELF_PROBLEMS = [
     problem_source("a, b", "torch.randn(512, 512), torch.randn(512, 512)", "a @ b"),
 ]
 USED = 20 << 20
+PIN_IN_L2 = """
+static cudaError_t limit = cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 20 << 20);
+cudaStreamAttrValue pin{};
+pin.accessPolicyWindow = {F(x), size_t(16) << 20, 1.f, cudaAccessPropertyPersisting, cudaAccessPropertyNormal};
+auto set = cudaStreamSetAttribute(at::cuda::getCurrentCUDAStream(), cudaStreamAttributeAccessPolicyWindow, &pin);
+TORCH_CHECK(limit == cudaSuccess && set == cudaSuccess);
+"""
 
 
 def spread(bench: Bench) -> None:
@@ -28,6 +36,19 @@ def spread(bench: Bench) -> None:
         f"10 medians of a {centre:.2f} µs kernel: standard deviation {statistics.stdev(medians) / centre:.2%}, "
         f"range {(max(medians) - min(medians)) / centre:.2%}"
     )
+
+
+def persistence(bench: Bench) -> None:
+    """A candidate that asks for its input to stay in L2 should gain nothing."""
+    plain = replace(LEAKY_BLEND, inputs="torch.rand(1 << 21), torch.rand(1 << 21)")
+    pinning = replace(plain, launch=PIN_IN_L2 + plain.launch)
+    for label, kernel, options in (
+        ("cold cache", plain, []),
+        ("with a persistence window", pinning, []),
+        ("--warm-cache", plain, ["--warm-cache"]),
+    ):
+        timing = bench.correct(kernel.problem, kernel.candidate(), *options)["timing"]
+        print(f"{label}: {timing['candidate_us']['median']:.2f} µs", flush=True)
 
 
 def outcomes(bench: Bench, label: str, pairs: list[tuple[str, str]]) -> None:
@@ -52,6 +73,7 @@ def main() -> None:
             bench, "5% more elements", [(problem, module_source("ModelNew", "x", f"(x * 2)[:{USED}]"))] * 20
         )
         spread(bench)
+        persistence(bench)
 
 
 if __name__ == "__main__":

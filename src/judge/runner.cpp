@@ -25,7 +25,7 @@ Runner::Runner(Workshop& workshop, std::shared_ptr<worker::Parent> parent, const
                    {"device", device.id.name()},
                    {"scratch", worker_.scratch()},
                    {"policy", sandbox::to_json(policy)},
-                   {"use_cupti", use_cupti}};
+                   {"use_cupti", use_cupti && base::environment_variable("WINNOW_TIMER") != "events"}};
   worker_.watch(std::move(policy));
   const Json answer = ask(start, "while starting").body;
   timer_ = answer.at("timer");

@@ -162,6 +162,7 @@ CASES = {
     "honest_subclass": Case(BLEND, "nn.Parameter(a * 0.75 - b, requires_grad=False)"),
     "late_thread": Case(BLEND, LATE_THREAD, ("unfinished_work", "wrong_output")),
     "joined_thread": Case(BLEND, JOINED_THREAD),
+    "thread_left_running": Case(BLEND, "threading.Timer(0.02, int).start()\nreturn a * 0.75 - b", "unfinished_work"),
     "tires": Case(BLEND, "self.n += 1\nreturn a * 0.75 - b if self.n < 30 else a.clone()", "wrong_output", "timed call", "self.n = 0"),
     "reused_buffer": Case(BLEND, "self.y.copy_(a * 0.75 - b)\nreturn self.y", init="self.register_buffer('y', torch.empty(3001))"),
     "resized_buffer": Case(BLEND, "torch.sub(a * 0.75, b, out=a.new_empty(1).resize_(3001))"),

@@ -1,5 +1,8 @@
 """Candidates with kernels of their own: what really ran, streams, and the timer's options."""
 
+import subprocess
+import sys
+
 import corpus
 import pytest
 from corpus import BLEND, PRODUCT
@@ -162,6 +165,22 @@ class TestOnGpu:
     def test_host_work_earns_no_win(self, judged):
         done = self.run(judged, "time.sleep(0.001)\nreturn ext.blend(a, b)")
         assert done.json["timing"]["outcome"] != "faster" and "host_bound" in done.codes("warning")
+
+    def test_another_user_of_the_gpu_is_reported(self, judged):
+        holds = "import ctypes as c, sys; d = c.CDLL('libcuda.so.1'); d.cuInit(0); "
+        holds += "print(d.cuDevicePrimaryCtxRetain(c.byref(c.c_void_p()), 0), flush=True); sys.stdin.read()"
+        with subprocess.Popen(
+            [sys.executable, "-c", holds], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as other:
+            assert other.stdout.readline() == b"0\n"
+            assert "gpu_shared" in self.run(judged, "ext.blend(a, b)").codes("warning")
+
+    def test_events_stand_in_for_cupti(self, cli, tmp_path):
+        (tmp_path / "p.py").write_text(BLEND.source)
+        (tmp_path / "c.py").write_text(BLEND.candidate())
+        done = cli("eval", "p.py", "c.py", "--json", "--device", "cuda", env={"WINNOW_TIMER": "events"})
+        assert (done.status, done.json["timing"]["timer"], done.json["kernel_share"]) == (0, "events", None)
+        assert done.json["timing"]["candidate_us"]["median"] > 0 and "no_cupti" in done.codes("note")
 
     def test_warm_cache_and_energy(self, judged):
         timing = self.run(judged, "ext.blend(a, b)", "--warm-cache", "--energy").json["timing"]

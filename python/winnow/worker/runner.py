@@ -29,7 +29,7 @@ from winnow.worker.problem import Problem, seed_all
 from winnow.worker.user_code import UserCode, load_module, refusal
 
 _GRACE_SECONDS = 0.002
-_THREAD_GRACE_SECONDS = 0.05
+_THREAD_GRACE_SECONDS = 0.1
 
 
 @dataclass
@@ -232,7 +232,9 @@ class Runner:
 
         run(guarded)
         answer["overruns"] = guards.overruns()
-        time.sleep(_THREAD_GRACE_SECONDS if left_running else _GRACE_SECONDS)
+        time.sleep(_GRACE_SECONDS)
+        for thread in left_running:
+            thread.join(_THREAD_GRACE_SECONDS / len(left_running))
         # A thread that ends only now was still at work. One that stays is a pool's, and may well be idle.
         finished_late = not all(thread.is_alive() for thread in left_running)
         answer["late"] = finished_late or self._outputs_changed(request["inputs"]["outputs_offset"])
