@@ -53,10 +53,16 @@ def mutants_of(kernel: Kernel) -> list[Mutant]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sanitize", action="store_true")
+    parser.add_argument("--only", default="", help="a pattern for the mutants' descriptions")
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--jobs", type=int, default=12)
     options = parser.parse_args()
-    mutants = [mutant for kernel in KERNELS for mutant in mutants_of(kernel)]
+    mutants = [
+        mutant
+        for kernel in KERNELS
+        for mutant in mutants_of(kernel)
+        if re.search(options.only, mutant.change)
+    ]
 
     with bench_on("cuda") as bench, bench.server(), ThreadPoolExecutor(options.jobs) as pool:
 

@@ -181,7 +181,11 @@ void serve(const base::Installation& installation, double idle_seconds,
   }
   Server server(installation, std::move(listener));
   on_listening(path);
-  server.run(idle_seconds);
+  try {
+    server.run(idle_seconds);
+  } catch (const base::Cancelled&) {
+    // Ctrl-C or SIGTERM is an ordinary way for a server to end.
+  }
   unlink(path.c_str());
 }
 

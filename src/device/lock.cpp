@@ -39,8 +39,9 @@ void release_file_lock(const base::UniqueFd& file) { flock(file.get(), LOCK_UN);
 DeviceLock::DeviceLock(const Specs& device, Purpose purpose) {
   if (this_thread_holds_lock) return;
   // Not TMPDIR: every user and every job must come to the same file.
-  const std::string stem = base::environment_variable("WINNOW_LOCK_DIR").value_or("/tmp") + "/winnow-" +
-                           (device.gpu ? device.gpu->uuid : "cpu");
+  const std::string folder = base::environment_variable("WINNOW_LOCK_DIR").value_or("/tmp");
+  mkdir(folder.c_str(), 0777);  // If it is still missing, open() says so.
+  const std::string stem = folder + "/winnow-" + (device.gpu ? device.gpu->uuid : "cpu");
   // Whoever waits holds the gate, so a stream of users cannot starve a measurement.
   const base::UniqueFd gate = take_file_lock(stem + ".gate", LOCK_EX);
   file_ = take_file_lock(stem + ".lock", purpose == Purpose::Measure ? LOCK_EX : LOCK_SH);

@@ -170,7 +170,9 @@ class Duel {
       timing.timer = "clock";
       for (Times* times : {&timing.candidate, &timing.reference}) times->span = times->host;
     }
-    timing.outcome = measure::classify(timing.speedup, rule_.margin);
+    timing.outcome = measure::classify(
+        timing.speedup,
+        rule_.margin_at(std::max(timing.candidate.span.median, timing.reference.span.median)));
     for (const Side& side : sides_) {
       if (!side.name.empty())
         (side.name == "eager" ? timing.eager_us : timing.compile_us) =

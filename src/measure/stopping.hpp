@@ -14,8 +14,15 @@ struct StoppingRule {
   double precision = 0.005;  // The half-width to aim for.
   double seconds = 2;        // After this, a wider interval will do.
 
+  // The same GPU kernel differs by up to this much between two processes, however often it is timed, since
+  // its code and data lie elsewhere in memory. That matters for kernels of a few microseconds.
+  double resolution_us = 0.2;
+
   static StoppingRule for_gpu() { return {}; }
-  static StoppingRule for_cpu() { return {0.05, 0.02, 2}; }
+  static StoppingRule for_cpu() { return {0.05, 0.02, 2, 0}; }
+
+  // The margin of a tie between calls that take this long.
+  double margin_at(double microseconds) const { return margin + resolution_us / microseconds; }
 
   static constexpr std::size_t kLeastPairs = 3;
   static constexpr std::size_t kUsualPairs = 8;

@@ -75,6 +75,12 @@ TEST(Stopping, NoiseIsNoSpeedupAndFivePercentIsSeen) {
   EXPECT_GE(slower, 98);
 }
 
+TEST(Stopping, ATenthOfAMicrosecondIsATie) {
+  const StoppingRule rule = StoppingRule::for_gpu();
+  EXPECT_EQ(classify({1.14, 1.13, 1.15}, rule.margin_at(1.2)), Outcome::Tie);
+  EXPECT_EQ(classify({1.05, 1.04, 1.06}, rule.margin_at(50)), Outcome::Faster);
+}
+
 TEST(Stopping, ASlowReferenceGetsFewCalls) {
   EXPECT_EQ(calls_per_block(3.0), 1);
   EXPECT_EQ(calls_per_block(1e-3), 5);

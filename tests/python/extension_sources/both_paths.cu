@@ -31,7 +31,7 @@ torch::Tensor polynomial(torch::Tensor x) {
 }
 
 static __global__ void intrinsics_kernel(const at::Half* x, at::Half* halves, __nv_bfloat16* brains) {
-  const __half value = __ldg(x + threadIdx.x);
+  const __half value = at::Half(__ldg(reinterpret_cast<const __half*>(x) + threadIdx.x));
   halves[threadIdx.x] = __hmul(value, __float2half(1.5f));
   brains[threadIdx.x] = __float2bfloat16(__half2float(value));
 }

@@ -106,7 +106,9 @@ WINNOW_ARITHMETIC(Half)
 WINNOW_ARITHMETIC(BFloat16)
 
 #ifdef __CUDACC__
+#ifdef __CUDA_ARCH__  // PyTorch hides this one from nvcc's host pass, and what fails there must fail here.
 __device__ inline Half __ldg(const Half* address) { return {::__ldg(&address->x), FromBits()}; }
+#endif
 __device__ inline BFloat16 __ldg(const BFloat16* address) { return {::__ldg(&address->x), FromBits()}; }
 #endif
 #endif
