@@ -37,7 +37,7 @@ wheel:
 	rm -rf build/plain-wheel
 	$(PYTHON) -m pip wheel --quiet $(BUILD_OPTIONS) --wheel-dir build/plain-wheel .
 	PATH=$(abspath $(dir $(PYTHON))):$$PATH $(PYTHON) -m auditwheel repair --wheel-dir dist \
-		--exclude 'libcurl*' --exclude 'libcrypto*' --exclude 'libssl*' build/plain-wheel/*.whl
+		--exclude 'libcurl*' --exclude 'libcrypto*' --exclude 'libssl*' --exclude 'libgomp*' build/plain-wheel/*.whl
 
 # An unoptimised build in place, for a quick edit loop: PYTHONPATH=python $(PYTHON) -m winnow ...
 dev: build/dev/build.ninja

@@ -54,7 +54,7 @@ namespace winnow::device {
 
 // cuda.h renames many of these to a _v2, here and at each call alike.
 struct CudaDriver {
-#define WINNOW_MEMBER(name) decltype(::name)* name = nullptr;
+#define WINNOW_MEMBER(name) decltype(::name)* name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   WINNOW_CUDA_FUNCTIONS(WINNOW_MEMBER)
 #undef WINNOW_MEMBER
 };
