@@ -125,11 +125,11 @@ def bench_graph(graph: Graph, baselines: Baselines, with_compile: bool, copy_rat
     best = min(forms.keys() & times.keys(), key=times.__getitem__)
     rivals = [best, *(baselines.keys() & times.keys())]
     print("  plan.max against", ", ".join(f"{name}: {times[name] / time:.2f}x" for name in rivals))
-    needed = sum(tensor.nbytes for tensor in (*inputs, ours))
-    gathered = len(graph.col_idx) * x[0].nbytes
-    print(
-        f"  {needed / copy_rate / time:.0%} of the bandwidth limit; gathers {gathered / time / 1e3:,.0f} GB/s"
-    )
+    print(f"  gathers {len(graph.col_idx) * x[0].nbytes / time / 1e3:,.0f} GB/s")
+    # On the CPU the copy is mostly page faults, and no limit.
+    if x.is_cuda:
+        needed = sum(tensor.nbytes for tensor in (*inputs, ours))
+        print(f"  {needed / copy_rate / time:.0%} of the bandwidth limit")
     if x.is_cuda and time < 100:
         print("  by the host's clock:")
         print_times(host_times(calls, True))

@@ -226,6 +226,7 @@ void reduce_panels(const Graph& graph, const Features& features, const Maxima& o
   for (int64_t first = columns.begin; first < columns.end; first += kPanel) {
     const Span panel{first, std::min(first + kPanel, columns.end)};
     const std::size_t width = panel.end - panel.begin;
+    // NOLINTNEXTLINE(bugprone-branch-clone): without wide vectors the types are the same.
     if (width >= hn::Lanes(Wide{})) {
       Panel<Wide>(graph, features, out, panel).reduce(rows);
     } else if (width >= hn::Lanes(Narrow{})) {
