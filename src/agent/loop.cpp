@@ -120,10 +120,10 @@ class Loop {
 
   Step ask_model() {
     llm::Conversation conversation = conversation_of(run_);
-    if (!fits_context(conversation) && make_room()) return std::nullopt;
     if (!policy_.single_turn) {
       for (const std::string& name : offered_) conversation.tools.push_back(find_tool(name)->spec());
     }
+    if (!fits_context(conversation) && make_room()) return std::nullopt;
     services_.observer.asking(run_);
     const base::Stopwatch watch;
     llm::Completion reply = services_.model.complete(

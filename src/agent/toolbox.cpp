@@ -30,6 +30,8 @@ ToolResult Toolbox::call(const ToolRequest& request, const judge::Progress& prog
     return run({judge_, *memory_, request, kernel, progress});
   } catch (const base::MachineError& error) {
     return {ToolStatus::MachineFault, error.what()};
+  } catch (const std::system_error& error) {
+    return {ToolStatus::MachineFault, error.what()};
   }
 }
 

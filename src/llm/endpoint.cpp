@@ -71,6 +71,11 @@ Endpoint::Endpoint(const Settings& settings, const std::string& path) {
   }
 }
 
+bool Endpoint::key_is_a_word() const {
+  constexpr std::size_t kLongestWord = 15;
+  return key_.size() <= kLongestWord && std::all_of(key_.begin(), key_.end(), [](char c) { return std::isalpha(c); });
+}
+
 std::string Endpoint::without_key(std::string text) const {
   // Shorter ones are placeholders for local servers, such as "EMPTY", and occur in ordinary text.
   constexpr std::size_t kShortestSecret = 8;

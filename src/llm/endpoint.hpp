@@ -17,6 +17,8 @@ class Endpoint {
   const std::vector<std::string>& headers() const { return headers_; }
   // Servers and proxies like to quote the key that they refuse.
   std::string without_key(std::string text) const;
+  // Such as "placeholder", for a local server. Cutting it out of a model's reply would spoil the reply.
+  bool key_is_a_word() const;
 
  private:
   std::string url_;

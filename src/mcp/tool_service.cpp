@@ -47,8 +47,6 @@ agent::Answer ToolService::answer_to(const std::string& name, Json arguments,
     return session_.call(std::move(request), 0, progress);
   } catch (const base::UsageError& error) {
     return {{ToolStatus::BadCall, error.what()}};
-  } catch (const std::system_error& error) {
-    return {{ToolStatus::MachineFault, error.what()}};
   }
 }
 

@@ -63,6 +63,10 @@ TEST(Endpoint, SpeaksAzuresDatedFormAndHidesTheKey) {
   EXPECT_THAT(azure.headers(), testing::Contains("api-key: secret-1234"));
   EXPECT_EQ(azure.without_key("bad secret-1234, secret-1234"), "bad [key], [key]");
 
+  EXPECT_FALSE(azure.key_is_a_word());
+  setenv("WINNOW_TEST_KEY", "placeholder", 1);
+  EXPECT_TRUE(Endpoint(settings, "/").key_is_a_word());
+
   for (const char* url :
        {"http://me:secret@127.0.0.1/v1", "http://127.0.0.1/v1?key=1", "file:///v1", "http://"}) {
     settings.base_url = url;
