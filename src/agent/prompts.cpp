@@ -90,11 +90,9 @@ std::string Prompts::render(const std::string& name, const Json& variables) cons
   mustache::data data;
   for (const auto& variable : variables.items()) {
     const Json& value = variable.value();
-    if (value.is_null() || value == false || value == "") {
-      data.set(variable.key(), false);
-    } else {
-      data.set(variable.key(), value.is_string() ? value.get<std::string>() : value.dump());
-    }
+    const std::string shown = value.is_string() ? value.get<std::string>() : value.dump();
+    const bool absent = value.is_null() || value == false || shown.empty();
+    data.set(variable.key(), absent ? mustache::data(false) : mustache::data(shown));
   }
   mustache::mustache parsed(text);
   parsed.set_custom_escape([](const std::string& value) { return value; });

@@ -64,6 +64,7 @@ Json returnable_blocks(const Exchange& exchange) {
   for (const Json& block : exchange.native) {
     const Json& type = member(block, "type");
     const Json& signature = member(block, "signature");
+    const bool is_signed = signature.is_string() && !signature.get<std::string>().empty();
     if (type == "tool_use" && call != exchange.calls.end()) {
       blocks.push_back({{"type", "tool_use"},
                         {"id", call->call.id},
@@ -75,7 +76,7 @@ Json returnable_blocks(const Exchange& exchange) {
       blocks.push_back(text_block(text_member(block, "text")));
       ends_well = true;
     } else if (type == "redacted_thinking" ||
-               (type == "thinking" && signature.is_string() && signature != "")) {
+               (type == "thinking" && is_signed)) {
       blocks.push_back(block);
       ends_well = false;
     }
