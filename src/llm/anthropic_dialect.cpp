@@ -50,7 +50,7 @@ class AnthropicAssembler : public Dialect::Assembler {
   }
 
  private:
-  Json message_;
+  Json message_ = Json::object();
   std::map<int, Json> blocks_;
   bool stopped_ = false;
 };
@@ -75,8 +75,7 @@ Json returnable_blocks(const Exchange& exchange) {
     } else if (type == "text" && !base::trim(text_member(block, "text")).empty()) {
       blocks.push_back(text_block(text_member(block, "text")));
       ends_well = true;
-    } else if (type == "redacted_thinking" ||
-               (type == "thinking" && is_signed)) {
+    } else if (type == "redacted_thinking" || (type == "thinking" && is_signed)) {
       blocks.push_back(block);
       ends_well = false;
     }

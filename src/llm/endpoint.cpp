@@ -73,7 +73,8 @@ Endpoint::Endpoint(const Settings& settings, const std::string& path) {
 
 bool Endpoint::key_is_a_word() const {
   constexpr std::size_t kLongestWord = 15;
-  return key_.size() <= kLongestWord && std::all_of(key_.begin(), key_.end(), [](char c) { return std::isalpha(c); });
+  return key_.size() <= kLongestWord &&
+         std::all_of(key_.begin(), key_.end(), [](char c) { return std::isalpha(c); });
 }
 
 std::string Endpoint::without_key(std::string text) const {

@@ -12,7 +12,7 @@ namespace {
 
 struct ScriptedCall {
   std::string name;
-  Json arguments;
+  Json arguments = Json::object();
   std::string kernel_file;
 };
 
@@ -38,7 +38,6 @@ ScriptedTurn read_scripted_turn(const Json& json) {
       field("kernel_file", call.kernel_file);
     });
     if (call.name.empty()) throw base::UsageError("a call has no name");
-    if (call.arguments.is_null()) call.arguments = Json::object();
     if (!call.kernel_file.empty() && !call.arguments.is_object()) {
       throw base::UsageError("with a kernel_file, the arguments must be an object");
     }

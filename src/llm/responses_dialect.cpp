@@ -17,11 +17,11 @@ class ResponsesAssembler : public Dialect::Assembler {
     }
   }
 
-  Json document() override { return response_; }
+  Json document() override { return response_.empty() ? Json() : response_; }
 
  private:
   Json::array_t items_;
-  Json response_;
+  Json response_ = Json::object();
 };
 
 // The API refuses reasoning that it cannot read again or that leads to nothing, and it refuses an item whose

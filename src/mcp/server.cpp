@@ -47,6 +47,8 @@ struct Request {
 };
 
 struct RunningCall {
+  explicit RunningCall(Json request_id) : id(std::move(request_id)) {}
+
   Json id;
   std::atomic<bool> done = false;
   std::jthread thread;  // Destroying it cancels the call.
@@ -158,8 +160,7 @@ class Server {
       return refuse(request.id, kBusy,
                     fmt::format("{} calls are running, which is the limit", kMaxCallsAtOnce));
     }
-    RunningCall& call = calls_.emplace_back();
-    call.id = request.id;
+    RunningCall& call = calls_.emplace_back(request.id);
     call.thread = std::jthread([this, &call, request = std::move(request)](const std::stop_token& token) {
       const base::CancelScope scope(token);
       run_call(request);
