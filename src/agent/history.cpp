@@ -58,7 +58,8 @@ std::int64_t estimate_input_tokens(const store::Run& run, const llm::Conversatio
            bytes_told(conversation.exchanges.back()) / kBytesPerCodeToken;
   }
   std::size_t bytes = conversation.system.size() + conversation.task.size();
-  for (const llm::ToolSpec& tool : conversation.tools) bytes += tool.description.size() + tool.parameters.dump().size();
+  for (const llm::ToolSpec& tool : conversation.tools)
+    bytes += tool.description.size() + tool.parameters.dump().size();
   for (const llm::Exchange& exchange : conversation.exchanges) {
     bytes += exchange.text.size() + bytes_told(exchange);
     for (const llm::AnsweredCall& answered : exchange.calls) bytes += answered.call.arguments.size();

@@ -40,7 +40,8 @@ void settle_outcome(store::Run& run, const Policy& policy, std::optional<Ending>
 
   const store::ToolCall* submission = last_submission(run);
   const store::Kernel* best = policy.auto_submit || !run.finished ? best_kernel(run.kernels) : nullptr;
-  if (submission != nullptr && submission->ok) return take_submission(run, submission->kernel_id, submission->result);
+  if (submission != nullptr && submission->ok)
+    return take_submission(run, submission->kernel_id, submission->result);
   if (automatic && (automatic->ok() || (automatic->status == ToolStatus::Failed && run.finished))) {
     take_submission(run, automatic->kernel_id, automatic->result);
     run.auto_submitted = true;
