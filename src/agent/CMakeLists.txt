@@ -1,4 +1,4 @@
-winnow_part(agent PUBLIC winnow_llm winnow_store winnow_judge PRIVATE winnow_device winnow_lint)
+winnow_part(agent PUBLIC winnow_llm winnow_store winnow_judge PRIVATE winnow_device winnow_lint winnow_profile)
 
 find_path(WINNOW_mustache_INCLUDE mustache.hpp PATH_SUFFIXES kainjow)
 if(WINNOW_mustache_INCLUDE)

@@ -96,7 +96,6 @@ void write_first_prompts(store::Run& run, const Settings& settings, const Prompt
                  {"resubmit", policy.resubmit},
                  {"start_from", run.kernels.empty() ? "" : base::trim(run.kernels.front().code)}};
   for (const ToolDefinition& tool : catalogue()) variables[tool.name] = false;
-  variables[kProfileKernel] = false;
   for (const std::string& tool : choose_tools(policy.tools)) variables[tool] = !policy.single_turn;
   variables["backend"] = prompts.render("backend_" + run.backend, variables);
   run.system_prompt = prompts.render("system", variables);

@@ -27,6 +27,9 @@ const char* const kTuneParameters = R"({
     "description": "The values to try for each constant, such as {\"BLOCK\": [64, 128], \"UNROLL\": [1, 4]}.",
     "additionalProperties": {"type": "array", "items": {"type": ["number", "string", "boolean"]}}}})";
 
+const char* const kDisassembleParameters = R"({
+  "function": {"type": "string", "description": "List only the functions with this in their name."}})";
+
 std::vector<ToolDefinition> define_tools() {
   return {
       {"get_gpu_specs", "The device's architecture, memory, bandwidth, peak rates and limits.",
@@ -36,6 +39,12 @@ std::vector<ToolDefinition> define_tools() {
       {kRunCorrectness,
        "Builds a kernel, compares it with the reference on many inputs, and times it if it is right.",
        Needs::KernelAndProblem, false, run_correctness},
+      {kProfileKernel, "Says what limits a right kernel, how much is left to gain, and what to try next.",
+       Needs::KernelAndProblem, true, profile_kernel},
+      {"disassemble_kernel", "A kernel's machine code, led by its instruction mix, access widths and spills.",
+       Needs::KernelAndProblem, true, disassemble_kernel, Json::parse(kDisassembleParameters)},
+      {"ert_roofline", "The bandwidths, throughputs and launch time that the device was measured to reach.",
+       Needs::Nothing, true, ert_roofline},
       {"static_check", "Reads a kernel, without running it, for hazards and for breaches of the rules.",
        Needs::Kernel, true, static_check},
       {kTuneKernel,

@@ -8,6 +8,7 @@
 #include "base/random.hpp"
 #include "device/specs.hpp"
 #include "lint/static_check.hpp"
+#include "llm/members.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -35,10 +36,6 @@ ToolResult report_evaluation(const ToolContext& context, const judge::Evaluation
           judge::render(evaluation, {.speedup = !context.request.hide_speedup}), json, json};
 }
 
-device::Specs specs_of(const ToolContext& context) {
-  return device::query_specs(device::resolve_device(context.request.options.device));
-}
-
 }  // namespace
 
 ToolStatus status_of(judge::Verdict verdict) {
@@ -55,7 +52,7 @@ ToolStatus status_of(judge::Verdict verdict) {
 }
 
 ToolResult describe_problem(const ToolContext& context) {
-  const device::Specs specs = specs_of(context);
+  const device::Specs specs = device::query_specs(device::resolve_device(context.request.options.device));
   const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
   return {status_of(report.failure.value_or(judge::Verdict::Correct)),
           lint::render(report.findings),
@@ -68,8 +65,13 @@ ToolResult describe_problem(const ToolContext& context) {
 }
 
 ToolResult get_gpu_specs(const ToolContext& context) {
-  const device::Specs specs = specs_of(context);
-  return {ToolStatus::Ok, device::render(specs), device::to_json(specs)};
+  const profile::DeviceReport report = profile::measure_device(context.judge, context.request.options);
+  return {ToolStatus::Ok, device::render(report.specs) + profile::render(report), profile::to_json(report)};
+}
+
+ToolResult ert_roofline(const ToolContext& context) {
+  const profile::DeviceReport report = profile::measure_device(context.judge, context.request.options);
+  return {ToolStatus::Ok, profile::render(report), profile::to_json(report)};
 }
 
 ToolResult compile_kernel(const ToolContext& context) {
@@ -102,6 +104,35 @@ ToolResult submit_kernel(const ToolContext& context) {
   options.seed = base::derive_seed(options.seed.value_or(base::random_seed()),
                                    "final verdict on " + base::sha256_hex(context.kernel.text));
   return report_evaluation(context, evaluate_kernel(context, options));
+}
+
+ToolResult profile_kernel(const ToolContext& context) {
+  const ToolRequest& request = context.request;
+  profile::prepare_counters(context.judge, request.options);
+  const std::optional<judge::Evaluation> known = context.memory.evaluations.get(evaluation_key(context));
+  const judge::Evaluation evaluation = known ? *known : evaluate_kernel(context, request.options);
+  ToolResult result = report_evaluation(context, evaluation);
+  if (!evaluation.correct()) {
+    result.text += "There is no profile, because the kernel has to be right first.\n";
+    return result;
+  }
+  const std::optional<profile::Profile> previous = context.memory.profiles.get(request.series);
+  const profile::Profile found =
+      profile::profile_candidate(context.judge, request.problem, context.kernel, request.options, evaluation,
+                                 previous ? &*previous : nullptr, context.progress);
+  if (!request.series.empty()) context.memory.profiles.put(request.series, found);
+  result.text = profile::render(found);
+  result.result = profile::to_json(found);
+  return result;
+}
+
+ToolResult disassemble_kernel(const ToolContext& context) {
+  const ToolRequest& request = context.request;
+  const profile::Disassembly disassembly =
+      profile::disassemble(context.judge, request.problem, context.kernel, request.options,
+                           {.kernel = llm::text_member(request.arguments, "function")});
+  return {status_of(disassembly.failure.value_or(judge::Verdict::Correct)), profile::render(disassembly),
+          profile::to_json(disassembly)};
 }
 
 ToolResult static_check(const ToolContext& context) {
