@@ -1,0 +1,79 @@
+"""`winnow mcp`, with the protocol's official SDK as the client."""
+
+import asyncio
+import os
+import sys
+
+import pytest
+from agent_samples import RIGHT, WRONG, write_problem
+
+from mcp import Client, StdioServerParameters
+
+TOOLS = {
+    *("get_gpu_specs", "compile_kernel", "run_correctness", "profile_kernel", "static_check"),
+    *("submit_kernel", "disassemble_kernel", "ert_roofline", "tune_kernel"),
+}
+
+
+def with_client(mode, scenario):
+    async def main():
+        arguments = ["-m", "winnow", "mcp", "--device", "cpu", "--trials", "1", "--timeout", "3000"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+        async with Client(server, mode=mode) as client:
+            await asyncio.wait_for(scenario(client), 600)
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_sdk_lists_the_tools_and_gets_verdicts(tmp_path, mode, version):
+    problem = str(write_problem(tmp_path))
+    stages = []
+
+    async def note_progress(progress, _total, _message):
+        stages.append(progress)
+
+    async def scenario(client):
+        assert client.protocol_version == version
+        assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS
+
+        arguments = {"problem": problem, "kernel_code": WRONG}
+        wrong = await client.call_tool("run_correctness", arguments, progress_callback=note_progress)
+        assert (wrong.is_error, wrong.structured_content["verdict"]) == (True, "incorrect")
+        profile = await client.call_tool("profile_kernel", arguments)
+        assert profile.is_error and "incorrect" in profile.content[0].text
+
+        tuned = await client.call_tool("tune_kernel", {**arguments, "constants": {"FACTOR": [2]}})
+        by_id = {"problem": problem, "kernel_id": tuned.structured_content["kernel_id"]}
+        right = await client.call_tool("submit_kernel", by_id)
+        assert (right.is_error, right.structured_content["verdict"]) == (False, "correct")
+        assert right.structured_content["timing"]["candidate_us"]["median"] > 0
+
+        missing = await client.call_tool("run_correctness", {**by_id, "problem": "nowhere.py"})
+        assert missing.is_error and "nowhere.py" in missing.content[0].text
+
+    with_client(mode, scenario)
+    assert stages and stages == sorted(set(stages))
+
+
+def test_cancelling_a_kernel_that_hangs_frees_the_device(tmp_path):
+    problem = str(write_problem(tmp_path))
+    hangs = RIGHT.replace("return y", "__import__('time').sleep(3000)")
+
+    async def scenario(client):
+        running = asyncio.Event()
+
+        async def note_progress(_progress, _total, message):
+            if message == "checking":
+                running.set()
+
+        arguments = {"problem": problem, "kernel_code": hangs}
+        call = asyncio.create_task(
+            client.call_tool("run_correctness", arguments, progress_callback=note_progress)
+        )
+        await running.wait()
+        call.cancel()
+        result = await client.call_tool("run_correctness", {"problem": problem, "kernel_code": RIGHT})
+        assert result.structured_content["verdict"] == "correct"
+
+    with_client("auto", scenario)
