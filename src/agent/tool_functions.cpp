@@ -53,6 +53,7 @@ ToolStatus status_of(judge::Verdict verdict) {
 
 ToolResult describe_problem(const ToolContext& context) {
   const device::Specs specs = device::query_specs(device::resolve_device(context.request.options.device));
+  profile::prepare_counters(context.judge, context.request.options);  // Every run ends with a profile.
   const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
   return {status_of(report.failure.value_or(judge::Verdict::Correct)),
           lint::render(report.findings),

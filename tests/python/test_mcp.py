@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from agent_samples import RIGHT, WRONG, write_problem
+from agent_samples import EXAMPLES, RIGHT, WRONG, write_problem
 
 from mcp import Client, StdioServerParameters
 
@@ -54,6 +54,19 @@ def test_the_sdk_lists_the_tools_and_gets_verdicts(tmp_path, mode, version):
 
     with_client(mode, scenario)
     assert stages and stages == sorted(set(stages))
+
+
+def test_the_profilers_tools_answer():
+    kernel = (EXAMPLES / "scripted" / "masked_row_broadcast" / "cpp_fast.py").read_text()
+
+    async def scenario(client):
+        roofline = await client.call_tool("ert_roofline")
+        assert roofline.structured_content["measured"]
+        arguments = {"problem": str(EXAMPLES / "masked_row_broadcast.py"), "kernel_code": kernel}
+        listing = await client.call_tool("disassemble_kernel", {**arguments, "function": "broadcast"})
+        assert not listing.is_error and "broadcast" in listing.structured_content["kernels"][0]["name"]
+
+    with_client("auto", scenario)
 
 
 def test_cancelling_a_kernel_that_hangs_frees_the_device(tmp_path):

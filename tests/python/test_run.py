@@ -40,8 +40,8 @@ def test_the_demo_goes_from_a_build_error_to_a_right_kernel(cli, tmp_path, devic
         *checks, final = (
             call["result"] for call in calls if call["name"] in ("run_correctness", "submit_kernel")
         )
-        seen = {trial["seed"] for check in checks for trial in check["trials"]}
-        assert seen and not seen & {trial["seed"] for trial in final["trials"]}
+        seen = {trial["seed"] for check in checks for trial in check["trials"]["draws"]}
+        assert seen and not seen & {trial["seed"] for trial in final["trials"]["draws"]}
         assert run["profile"]["bound"]
 
 
