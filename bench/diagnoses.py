@@ -1,4 +1,4 @@
-"""Profiles kernels whose fault is known, and their fixed forms: python bench/diagnoses.py [NAME...]
+"""Profiles kernels whose fault is known, and times their fixed forms: python bench/diagnoses.py [NAME...]
 
 It needs a GPU with counters. It fails if a limit or a first hint is wrong, or if following that hint gains nothing.
 """
@@ -15,16 +15,23 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python")
 from known_causes import CAUSES, Cause  # noqa: E402
 
 
-def profile(problem: str, candidate: str, record: Path | None) -> dict:
+def winnow(command: list[str], problem: str, candidate: str, record: Path | None) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "problem.py").write_text(problem)
         Path(folder, "candidate.py").write_text(candidate)
-        words = ["profile", "problem.py", "candidate.py", "--json", "--device", "cuda", "--trials", "1"]
+        options = [
+            "problem.py",
+            "candidate.py",
+            "--json",
+            "--device",
+            "cuda",
+            "--trials",
+            "1",
+            "--draws",
+            "own",
+        ]
         done = subprocess.run(
-            [sys.executable, "-m", "winnow", *words, "--draws", "own", "--raw"],
-            cwd=folder,
-            capture_output=True,
-            text=True,
+            [sys.executable, "-m", "winnow", *command, *options], cwd=folder, capture_output=True, text=True
         )
     if record is not None:
         record.write_text(done.stdout or done.stderr)
@@ -40,9 +47,10 @@ def row(cause: Cause, faulty: dict, fixed: dict | None) -> tuple[str, bool]:
     if fixed is None:
         cells += ["", "", ""]
     else:
-        gain = faulty["time_us"] / fixed["time_us"]
+        after_us = fixed["timing"]["candidate_us"]["median"]
+        gain = faulty["time_us"] / after_us
         right = right and gain > 1.1
-        cells += [f"{hint['gain'] or 1:.1f}x", f"{fixed['time_us']:.4g} µs", f"{gain:.1f}x"]
+        cells += [f"{hint['gain'] or 1:.1f}x", f"{after_us:.4g} µs", f"{gain:.1f}x"]
     return "| " + " | ".join([*cells, "yes" if right else "NO"]) + " |", right
 
 
@@ -60,7 +68,8 @@ def main() -> int:
 
         def start(cause: Cause, candidate: str | None, suffix: str):
             record = arguments.record and arguments.record / f"{cause.name}{suffix}.json"
-            return candidate and pool.submit(profile, cause.problem, candidate, record)
+            command = ["eval"] if suffix else ["profile", "--raw"]
+            return candidate and pool.submit(winnow, command, cause.problem, candidate, record)
 
         jobs = [
             (cause, start(cause, cause.candidate, ""), start(cause, cause.fixed, "_fixed"))

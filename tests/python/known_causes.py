@@ -39,6 +39,7 @@ from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <torch/extension.h>
+#include <ATen/cuda/CUDAContext.h>
 {kernel}
 
 torch::Tensor run({parameters}) {{
@@ -46,11 +47,11 @@ torch::Tensor run({parameters}) {{
   float *in = (float*)x.data_ptr(), *to = (float*)out.data_ptr();
   int n = x.numel();
   (void)in, (void)to, (void)n;
-  {launch}
+  {launch.replace(">>>", ", 0, at::cuda::getCurrentCUDAStream()>>>")}
   return {result};
 }}
 """
-ext = load_inline("known", "torch::Tensor run({parameters});", SOURCE, ["run"])
+ext = load_inline("known", "torch::Tensor run({parameters});", SOURCE, functions=["run"])
 
 
 class ModelNew(torch.nn.Module):

@@ -1,0 +1,197 @@
+#include <functional>
+
+#include "support.hpp"
+
+namespace winnow::profile {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+// Nothing is wrong with these, so each test shows what its own change causes.
+Counters blameless() {
+  return {.dram_read_bytes = 2e8,
+          .dram_write_bytes = 2e8,
+          .memory_use = {{"DRAM", 25}, {"L2", 20}, {"L1 and shared memory", 10}},
+          .pipe_use = {{"fma", 5}, {"tensor", 0}},
+          .active_lanes = 32,
+          .loads = {1000, 16'000, 512'000},
+          .stores = {1000, 16'000, 512'000},
+          .stalls = {{"long_scoreboard", 60}, {"wait", 40}}};
+}
+
+std::vector<std::string> hints_for(const Observations& seen,
+                                   const std::function<void(Counters&)>& change = {}) {
+  Profile profile = diagnose(seen, {}, nullptr);
+  Counters& counters = profile.kernels[0].counters.emplace(blameless());
+  if (change) change(counters);
+  profile.bound = find_limit(profile).bound;
+  return codes_of(choose_hints(profile));
+}
+
+Observations product(const char* dtype) {
+  Observations seen = invented(40'000);
+  seen.work.matrix_flops = 400'000'000'000;
+  seen.work.dtype = dtype;
+  return seen;
+}
+
+TEST(Rules, BlamelessCountersGiveNoHint) { EXPECT_THAT(hints_for(invented(400)), IsEmpty()); }
+
+TEST(Rules, EachFiresOnItsOwnFigure) {
+  const std::vector<std::pair<const char*, std::function<void(Counters&)>>> faults{
+      {"coalesce", [](Counters& c) { c.stores.used_bytes /= 8; }},
+      {"spills", [](Counters& c) { c.local_sectors = 50'000; }},
+      {"wide_loads", [](Counters& c) { c.loads.requests *= 4; }},
+      {"reuse_data", [](Counters& c) { c.dram_read_bytes *= 5; }},
+      {"fewer_atomics", [](Counters& c) { c.atomic_sectors = 16'000; }},
+      {"avoid_double", [](Counters& c) { c.pipe_use["fp64"] = 80; }},
+      {"special_functions", [](Counters& c) { c.pipe_use["special function"] = 80; }},
+      {"fewer_instructions", [](Counters& c) { c.issue_use = 85; }},
+      {"barriers",
+       [](Counters& c) {
+         c.stalls = {{"barrier", 100}};
+       }},
+      {"idle_lanes", [](Counters& c) { c.active_lanes = 1; }},
+  };
+  for (const auto& fault : faults)
+    EXPECT_THAT(hints_for(invented(400), fault.second), ElementsAre(fault.first));
+}
+
+TEST(Rules, ABroadcastIsCoalesced) {
+  EXPECT_THAT(hints_for(invented(400),
+                        [](Counters& c) {
+                          c.loads = {1000, 1000, 4000};
+                        }),
+              Not(Contains("coalesce")));
+}
+
+TEST(Rules, BankConflictsNeedSharedMemory) {
+  const auto conflicts = [](Counters& c) {
+    c.shared_wavefronts = 1000;
+    c.bank_conflicts = 900;
+    c.memory_use["L1 and shared memory"] = 90;
+  };
+  Observations seen = invented(400);
+  EXPECT_THAT(hints_for(seen, conflicts), IsEmpty());
+  seen.activities[0].shared_bytes = 4096;
+  EXPECT_THAT(hints_for(seen, conflicts), ElementsAre("bank_conflicts"));
+}
+
+TEST(Rules, TensorCoresNeedMatrixWorkInATypeThatTheyServe) {
+  EXPECT_THAT(hints_for(product("float16")), ElementsAre("tensor_cores"));
+  EXPECT_THAT(hints_for(product("float32")), ElementsAre("tile_product"));
+  EXPECT_THAT(hints_for(product("float16"), [](Counters& c) { c.pipe_use["tensor"] = 3; }),
+              ElementsAre("tile_product"));
+  Observations maximum = product("float16");
+  maximum.work.matrix_flops = 0;
+  EXPECT_THAT(hints_for(maximum), IsEmpty());
+}
+
+TEST(Rules, OccupancyAdviceNeedsAGridThatFillsTheGpu) {
+  Observations seen = invented(400);
+  seen.activities[0].registers = 255;
+  EXPECT_THAT(hints_for(seen), ElementsAre("occupancy"));
+  seen.activities[0].grid = {20, 1, 1};
+  EXPECT_THAT(hints_for(seen), ElementsAre("more_blocks"));
+  seen.activities[0] = {.name = "work", .own = true, .grid = {200, 1, 1}, .block = {64, 1, 1}};
+  EXPECT_THAT(hints_for(seen), ElementsAre("more_threads"));
+}
+
+TEST(Rules, ThreeAtMostAndTheLargestFirst) {
+  EXPECT_THAT(hints_for(invented(4000),
+                        [](Counters& c) {
+                          c.active_lanes = 1;
+                          c.pipe_use["fp64"] = 90;
+                          c.stalls = {{"barrier", 80}, {"wait", 20}};
+                          c.dram_read_bytes *= 5;
+                        }),
+              ElementsAre("idle_lanes", "avoid_double", "barriers"));
+}
+
+TEST(Rules, SeveralPassesAndCopies) {
+  Observations seen = invented(400);
+  seen.activities.push_back({.name = "second", .duration_us = 300});
+  seen.activities.push_back(
+      {.kind = measure::ActivityKind::Copy, .name = "copy to host", .duration_us = 100});
+  const Profile profile = diagnose(seen, {}, nullptr);
+  EXPECT_THAT(codes_of(profile.hints), ElementsAre("fuse_passes", "avoid_copies"));
+  EXPECT_DOUBLE_EQ(profile.kernels[0].time_us, 200);
+  EXPECT_DOUBLE_EQ(profile.kernels[2].share, 0.125);
+}
+
+TEST(Rules, OnTheCpu) {
+  Observations seen = invented(40'000);
+  seen.device.gpu.reset();
+  seen.busy_threads = 1;
+  seen.remarks = "candidate.py:12: loop not vectorized: control flow in loop.\n";
+  const Profile profile = diagnose(seen, {}, nullptr);
+  ASSERT_THAT(codes_of(profile.hints), ElementsAre("use_threads", "vectorise"));
+  EXPECT_EQ(profile.hints[1].line, 12);
+  seen.busy_threads = 15;
+  seen.remarks += "candidate.py:14: loop vectorized using 32 byte vectors\n";
+  EXPECT_THAT(diagnose(seen, {}, nullptr).hints, IsEmpty());
+}
+
+TEST(WithoutCounters, TheLimitIsNamedAndTheReasonGiven) {
+  const Profile profile = diagnose(invented(102), {}, nullptr);
+  EXPECT_EQ(profile.bound, Bound::Memory);
+  EXPECT_THAT(render(profile), testing::AllOf(HasSubstr("Stop here"), HasSubstr("ncu was not found")));
+  EXPECT_EQ(diagnose(invented(1000), {}, nullptr).bound, Bound::Latency);
+}
+
+TEST(Change, IsJudgedAgainstTheNoise) {
+  const Profile before = diagnose(invented(400), {}, nullptr);
+  const auto trend = [&](double time_us, double deviation) {
+    Observations seen = invented(time_us);
+    seen.timing.candidate.span.std = deviation;
+    return diagnose(seen, {}, &before).change.value_or(Change{}).trend;
+  };
+  EXPECT_EQ(trend(300, 0), Trend::Better);
+  EXPECT_EQ(trend(450, 0), Trend::Worse);
+  EXPECT_EQ(trend(404, 0), Trend::Unclear);
+  EXPECT_EQ(trend(450, 300), Trend::Unclear);
+  EXPECT_THAT(render(diagnose(invented(400), {}, &before)), HasSubstr("no clear change"));
+}
+
+TEST(LeastTime, IsTheLargestFloor) {
+  Observations seen = invented(1000);
+  const auto least = [&] { return judge::least_time(seen.work, seen.timing, seen.ceilings); };
+  EXPECT_DOUBLE_EQ(least().sol(1000), 0.1);
+  seen.work.output_bytes = 0;
+  EXPECT_DOUBLE_EQ(least().bandwidth_gb_s, 4400);
+  seen.work = {.bytes = 4000, .matrix_flops = 400'000'000'000, .dtype = "float16"};
+  EXPECT_DOUBLE_EQ(least().us(), 500);
+  seen.work = {.bytes = 4000};
+  EXPECT_DOUBLE_EQ(least().us(), 1.5);
+  seen.work = {.bytes = 16'000'000};
+  seen.timing.cache = "warm";
+  EXPECT_DOUBLE_EQ(least().us(), 2);
+}
+
+TEST(LeastTime, DropsACountThatTheCandidateRefutes) {
+  Observations gather = invented(10);
+  gather.work.output_bytes = 8'800'000;
+  const judge::LeastTime least = judge::least_time(gather.work, gather.timing, gather.ceilings);
+  EXPECT_TRUE(least.overcounted);
+  EXPECT_DOUBLE_EQ(least.us(), 2);
+}
+
+TEST(Occupancy, NamesItsLimiter) {
+  const auto of = [](int threads, int registers, int shared_bytes) {
+    const Occupancy occupancy =
+        occupancy_of({.block = {threads, 1, 1}, .registers = registers, .shared_bytes = shared_bytes},
+                     hopper().gpu.value_or(device::GpuSpecs{}));
+    return std::pair(occupancy.theoretical, occupancy.limiter);
+  };
+  EXPECT_EQ(of(256, 32, 0), std::pair(100.0, Limiter::Warps));
+  EXPECT_EQ(of(256, 80, 0), std::pair(37.5, Limiter::Registers));
+  EXPECT_EQ(of(256, 32, 100'000), std::pair(25.0, Limiter::SharedMemory));
+  EXPECT_EQ(of(32, 16, 0), std::pair(50.0, Limiter::Blocks));
+}
+
+}  // namespace
+}  // namespace winnow::profile
