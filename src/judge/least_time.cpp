@@ -46,9 +46,9 @@ std::vector<std::string> matrix_units(const Work& work) {
 LeastTime least_time(const Work& work, const Timing& timing, const measure::Ceilings& ceilings) {
   const double allowed_us = kBeatableBy * timing.candidate.span.median;
   const bool warm = timing.cache == "warm";
-  LeastTime least{
-      .launch_us = warm || ceilings.round_trip_us > allowed_us ? ceilings.launch_us : ceilings.round_trip_us,
-      .peak_gflops = work.matrix_flops > 0 ? matrix_peak(work, ceilings) : ceilings.fp32_gflops};
+  const bool touches_nothing = 2 * timing.candidate.span.median < ceilings.launch_us + ceilings.round_trip_us;
+  LeastTime least{.launch_us = warm || touches_nothing ? ceilings.launch_us : ceilings.round_trip_us,
+                  .peak_gflops = work.matrix_flops > 0 ? matrix_peak(work, ceilings) : ceilings.fp32_gflops};
 
   const auto written = static_cast<double>(work.output_bytes);
   for (const double bytes : {static_cast<double>(work.bytes), written, 0.0}) {

@@ -7,6 +7,8 @@ namespace winnow::judge {
 namespace {
 
 constexpr std::string_view kLogPrefix = "=========";
+constexpr std::string_view kAccess = " access";
+constexpr std::string_view kAccessAt = " access at ";  // How racecheck gives a place.
 
 // From "scale(float *, int)+0x70 in /tmp/build/cuda.cu:12 [64 hazards]".
 SanitizerError::Frame parse_frame(std::string_view text) {
@@ -24,9 +26,10 @@ void add_sanitizer_line(SanitizerError& error, std::string_view line) {
     error.frames.push_back(parse_frame(line.substr(3)));
   } else if (line.starts_with(kFrame)) {
     error.frames.push_back(parse_frame(line.substr(kFrame.size())));
-  } else if (const std::size_t at = line.find(" access at "); at != std::string_view::npos) {
-    error.frames.push_back(parse_frame(line.substr(at + 11)));
-    error.details += std::string(error.details.empty() ? "" : " ") + std::string(line.substr(0, at + 7));
+  } else if (const std::size_t at = line.find(kAccessAt); at != std::string_view::npos) {
+    error.frames.push_back(parse_frame(line.substr(at + kAccessAt.size())));
+    error.details +=
+        std::string(error.details.empty() ? "" : " ") + std::string(line.substr(0, at + kAccess.size()));
   } else if (!line.starts_with("Saved host") && !line.starts_with("Host Frame") &&
              error.details.size() < 400) {
     error.details += std::string(error.details.empty() ? "" : "; ") + std::string(line);
@@ -44,10 +47,11 @@ SanitizerLog parse_sanitizer_log(std::string_view log) {
     line = base::trim(line);
     if (line.empty()) continue;
     if (!continues) {
-      const std::size_t at = line.find(" access at ");
+      const std::size_t at = line.find(kAccessAt);
       SanitizerError& entry = entries.emplace_back();
-      entry.headline = line.substr(0, at == std::string_view::npos ? at : at + 7);
-      if (at != std::string_view::npos) entry.frames.push_back(parse_frame(line.substr(at + 11)));
+      entry.headline = line.substr(0, at == std::string_view::npos ? at : at + kAccess.size());
+      if (at != std::string_view::npos)
+        entry.frames.push_back(parse_frame(line.substr(at + kAccessAt.size())));
     } else if (!entries.empty()) {
       add_sanitizer_line(entries.back(), line);
     }

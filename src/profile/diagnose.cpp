@@ -26,7 +26,7 @@ double noise_of(const Observations& seen) {
 Hint stop_hint(const Profile& profile, const char* why) {
   return {"stop", fmt::format("Stop here: {} against a least possible {}, {}.",
                               base::format_microseconds(profile.time_us),
-                              base::format_microseconds(profile.least.us()), why)};
+                              base::format_microseconds(std::min(profile.least.us(), profile.time_us)), why)};
 }
 
 std::vector<std::pair<std::string, double>> comparable_figures(const Kernel& kernel) {
@@ -114,7 +114,8 @@ Profile diagnose(Observations observations, const base::Source& candidate, const
   profile.time_us = seen.timing.candidate.span.median;
   profile.noise_us = noise_of(seen);
   profile.launches = static_cast<int>(seen.activities.size());
-  if (profile.launches > 1)
+  // Where one side gives a GPU nothing to do, the judge times both by the host's clock.
+  if (profile.launches > 1 || (seen.device.gpu && seen.timing.timer == "clock"))
     profile.gaps_us = std::max(0.0, profile.time_us - seen.timing.candidate.kernel.median);
   profile.kernels = list_kernels(seen, candidate);
   profile.least = judge::least_time(seen.work, seen.timing, seen.ceilings);

@@ -108,6 +108,15 @@ std::optional<Advice> avoid_local_memory(const Subject& subject) {
       counters != nullptr ? local * subject.memory_pressure() : kGuessedShare, Operation::Local};
 }
 
+// The tensor pipe alone does not tell: the compiler also sends it plain half-precision instructions.
+bool uses_tensor_cores(const Subject& subject, double reached) {
+  constexpr double kReachOfPlainCores = 0.08;
+  if (subject.kernel.code) return subject.kernel.code->tensor_instructions > 0;
+  if (subject.counters == nullptr) return reached > kReachOfPlainCores;
+  const double plain_flops = subject.kernel.calls * subject.counters->flops;
+  return subject.counters->pipe_use.at("tensor") > 0 && plain_flops < subject.profile.least.operations / 4;
+}
+
 std::optional<Advice> speed_up_product(const Subject& subject) {
   if (!subject.does_matrix_work()) return std::nullopt;
   const std::string& dtype = subject.profile.seen.work.dtype;
@@ -116,8 +125,7 @@ std::optional<Advice> speed_up_product(const Subject& subject) {
       fmt::format("the {} products reach {:.1f}% of the library's rate", dtype, 100 * reached);
   const bool suits_tensor_cores = dtype == "float16" || dtype == "bfloat16" || dtype == "tf32";
   if (reached > 0.7) return std::nullopt;
-  if (suits_tensor_cores &&
-      (subject.counters != nullptr ? subject.counters->pipe_use.at("tensor") < 0.5 : reached < 0.08)) {
+  if (suits_tensor_cores && !uses_tensor_cores(subject, reached)) {
     return Advice{"tensor_cores",
                   figure + ". Use the tensor cores: mma or wgmma instructions, tl.dot, or cuBLAS.",
                   1 - reached};

@@ -69,7 +69,9 @@ void add_gpu_details(Kernel& kernel, const Observations& seen, const std::vector
   if (kernel.counters && kernel.counters->theoretical_occupancy > 0)
     kernel.occupancy->theoretical = kernel.counters->theoretical_occupancy;
   for (const CompiledKernel& code : seen.code) {
-    if (code.name == launch.name) kernel.lines = code.lines;
+    if (code.name != launch.name) continue;
+    kernel.code = code.summary;
+    kernel.lines = code.lines;
   }
 }
 

@@ -37,19 +37,21 @@ std::optional<Limit> limit_by_ceilings(const Profile& profile, double saturated)
 
 std::optional<Limit> limit_by_launches(const Profile& profile) {
   if (profile.gaps_us > profile.time_us / 2) {
-    return Limit{Bound::Launch, fmt::format("the GPU idles for {} of the call, between {} launches",
-                                            format_microseconds(profile.gaps_us), profile.launches)};
+    return Limit{Bound::Launch,
+                 fmt::format("the GPU idles for {} of the call, {}", format_microseconds(profile.gaps_us),
+                             profile.launches > 1 ? fmt::format("between {} launches", profile.launches)
+                                                  : "which is timed on the host")};
   }
   const double launch_us =
       profile.seen.device.gpu ? kTinyKernel * profile.seen.ceilings.round_trip_us : kCpuCallUs;
   const int launches = std::max(profile.launches, 1);
   if (profile.time_us - profile.gaps_us > launches * launch_us) return std::nullopt;
-  return Limit{Bound::Launch,
-               fmt::format("{} takes {}, against a floor of {}; the bytes alone would take {}",
-                           launches == 1 ? "the call" : fmt::format("each of {} launches", launches),
-                           format_microseconds(profile.time_us / launches),
-                           format_microseconds(profile.least.launch_us),
-                           format_microseconds(profile.least.memory_us))};
+  return Limit{
+      Bound::Launch,
+      fmt::format("{} takes {}, against a floor of {}; only {} must move",
+                  launches == 1 ? "the call" : fmt::format("each of {} launches", launches),
+                  format_microseconds(profile.time_us / launches),
+                  format_microseconds(profile.least.launch_us), base::format_bytes(profile.least.bytes))};
 }
 
 Limit limit_by_counters(const Kernel& kernel) {

@@ -25,8 +25,9 @@ struct Kernel {
   double share = 0;    // Of the device time, from 0 to 1.
   std::optional<Occupancy> occupancy;
   std::optional<Counters> counters;  // Of one launch.
-  std::map<Operation, int> lines;    // Where the candidate has most of each kind of instruction.
-  int line = 0;                      // Of its definition. 0 if that is not known.
+  std::optional<CodeSummary> code;
+  std::map<Operation, int> lines;  // Where the candidate has most of each kind of instruction.
+  int line = 0;                    // Of its definition. 0 if that is not known.
 
   double blocks() const { return 1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2]; }
   std::string short_name() const;

@@ -21,6 +21,8 @@ std::string figure_text(double value) {
   return fmt::format(fmt::runtime(value >= 100 ? "{:.0f}" : "{:.3g}"), value);
 }
 
+std::string floor_text(double us) { return us < 0.01 ? "under 0.01 µs" : format_microseconds(us); }
+
 std::string shape_text(const std::array<int, 3>& shape) {
   const int rank = shape[2] > 1 ? 3 : shape[1] > 1 ? 2 : 1;
   return fmt::format("{}", fmt::join(shape.begin(), shape.begin() + rank, "x"));
@@ -107,8 +109,7 @@ std::string kernel_lines(const Profile& profile) {
     return profile.seen.timing.timer == "events" ? "kernels    not listed: CUPTI is not available\n"
                                                  : "kernels    none ran\n";
   std::string text = fmt::format("kernels    {} in a call", profile.launches);
-  if (profile.gaps_us > 0)
-    text += fmt::format(", with {} of gaps between them", format_microseconds(profile.gaps_us));
+  if (profile.gaps_us > 0) text += fmt::format(", with {} of gaps", format_microseconds(profile.gaps_us));
   text += '\n';
   double rest = 1;
   for (std::size_t i = 0; i < std::min(profile.kernels.size(), kKernelsListed); ++i) {
@@ -136,13 +137,12 @@ std::string headline_lines(const Profile& profile) {
   text += fmt::format("time       {} (noise {}) on {}\n", format_microseconds(profile.time_us),
                       format_microseconds(profile.noise_us),
                       profile.seen.timing.inputs.empty() ? "no inputs" : profile.seen.timing.inputs);
-  text += fmt::format("sol        {:.2g}: {}; floors: launch {}, bytes {}, operations {}{}\n", profile.sol(),
-                      profile.at_limit()
-                          ? "nothing is left to gain"
-                          : fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol())),
-                      format_microseconds(least.launch_us), format_microseconds(least.memory_us),
-                      format_microseconds(least.compute_us),
-                      least.overcounted ? " (without work of the reference's that proved needless)" : "");
+  text += fmt::format(
+      "sol        {:.2g}: {}; floors: launch {}, bytes {}, operations {}{}\n", profile.sol(),
+      profile.at_limit() ? "nothing is left to gain"
+                         : fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol())),
+      format_microseconds(least.launch_us), floor_text(least.memory_us), floor_text(least.compute_us),
+      least.overcounted ? " (without work of the reference's that proved needless)" : "");
   return text + fmt::format("roofline   {} of {} GB/s, {} of {} GFLOP/s; {} FLOP a byte, ridge at {}\n",
                             figure_text(point.bytes / profile.time_us / 1e3),
                             figure_text(least.bandwidth_gb_s),

@@ -168,7 +168,7 @@ CAUSES = [
         "empty_launch",
         "launch",
         "stop",
-        problem("return x", "torch.randn(1, device='cuda')"),
+        problem("x.sum()\n        return x", "torch.randn(1, device='cuda')"),
         candidate("__global__ void nothing() {}", "nothing<<<1, 1>>>();", result="x"),
     ),
     Cause(
@@ -218,7 +218,7 @@ CAUSES = [
     Cause("tensor_core_product", "compute", "stop", PRODUCT, TRITON_PRODUCT),
     Cause(
         "product_without_tensor_cores",
-        "compute",
+        "memory",  # Its operands come from shared memory, which is busier than the fma pipe.
         "tensor_cores",
         PRODUCT,
         candidate(

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import known_causes
@@ -131,3 +132,33 @@ def test_gpu_disassembly_has_the_widths_sass_and_ptx(profiled):
     (kernel,) = done.json["kernels"]
     assert (list(kernel["load_bits"]), kernel["local_accesses"]) == (["128"], 0)
     assert "LDG.E.128" in kernel["sass"] and "ld.global" in kernel["ptx"]
+
+
+DENYING_NCU = """#!/bin/sh
+echo '==ERROR== ERR_NVGPUCTRPERM - The user does not have permission' > "$2"
+while [ "$1" != --metrics ]; do shift; done
+shift 2
+exec "$@"
+"""
+
+
+@pytest.mark.gpu
+def test_without_counters_the_limit_is_still_named(cli, tmp_path):
+    cause = next(cause for cause in known_causes.CAUSES if cause.name == "register_spills")
+    for name, text in {
+        "problem.py": cause.problem,
+        "candidate.py": cause.candidate,
+        "ncu": DENYING_NCU,
+    }.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "ncu").chmod(0o755)
+    done = cli(
+        "profile",
+        "problem.py",
+        "candidate.py",
+        "--json",
+        *FEW_DRAWS,
+        env={"PATH": f"{tmp_path}:{os.environ['PATH']}"},
+    )
+    assert done.json["stalls"] is None and "CAP_PERFMON" in done.json["counters"]["reason"]
+    assert done.json["hints"][0]["code"] == "spills"

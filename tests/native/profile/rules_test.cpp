@@ -182,9 +182,8 @@ TEST(LeastTime, DropsACountThatTheCandidateRefutes) {
 
 TEST(Occupancy, NamesItsLimiter) {
   const auto of = [](int threads, int registers, int shared_bytes) {
-    const Occupancy occupancy =
-        occupancy_of({.block = {threads, 1, 1}, .registers = registers, .shared_bytes = shared_bytes},
-                     hopper().gpu.value_or(device::GpuSpecs{}));
+    const Occupancy occupancy = occupancy_of(
+        {.block = {threads, 1, 1}, .registers = registers, .shared_bytes = shared_bytes}, hopper_limits());
     return std::pair(occupancy.theoretical, occupancy.limiter);
   };
   EXPECT_EQ(of(256, 32, 0), std::pair(100.0, Limiter::Warps));

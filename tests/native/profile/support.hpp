@@ -13,18 +13,19 @@ inline std::string recorded(const std::string& name) {
 }
 
 // The GPU that the recordings are from.
+inline device::GpuSpecs hopper_limits() {
+  return {.major = 9,
+          .multiprocessors = 132,
+          .bandwidth_gb_s = 4814,
+          .registers_per_multiprocessor = 65536,
+          .max_threads_per_multiprocessor = 2048,
+          .max_blocks_per_multiprocessor = 32,
+          .shared_bytes_per_multiprocessor = 233472,
+          .reserved_shared_bytes_per_block = 1024};
+}
+
 inline device::Specs hopper() {
-  return {.name = "NVIDIA H200",
-          .cache_bytes = 60 << 20,
-          .cpu_threads = 16,
-          .gpu = device::GpuSpecs{.major = 9,
-                                  .multiprocessors = 132,
-                                  .bandwidth_gb_s = 4814,
-                                  .registers_per_multiprocessor = 65536,
-                                  .max_threads_per_multiprocessor = 2048,
-                                  .max_blocks_per_multiprocessor = 32,
-                                  .shared_bytes_per_multiprocessor = 233472,
-                                  .reserved_shared_bytes_per_block = 1024}};
+  return {.name = "NVIDIA H200", .cache_bytes = 60 << 20, .cpu_threads = 16, .gpu = hopper_limits()};
 }
 
 // An invented call of one kernel that has to move 400 MB, which takes 100 µs at least.
