@@ -8,9 +8,10 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+
+from harness import WINNOW, Bench, bench_on
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
 from known_causes import CAUSES  # noqa: E402
@@ -27,14 +28,16 @@ with torch.cuda.profiler.profile():
     model(*inputs)
     torch.cuda.synchronize()
 """
-NCU = ["ncu", "--set", "full", "--clock-control", "none", "--profile-from-start", "off"]
-WINNOW = [sys.executable, "-m", "winnow"]
+NCU = "ncu --set full --clock-control none --profile-from-start off --target-processes application-only"
+PROFILE = [*WINNOW, "profile", "problem.py", "candidate.py"]
 
 
-def timed(command: list[str], folder: str) -> tuple[float, str]:
+def timed(command: list[str], bench: Bench) -> tuple[float, str]:
     start = time.perf_counter()
-    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return time.perf_counter() - start, output
+    done = subprocess.run(command, cwd=bench.folder, env=bench.environment, stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{command[0]} failed: {done.stdout}")
+    return time.perf_counter() - start, done.stdout
 
 
 def main() -> None:
@@ -42,35 +45,28 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
     cause = next(cause for cause in CAUSES if cause.name == "bank_conflicts")
-    profile = [*WINNOW, "profile", "problem.py", "candidate.py"]
     ours, theirs = [], []
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([*WINNOW, "serve"], stdout=subprocess.PIPE) as server,
-    ):
-        try:
-            Path(folder, "problem.py").write_text(cause.problem)
-            Path(folder, "candidate.py").write_text(cause.candidate)
-            assert server.stdout is not None and server.stdout.readline()
-            cold, text = timed(profile, folder)
-            print(f"{text}\nThe first profile took {cold:.1f} s, and has {len(text)} characters.", flush=True)
-            for _ in range(repeats):
-                # Meanwhile the server gets ready for its next profile, as it does while a model thinks.
-                seconds, report = timed([*NCU, sys.executable, "-c", ONE_CALL], folder)
-                assert "Speed Of Light" in report
-                theirs.append(seconds)
-                seconds, report = timed([*profile, "--json"], folder)
-                result = json.loads(report)
-                assert result["counters"]["available"], result["counters"]
-                ours.append(seconds)
-                print(
-                    f"ncu {theirs[-1]:.1f} s; winnow {seconds:.1f} s, {result['profile_seconds']:.1f} s of it for the counters",
-                    flush=True,
-                )
-        finally:
-            server.terminate()
+    with bench_on("cuda") as bench, bench.server():
+        (bench.folder / "problem.py").write_text(cause.problem)
+        (bench.folder / "candidate.py").write_text(cause.candidate)
+        cold, text = timed(PROFILE, bench)
+        print(f"{text}\nThe first profile took {cold:.1f} s, and has {len(text)} characters.", flush=True)
+        for _ in range(repeats):
+            # Meanwhile the server gets ready for its next profile, as it does while a model thinks.
+            seconds, report = timed([*NCU.split(), sys.executable, "-c", ONE_CALL], bench)
+            assert "Speed Of Light" in report, report
+            theirs.append(seconds)
+            seconds, report = timed([*PROFILE, "--json"], bench)
+            result = json.loads(report)
+            assert result["counters"]["available"], result["counters"]
+            ours.append(seconds)
+            counting = result["profile_seconds"]
+            print(
+                f"ncu {theirs[-1]:.1f} s; winnow {seconds:.1f} s, {counting:.1f} s of it for counters",
+                flush=True,
+            )
     print(
-        f"medians: ncu --set full {statistics.median(theirs):.1f} s, winnow profile {statistics.median(ours):.1f} s"
+        f"medians: ncu --set full {statistics.median(theirs):.1f} s, winnow {statistics.median(ours):.1f} s"
     )
 
 

@@ -1,5 +1,7 @@
 #include "profile/profiler.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "device/lock.hpp"
 #include "profile/disassembler.hpp"
@@ -56,6 +58,15 @@ struct Visit {
   }
 
   void run_under_ncu() const {
+    const auto is_kernel = [](const measure::Activity& activity) {
+      return activity.kind == measure::ActivityKind::Kernel;
+    };
+    if (std::none_of(seen.activities.begin(), seen.activities.end(), is_kernel)) {
+      seen.why_no_counters = seen.timing.timer == "events"
+                                 ? "without CUPTI, the kernels are not known. End any profiler that holds it"
+                                 : "the call launches no kernel";
+      return;
+    }
     const auto tool = counter_tool(workshop, options);
     if (!tool) {
       seen.why_no_counters =
