@@ -43,6 +43,7 @@ void choose_listings(const std::vector<CompiledKernel>& kernels, const ListingOp
 
 std::string widths_text(const std::map<int, int>& counts) {
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (const auto& [bits, count] : counts) parts.push_back(fmt::format("{} of {} bits", count, bits));
   return parts.empty() ? "none" : base::join(parts, ", ");
 }

@@ -46,7 +46,8 @@ struct KnownCause {
   bool needs_counters = false;
 };
 
-constexpr std::array<KnownCause, 11> kKnownCauses{{
+constexpr std::array<KnownCause, 12> kKnownCauses{{
+    {"empty_launch", "launch", "stop"},
     {"timed_on_the_host", "launch", "stop"},
     {"tiny_broadcast", "launch", "stop"},
     {"perfect_copy", "memory", "stop"},
