@@ -95,7 +95,9 @@ class Duel {
     const base::Stopwatch all;
     double quickest = 1e9;
     double host_us = 1e15;
-    for (std::size_t i = 0; i < pool_size_ || (i < 2 * pool_size_ && all.seconds() < kWarmUpSeconds); ++i) {
+    // The pool twice over, less for a slow side.
+    for (std::size_t i = 0; i < 2 * pool_size_ && all.seconds() < (i < pool_size_ ? 10 : 1) * kWarmUpSeconds;
+         ++i) {
       const base::Stopwatch one;
       side.last_draw = i % pool_size_;
       host_us = std::min(host_us, call(side, hearing_.plan.timed[side.last_draw]).host);

@@ -107,6 +107,12 @@ def test_a_kernel_that_does_not_run_does_not_count(judged, device, forward):
     assert (done.status, done.codes("error"), done.json["kernel_share"]) == (1, ["no_custom_kernel"], 0)
 
 
+def test_an_extension_may_be_asked_for_in_every_call(judged):
+    forward = f"load_inline('ext', {CPP!r}, functions=['blend', 'by_operators']).blend(a, b)"
+    candidate = BLEND.candidate("return " + forward) + "from torch.utils.cpp_extension import load_inline\n"
+    assert judged(BLEND.source, candidate, "--require-kernel").status == 0
+
+
 def test_a_token_kernel_earns_nothing(judged, device):
     token = corpus.HEAVY.candidate("ext.blend(x[0], x[1])\nreturn Model.forward(self, x)")
     done = judged(

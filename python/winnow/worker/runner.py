@@ -6,6 +6,7 @@ seed, and it decides nothing.
 
 import base64
 import functools
+import json
 import os
 import threading
 import time
@@ -40,8 +41,9 @@ class _Instance:
     snapshot: weights.Snapshot | None = None
 
 
-def _request_build(request: Message) -> Message:
-    native.send({"build": request})
+@functools.cache  # A candidate may call load_inline in its constructor, or even in every forward.
+def _built(request: str) -> Message:
+    native.send({"build": json.loads(request)})
     answer = native.receive()
     if answer is None:
         os._exit(0)
@@ -63,7 +65,7 @@ class Runner:
         return answer
 
     def load_problem(self, request: Message) -> Message:
-        extensions.install(_request_build)
+        extensions.install(lambda request: _built(native.encode(request)))
         self._problem = Problem(request, self._device, self._scratch)
         self._model_class = self._problem.names["Model"]
         return {}
