@@ -1,1 +1,46 @@
 """Says whether a kernel is right, how fast it is and what limits it."""
+
+import importlib
+
+TYPE_CHECKING = False  # Importing typing would slow down every command.
+if TYPE_CHECKING:
+    from winnow._judge import Judge as Judge
+    from winnow._judge import evaluate as evaluate
+    from winnow._records import Evaluation as Evaluation
+    from winnow._records import ToolResult as ToolResult
+    from winnow._requests import Options as Options
+    from winnow._requests import Source as Source
+    from winnow._toolbox import Toolbox as Toolbox
+    from winnow.errors import Cancelled as Cancelled
+    from winnow.errors import DeadlineExceeded as DeadlineExceeded
+    from winnow.errors import InfrastructureError as InfrastructureError
+    from winnow.errors import UsageError as UsageError
+
+# Each name is imported on first use, from the module given here.
+_HOMES = {
+    "evaluate": "_judge",
+    "Judge": "_judge",
+    "Evaluation": "_records",
+    "ToolResult": "_records",
+    "Options": "_requests",
+    "Source": "_requests",
+    "Toolbox": "_toolbox",
+    "Cancelled": "errors",
+    "DeadlineExceeded": "errors",
+    "InfrastructureError": "errors",
+    "UsageError": "errors",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, "ops"})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            return importlib.import_module("winnow.ops")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'winnow' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"winnow.{_HOMES[name]}"), name)

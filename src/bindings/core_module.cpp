@@ -1,5 +1,6 @@
 // winnow._core: the judge's side, for the command and the Python API. It never imports PyTorch.
-#include "bindings/python.hpp"
+#include "bindings/library_functions.hpp"
+#include "bindings/python_host.hpp"
 #include "cli/main.hpp"
 
 namespace winnow::bindings {
@@ -30,4 +31,9 @@ PyModuleDef core_module = {PyModuleDef_HEAD_INIT, "winnow._core", nullptr, -1, c
 }  // namespace
 }  // namespace winnow::bindings
 
-PyMODINIT_FUNC PyInit__core() { return PyModule_Create(&winnow::bindings::core_module); }
+PyMODINIT_FUNC PyInit__core() {
+  using namespace winnow::bindings;
+  provide_host();
+  Owned module(PyModule_Create(&core_module));
+  return module && PyModule_AddFunctions(module.get(), library_functions()) == 0 ? module.release() : nullptr;
+}

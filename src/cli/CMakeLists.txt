@@ -6,4 +6,5 @@ winnow_part(cli PUBLIC winnow_base PRIVATE
   winnow_mcp
   winnow_profile
   winnow_report
+  winnow_sweep
 )

@@ -7,6 +7,7 @@ std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> check_command();
 std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> mcp_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> eval_command();
@@ -22,6 +23,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(check_command());
   commands.push_back(tune_command());
   commands.push_back(run_command());
+  commands.push_back(sweep_command());
   commands.push_back(mcp_command());
   commands.push_back(profile_command());
   commands.push_back(roofline_command());

@@ -1,0 +1,201 @@
+"""The judge as a library."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from winnow import _core
+from winnow._engine import Engine, Send, wait_for
+from winnow._records import Evaluation
+from winnow._requests import Code, Options, checked_options, encode, load
+from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+NoVerdict = InfrastructureError | DeadlineExceeded | UsageError
+
+
+class Judge:
+    """Keeps workers and problems warm between candidates. Safe from many threads.
+
+    `devices` defaults to the first GPU, or else the CPU. With `ray`, the address of a cluster, it only says
+    whether to use that cluster's GPUs ("cuda") or its CPUs ("cpu"). `options` hold for every call, unless the
+    call has its own. Unlike `winnow eval`, a judge requires a custom kernel by default.
+    """
+
+    def __init__(
+        self,
+        devices: str | Sequence[str] | None = None,
+        *,
+        ray: str | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._options = {"require_kernel": True, **checked_options(options)}
+        if devices is None:
+            devices = str(self._options.get("device", ""))
+        self._options.pop("device", None)
+        names = [devices] if isinstance(devices, str) else [str(device) for device in devices]
+        if not names:
+            raise UsageError("devices is empty")
+        if ray is None:
+            names = [_core.resolve_device(name.encode()).decode() for name in names]
+            self._engine = Engine.local(len(names))
+        else:
+            checked_options({"device": names[0]})
+            names = [names[0].partition(":")[0]]
+            self._engine = Engine(*_core.open_cluster(ray, names[0]))
+        self._lock = threading.Lock()
+        self._load = dict.fromkeys(names, 0)
+
+    def submit(
+        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+    ) -> Future[Evaluation]:
+        """Returns at once. `deadline` is in seconds from now, waiting included. `cancel()` ends the work."""
+        return self._submit(problem, candidate, deadline, options, raise_faults=True)
+
+    def evaluate(
+        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+    ) -> Evaluation:
+        """Raises InfrastructureError in place of that verdict, so that it cannot become a reward."""
+        return wait_for(self.submit(problem, candidate, deadline=deadline, **options))
+
+    async def evaluate_async(
+        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+    ) -> Evaluation:
+        import asyncio  # Slow to import, and here it is loaded already.
+
+        return await asyncio.wrap_future(self.submit(problem, candidate, deadline=deadline, **options))
+
+    @overload
+    def batch(
+        self,
+        pairs: Iterable[tuple[Code, Code]],
+        *,
+        deadline: float | None = None,
+        return_exceptions: Literal[False] = False,
+        **options: Unpack[Options],
+    ) -> list[Evaluation]: ...
+
+    @overload
+    def batch(
+        self,
+        pairs: Iterable[tuple[Code, Code]],
+        *,
+        deadline: float | None = None,
+        return_exceptions: Literal[True],
+        **options: Unpack[Options],
+    ) -> list[Evaluation | NoVerdict]: ...
+
+    def batch(
+        self,
+        pairs: Iterable[tuple[Code, Code]],
+        *,
+        deadline: float | None = None,
+        return_exceptions: bool = False,
+        **options: Unpack[Options],
+    ) -> Sequence[Evaluation | NoVerdict]:
+        """Judges (problem, candidate) pairs side by side, and returns the results in their order.
+
+        With `return_exceptions`, a pair that got no verdict has its exception in its place.
+        """
+        with contextlib.ExitStack() as cleanup:
+            calls = []
+            for problem, candidate in pairs:
+                calls.append(self.submit(problem, candidate, deadline=deadline, **options))
+                cleanup.callback(calls[-1].cancel)
+            return [_outcome(call) if return_exceptions else call.result() for call in calls]
+
+    def close(self) -> None:
+        """Cancels the calls in flight and ends the workers."""
+        self._engine.close()
+
+    def __enter__(self) -> Judge:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def _least_busy_device(self) -> Iterator[str]:
+        with self._lock:
+            device = min(self._load, key=self._load.__getitem__)
+            self._load[device] += 1
+        try:
+            yield device
+        finally:
+            with self._lock:
+                self._load[device] -= 1
+
+    def _next_device(self) -> str:
+        with self._lock:
+            device = next(iter(self._load))
+            self._load[device] = self._load.pop(device)
+            return device
+
+    def _submit(
+        self,
+        problem: Code,
+        candidate: Code,
+        deadline: float | None,
+        options: Mapping[str, object],
+        raise_faults: bool,
+    ) -> Future[Evaluation]:
+        chosen = {**self._options, **checked_options(options)}
+
+        def work(send: Send) -> Evaluation:
+            problem_name, problem_source = load(problem, "problem.py")
+            name, text = load(candidate, "candidate.py")
+            with self._least_busy_device() as device:
+                request = {
+                    "tool": "evaluate",
+                    "arguments": {"name": name, "text": text},
+                    "problem_name": problem_name,
+                    "problem_source": problem_source,
+                    "options": {"device": device, **chosen},
+                }
+                answer: dict[str, Any] = json.loads(send(encode(request), False))
+            if answer["status"] == "machine_fault" and (raise_faults or answer["result"] is None):
+                raise InfrastructureError(answer["text"].strip())
+            return Evaluation(answer["result"], answer["text"])
+
+        return self._engine.submit(work, deadline)
+
+
+def _outcome(call: Future[Evaluation]) -> Evaluation | NoVerdict:
+    try:
+        return call.result()
+    except (InfrastructureError, DeadlineExceeded, UsageError) as error:
+        return error
+
+
+class _Shared:
+    """The judge behind `evaluate`, and behind toolboxes that were given none."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.judge: Judge | None = None
+
+
+_shared = _Shared()
+os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
+
+
+def shared_judge() -> Judge:
+    with _shared.lock:
+        if _shared.judge is None:
+            # Naming the CPU leaves the GPU's driver alone until a call asks for it.
+            _shared.judge = Judge("cpu")
+        return _shared.judge
+
+
+def evaluate(problem: Code, candidate: Code, **options: Unpack[Options]) -> Evaluation:
+    """`winnow eval`, on paths or source text. Later calls find the workers warm."""
+    chosen = {"device": "", "require_kernel": False, **checked_options(options)}
+    return wait_for(shared_judge()._submit(problem, candidate, None, chosen, raise_faults=False))

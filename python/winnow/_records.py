@@ -1,0 +1,90 @@
+"""Results. Each is the command's JSON as a dict, whose keys are also typed attributes."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+Verdict = Literal[
+    "correct", "incorrect", "build_error", "crashed", "timeout", "problem_error", "infrastructure_error"
+]
+
+
+def _with_attributes(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Record(value)
+    return [_with_attributes(item) for item in value] if isinstance(value, list) else value
+
+
+class Record(dict[str, Any]):
+    def __init__(self, fields: dict[str, Any]) -> None:
+        super().__init__((key, _with_attributes(value)) for key, value in fields.items())
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no {name!r}; there are {', '.join(self)}")
+        return self[name]
+
+
+class Finding(Record):
+    code: str
+    severity: Literal["error", "warning", "note"]
+    message: str
+    line: int | None
+    remedy: str | None
+
+
+class Build(Record):
+    path: Literal["fast", "stock", "none"]
+    cached: bool
+    seconds: float
+
+
+class Microseconds(Record):
+    mean: float
+    median: float
+    std: float
+
+
+class Timing(Record):
+    timer: str
+    candidate_us: Microseconds
+    reference_us: Microseconds
+    speedup: float
+    speedup_ci: list[float]
+    outcome: Literal["faster", "slower", "tie"]
+
+
+class Evaluation(Record):
+    """What `winnow eval --json` prints. `str()` gives what it prints without."""
+
+    verdict: Verdict
+    findings: list[Finding]
+    kernel_share: float | None
+    sol: float | None
+    build: Build
+    timing: Timing | None
+    seed: int
+    seconds: float
+
+    def __init__(self, fields: dict[str, Any], text: str) -> None:
+        super().__init__(fields)
+        self._text = text
+
+    @property
+    def correct(self) -> bool:
+        return self.verdict == "correct"
+
+    def __str__(self) -> str:
+        return self._text
+
+
+class ToolResult(Record):
+    status: Literal["ok", "failed", "bad_call", "problem_fault", "machine_fault"]
+    text: str  # For the model.
+    result: Any  # The tool's JSON.
+    evaluation: Record | None  # If the tool judged a kernel.
+    kernel_id: str | None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"

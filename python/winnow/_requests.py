@@ -1,0 +1,80 @@
+"""Turns a caller's arguments into what the native core takes."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from winnow import _core
+from winnow.errors import UsageError
+
+
+class Options(TypedDict, total=False):
+    """The options of `winnow eval`."""
+
+    device: str
+    seed: int | None
+    precision: Literal["default", "fp32", "tf32", "fp16", "bf16"]
+    build: Literal["auto", "fast", "stock"]
+    timeout: float
+    trials: int
+    strict: bool
+    require_kernel: bool
+    min_kernel_share: float | None
+    tolerance: float | None
+    draws: Literal["all", "own"]
+    sanitize: bool
+    require_sandbox: bool
+    warm_cache: bool
+    baseline: Literal["eager", "compile", "both"]
+    energy: bool
+    allow_read: Sequence[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text that is never taken for a path, whatever it says. Wrap a model's reply in it."""
+
+    text: str
+    name: str | None = None
+
+
+Code = str | os.PathLike[str] | Source
+
+
+def load(code: Code, default_name: str) -> tuple[str, str]:
+    """The name and the text. A string is a path if it is one line that ends in .py."""
+    if isinstance(code, str) and ("\n" in code or not code.endswith(".py")):
+        code = Source(code)
+    if isinstance(code, Source):
+        name = code.name or default_name
+        return name, _core.clean_source(name, code.text.encode(errors="replace")).decode()
+    path = os.fsencode(code)
+    return path.decode(errors="replace"), _core.read_source(path).decode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):  # NumPy's numbers.
+        return value.tolist()
+    raise TypeError(f"{value!r} is not a number, a string, a path or a list")
+
+
+def encode(document: object) -> bytes:
+    try:
+        text = json.dumps(document, default=_plain, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise UsageError(str(error)) from None
+    return text.encode(errors="replace")
+
+
+def checked_options(options: Mapping[str, object]) -> dict[str, object]:
+    given = {name: value for name, value in options.items() if value is not None}
+    if "device" in given:
+        given["device"] = str(given["device"])  # It may be a torch.device.
+    checked: dict[str, object] = json.loads(_core.check_options(encode(given)))
+    return checked

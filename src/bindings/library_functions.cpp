@@ -1,0 +1,170 @@
+#include "bindings/library_functions.hpp"
+
+#include <unistd.h>
+
+#include "agent/time_limit.hpp"
+#include "base/source_text.hpp"
+#include "bindings/python_errors.hpp"
+#include "device/device_id.hpp"
+#include "sweep/library.hpp"
+
+namespace winnow::bindings {
+namespace {
+
+constexpr const char* kLibraryCapsule = "winnow.library";
+constexpr const char* kStopCapsule = "winnow.stop";
+
+// The GIL guards `library`. A call keeps its own reference, so closing never pulls it away.
+struct LibraryHandle {
+  std::shared_ptr<sweep::Library> library;
+  pid_t owner = getpid();
+};
+
+template <typename T>
+T& capsule_content(PyObject* capsule, const char* name) {
+  void* pointer = PyCapsule_GetPointer(capsule, name);
+  if (pointer == nullptr) checked(nullptr);
+  return *static_cast<T*>(pointer);
+}
+
+void destroy_library(PyObject* capsule) {
+  auto* handle = static_cast<LibraryHandle*>(PyCapsule_GetPointer(capsule, kLibraryCapsule));
+  if (handle->owner == getpid()) delete handle;  // A forked child must not end its parent's workers.
+}
+
+void destroy_stop(PyObject* capsule) {
+  delete static_cast<std::stop_source*>(PyCapsule_GetPointer(capsule, kStopCapsule));
+}
+
+template <typename Work>
+auto without_gil(const Work& work) {
+  const ReleasedGil released;
+  return work();
+}
+
+PyObject* library_capsule(std::shared_ptr<sweep::Library> library) {
+  return PyCapsule_New(new LibraryHandle{std::move(library)}, kLibraryCapsule, destroy_library);
+}
+
+PyObject* open_local(PyObject* /*module*/, PyObject* arguments) {
+  const char* python = nullptr;
+  const char* package = nullptr;
+  const char* hidden = nullptr;
+  if (PyArg_ParseTuple(arguments, "yyy", &python, &package, &hidden) == 0) return nullptr;
+  return with_python_errors([&] {
+    return library_capsule(std::make_shared<sweep::Library>(base::Installation{python, package}, hidden));
+  });
+}
+
+PyObject* open_cluster(PyObject* /*module*/, PyObject* arguments) {
+  const char* address = nullptr;
+  const char* device = nullptr;
+  if (PyArg_ParseTuple(arguments, "ss", &address, &device) == 0) return nullptr;
+  return with_python_errors([&] {
+    const sweep::Cluster cluster = sweep::host().join_cluster({address, device});
+    return Py_BuildValue("Ni", library_capsule(std::make_shared<sweep::Library>(cluster)), cluster.devices);
+  });
+}
+
+PyObject* close_library(PyObject* /*module*/, PyObject* capsule) {
+  return with_python_errors([&] {
+    auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
+    if (handle.owner == getpid()) {
+      std::shared_ptr<sweep::Library> last = std::move(handle.library);
+      without_gil([&last] { last.reset(); });
+    }
+    return Py_NewRef(Py_None);
+  });
+}
+
+PyObject* call_library(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  PyObject* stop = nullptr;
+  const char* request = nullptr;
+  int remember = 0;
+  double seconds = 0;
+  if (PyArg_ParseTuple(arguments, "OypOd", &capsule, &request, &remember, &stop, &seconds) == 0)
+    return nullptr;
+  return with_python_errors([&] {
+    const std::shared_ptr<sweep::Library> library =
+        capsule_content<LibraryHandle>(capsule, kLibraryCapsule).library;
+    if (!library) throw base::Cancelled();
+    const base::CancelScope scope(capsule_content<std::stop_source>(stop, kStopCapsule).get_token());
+    return to_bytes(without_gil([&] {
+      const agent::TimeLimit limit(seconds);
+      return library->call(request, remember != 0);
+    }));
+  });
+}
+
+PyObject* forget_series(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  const char* series = nullptr;
+  if (PyArg_ParseTuple(arguments, "Os", &capsule, &series) == 0) return nullptr;
+  return with_python_errors([&] {
+    const auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
+    if (handle.library && handle.owner == getpid()) handle.library->forget(series);
+    return Py_NewRef(Py_None);
+  });
+}
+
+PyObject* new_stop(PyObject* /*module*/, PyObject* /*nothing*/) {
+  return PyCapsule_New(new std::stop_source, kStopCapsule, destroy_stop);
+}
+
+PyObject* request_stop(PyObject* /*module*/, PyObject* capsule) {
+  return with_python_errors([&] {
+    return PyBool_FromLong(capsule_content<std::stop_source>(capsule, kStopCapsule).request_stop() ? 1 : 0);
+  });
+}
+
+PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
+  return PyBool_FromLong(base::cancelled() ? 1 : 0);
+}
+
+std::string source_file(const std::string& path) { return base::read_source(path).text; }
+std::string device_name(const std::string& text) { return device::resolve_device(text).name(); }
+std::string checked_options(const std::string& options) {
+  sweep::check_options(options);
+  return options;
+}
+
+// A function from bytes to bytes.
+template <std::string (*kFunction)(const std::string&)>
+PyObject* on_bytes(PyObject* /*module*/, PyObject* argument) {
+  char* data = nullptr;
+  if (PyBytes_AsStringAndSize(argument, &data, nullptr) != 0) return nullptr;
+  return with_python_errors([&] { return to_bytes(without_gil([&] { return kFunction(data); })); });
+}
+
+PyObject* clean_source(PyObject* /*module*/, PyObject* arguments) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_ParseTuple(arguments, "sy#", &name, &text, &size) == 0) return nullptr;
+  return with_python_errors([&] {
+    return to_bytes(base::make_source(name, {text, static_cast<std::size_t>(size)}).text);
+  });
+}
+
+}  // namespace
+
+PyMethodDef* library_functions() {
+  static PyMethodDef functions[] = {{"open_local", open_local, METH_VARARGS, nullptr},
+                                    {"open_cluster", open_cluster, METH_VARARGS, nullptr},
+                                    {"close", close_library, METH_O, nullptr},
+                                    {"call", call_library, METH_VARARGS, nullptr},
+                                    {"forget", forget_series, METH_VARARGS, nullptr},
+                                    {"new_stop", new_stop, METH_NOARGS, nullptr},
+                                    {"request_stop", request_stop, METH_O, nullptr},
+                                    {"cancelled", is_cancelled, METH_NOARGS, nullptr},
+                                    {"clean_source", clean_source, METH_VARARGS, nullptr},
+                                    {"read_source", on_bytes<source_file>, METH_O, nullptr},
+                                    {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
+                                    {"check_options", on_bytes<checked_options>, METH_O, nullptr},
+                                    {"tool_schemas", on_bytes<sweep::tool_schemas>, METH_O, nullptr},
+                                    {}};
+  return functions;
+}
+
+}  // namespace winnow::bindings

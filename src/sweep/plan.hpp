@@ -1,0 +1,62 @@
+// What a sweep file asks for. docs/sweeps.md describes the file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/settings.hpp"
+#include "base/files.hpp"
+
+namespace winnow::sweep {
+
+// One [[models]] table, with all that it inherits.
+struct Contestant {
+  std::string name;
+  agent::Settings settings;
+  std::optional<int> max_requests;  // In flight at once.
+  double turn_delay = 0;            // Seconds before each request but a run's first.
+};
+
+struct ReportPlan {
+  bool enabled = true;
+  std::string out;  // Empty: report/ in the store.
+  double refresh_seconds = 30;
+  bool serve = false;
+  std::string host = "127.0.0.1";
+  int port = 8700;
+};
+
+// One run of the sweep.
+struct Cell {
+  std::size_t contestant = 0;
+  std::size_t problem = 0;
+  int repeat = 1;
+};
+
+// Its paths are absolute.
+struct Plan {
+  std::string name;
+  base::Path folder;  // Of the file.
+  std::string store;  // Empty unless the file names one.
+  std::vector<base::Path> problems;
+  std::vector<Contestant> contestants;
+  int repeats = 1;
+  std::vector<std::string> devices;  // Empty: a GPU if there is one.
+  int agents_per_device = 8;
+  std::optional<int> max_requests;  // In flight at once, to all models together.
+  int attempts = 3;                 // At a cell that the machine or the model's server lets down.
+  bool final_profile = true;
+  ReportPlan report;
+
+  // Problem by problem, so that the runs in flight share warm references.
+  std::vector<Cell> cells() const;
+  // The same wherever the file's folder is moved, and whatever is added to the file.
+  std::string key_of(const Cell& cell) const;
+  agent::Settings settings_of(const Cell& cell) const;
+};
+
+// Runs nothing and contacts nobody. Throws a UsageError that names the line.
+Plan read_plan(const base::Path& file);
+
+}  // namespace winnow::sweep

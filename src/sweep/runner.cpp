@@ -1,0 +1,259 @@
+#include "sweep/runner.hpp"
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <future>
+#include <mutex>
+
+#include "agent/loop.hpp"
+#include "agent/new_run.hpp"
+#include "agent/run_tools.hpp"
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "sweep/paced_model.hpp"
+#include "sweep/tools.hpp"
+
+namespace winnow::sweep {
+namespace {
+
+// Sections that a sweep adds to a run's settings.
+constexpr const char* kMachineSection = "environment";
+constexpr const char* kRecordedSection = "record_complete";
+
+constexpr auto kTick = std::chrono::milliseconds(250);
+
+// Without what may differ between two sittings and changes no result.
+Json comparable_settings(const Json& stored) {
+  agent::Settings settings = agent::settings_from_json(stored);
+  settings.judge.device.clear();
+  llm::Settings& model = settings.model;
+  model = {.model = model.model,
+           .reasoning_effort = model.reasoning_effort,
+           .thinking_budget = model.thinking_budget,
+           .temperature = model.temperature,
+           .max_output_tokens = model.max_output_tokens};
+  return agent::to_json(settings);
+}
+
+std::string first_line(std::string_view text) { return base::shorten(text.substr(0, text.find('\n')), 300); }
+
+std::string ending_line(const store::Run& run) {
+  if (!run.finished) return "no result: " + first_line(run.error);
+  const Json::json_pointer speedup("/timing/speedup");
+  const bool timed = run.evaluation.contains(speedup) && run.evaluation[speedup].is_number();
+  if (timed) return fmt::format("{}, {:.2f}x", run.outcome, run.evaluation[speedup].get<double>());
+  return run.error.empty() ? run.outcome : run.outcome + ": " + first_line(run.error);
+}
+
+// One agent's exception stops all the others.
+class StopOnUnwind {
+ public:
+  explicit StopOnUnwind(std::stop_source& source) : source_(source) {}
+  StopOnUnwind(const StopOnUnwind&) = delete;
+  ~StopOnUnwind() {
+    if (std::uncaught_exceptions() > 0) source_.request_stop();
+  }
+
+ private:
+  std::stop_source& source_;
+};
+
+class CellObserver final : public agent::Observer {
+ public:
+  CellObserver(const Workplace& workplace, std::string key) : workplace_(workplace), key_(std::move(key)) {}
+
+  void answered(const store::Run& /*run*/, const store::ToolCall& call) override {
+    notice(call.name + ": " + call.text);
+  }
+  void notice(std::string_view text) override {
+    if (workplace_.verbose) workplace_.say(key_ + ": " + first_line(text));
+  }
+
+ private:
+  const Workplace& workplace_;
+  std::string key_;
+};
+
+}  // namespace
+
+std::vector<Task> survey(const Plan& plan, const store::Store* store) {
+  std::vector<Task> tasks;
+  std::vector<store::Run> fresh(plan.contestants.size());  // For the problem at hand.
+  for (const Cell& cell : plan.cells()) {
+    base::throw_if_cancelled();
+    store::Run& wanted = fresh[cell.contestant];
+    if (cell.repeat == 1) wanted = agent::new_run(plan.problems[cell.problem], plan.settings_of(cell));
+    Task& task = tasks.emplace_back(Task{cell});
+    const auto run = store != nullptr ? store->find_cell(plan.name, plan.key_of(cell)) : std::nullopt;
+    if (!run) continue;
+    task.run = run->id;
+    task.standing = Standing::Begun;
+    if (!run->finished) continue;
+    task.standing = run->settings.contains(kRecordedSection) ? Standing::Done : Standing::Judged;
+    task.outcome = run->outcome;
+    task.outdated = run->problem_source != wanted.problem_source ||
+                    comparable_settings(run->settings) != comparable_settings(wanted.settings);
+  }
+  return tasks;
+}
+
+struct Runner::State {
+  const Plan& plan;
+  std::vector<Task> tasks;
+  RequestPlaces requests{plan.max_requests};
+  std::vector<std::unique_ptr<PacedModel>> models;
+  std::stop_source stop;
+
+  std::mutex mutex;  // For all that follows.
+  std::deque<Task*> queue;
+  std::map<std::string, int> runs_on_device;
+  Tally tally;
+  std::size_t ended_now = 0;
+
+  void count_ending(const Task& task) {
+    const bool counts = task.has_result() && task.outcome != base::name_of(judge::Verdict::ProblemError);
+    ++(counts ? tally.done : tally.failed);
+  }
+
+  Task* take() {
+    const std::scoped_lock lock(mutex);
+    if (queue.empty() || base::cancelled()) return nullptr;
+    Task* task = queue.front();
+    queue.pop_front();
+    ++tally.running;
+    return task;
+  }
+
+  // A cell without a result goes to the back, which gives whatever failed time to recover.
+  void put_down(Task& task) {
+    const std::scoped_lock lock(mutex);
+    --tally.running;
+    if (!task.has_result() && ++task.attempts < plan.attempts) return queue.push_back(&task);
+    count_ending(task);
+    ++ended_now;
+  }
+
+  // A run stays on its device if it can, so that its kernels' times can be compared.
+  std::string take_device(const std::string& earlier) {
+    const std::scoped_lock lock(mutex);
+    auto chosen = runs_on_device.find(earlier);
+    if (chosen == runs_on_device.end()) {
+      chosen = std::min_element(runs_on_device.begin(), runs_on_device.end(),
+                                [](const auto& a, const auto& b) { return a.second < b.second; });
+    }
+    ++chosen->second;
+    return chosen->first;
+  }
+
+  void leave_device(const std::string& device) {
+    const std::scoped_lock lock(mutex);
+    --runs_on_device[device];
+  }
+
+  store::Run open_run(const Task& task, const store::Store& store) const {
+    const std::string key = plan.key_of(task.cell);
+    std::optional<store::Run> stored = store.find_cell(plan.name, key);
+    if (stored && (stored->finished || !stored->turns.empty())) return std::move(*stored);
+    store::Run run = agent::new_run(plan.problems[task.cell.problem], plan.settings_of(task.cell));
+    run.id = stored ? stored->id : 0;
+    run.name = plan.name;
+    run.cell = key;
+    run.model = plan.contestants[task.cell.contestant].name;
+    return run;
+  }
+
+  void converse(store::Run& run, const Task& task, const std::string& device,
+                const agent::Services& services) {
+    agent::Settings settings = plan.settings_of(task.cell);
+    settings.judge.device = device;
+    agent::set_settings(run, std::move(settings));
+    services.store.save(run);  // The id is part of the series, by which a cluster picks the device.
+    const agent::RunTools tools(run, services.tools, services.observer);
+    const agent::ToolResult machine = tools.ask(tools.request(kDescribeMachine, Json::object()));
+    if (machine.ok()) run.settings[kMachineSection] = machine.result;
+    agent::advance(run, services);
+  }
+
+  void attempt(Task& task, const Workplace& workplace) {
+    base::sleep_for(task.attempts);
+    store::Run run = open_run(task, workplace.store);
+    CellObserver observer(workplace, run.cell);
+    const std::string device = take_device(agent::settings_from_json(run.settings).judge.device);
+    if (!run.finished) {
+      converse(run, task, device,
+               {*models[task.cell.contestant], workplace.tools, workplace.store, observer});
+      task.run = run.id;
+      task.standing = run.finished ? Standing::Judged : Standing::Begun;
+      task.error = run.error;
+      if (run.finished) task.outcome = run.outcome;
+      base::throw_if_cancelled();
+      workplace.say(run.cell + ": " + ending_line(run));
+    }
+    if (run.finished) {
+      if (plan.final_profile || agent::settings_from_json(run.settings).agent.stock_check) {
+        agent::complete_record(run, workplace.tools, workplace.store, observer);
+      }
+      run.settings[kRecordedSection] = true;
+      workplace.store.save(run);
+      task.standing = Standing::Done;
+    }
+    leave_device(device);
+  }
+
+  void work(const Workplace& workplace) {
+    const base::CancelScope scope(stop.get_token());
+    const StopOnUnwind guard(stop);
+    try {
+      while (Task* task = take()) {
+        attempt(*task, workplace);
+        put_down(*task);
+      }
+    } catch (const base::Cancelled&) {
+      return;
+    }
+  }
+
+  Tally tally_after(double seconds) {
+    const std::scoped_lock lock(mutex);
+    Tally now = tally;
+    if (ended_now > 0) now.seconds_left = seconds / ended_now * (now.total - now.done - now.failed);
+    return now;
+  }
+};
+
+Runner::Runner(const Plan& plan, std::vector<Task> tasks) : state_(new State{plan, std::move(tasks)}) {
+  State& state = *state_;
+  state.models.resize(plan.contestants.size());
+  state.tally.total = state.tasks.size();
+  for (Task& task : state.tasks) {
+    if (task.standing == Standing::Done) {
+      state.count_ending(task);
+      continue;
+    }
+    state.queue.push_back(&task);
+    std::unique_ptr<PacedModel>& model = state.models[task.cell.contestant];
+    if (!model) model = std::make_unique<PacedModel>(plan.contestants[task.cell.contestant], state.requests);
+  }
+}
+
+Runner::~Runner() = default;
+
+const std::vector<Task>& Runner::tasks() const { return state_->tasks; }
+
+void Runner::run(const Workplace& workplace, const std::function<void(const Tally&)>& tick) {
+  State& state = *state_;
+  for (const std::string& device : workplace.devices) state.runs_on_device[device] = 0;
+  const base::Stopwatch watch;
+  std::vector<std::future<void>> agents(std::min<std::size_t>(workplace.agents, state.queue.size()));
+  const StopOnUnwind guard(state.stop);
+  for (auto& agent : agents) agent = std::async(std::launch::async, [&] { state.work(workplace); });
+  for (auto& agent : agents) {
+    while (agent.wait_for(kTick) != std::future_status::ready) tick(state.tally_after(watch.seconds()));
+    agent.get();
+  }
+  tick(state.tally_after(watch.seconds()));
+}
+
+}  // namespace winnow::sweep

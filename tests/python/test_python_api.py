@@ -1,0 +1,158 @@
+import asyncio
+import contextlib
+import json
+import os
+import pickle
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from corpus import BLEND
+
+import winnow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+RIGHT = BLEND.candidate()
+WRONG = BLEND.candidate("a + b")
+HANGING = BLEND.candidate("time.sleep(3600)")
+BROKEN = "def f(:\n"
+ANY_CODE = {"require_kernel": False}
+
+
+def children():
+    found = set()
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"\nPPid:\t{os.getpid()}\n" in status.read_text():
+                found.add(int(status.parent.name))
+    return found
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with winnow.Judge("cpu", trials=1, draws="own") as judge:
+        yield judge
+
+
+def test_importing_winnow_loads_neither_torch_nor_ray():
+    code = "import sys, winnow; winnow.Judge, winnow.Toolbox; print({'torch', 'ray'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_typed_options_are_those_of_eval():
+    with pytest.raises(winnow.UsageError, match="did you mean 'trials'"):
+        winnow.evaluate(BLEND.source, RIGHT, trails=1)
+    help_text = subprocess.check_output([sys.executable, "-m", "winnow", "eval", "--help"], text=True)
+    flags = {word.split(",")[0] for line in help_text.splitlines() for word in line.split()[:1]}
+    names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
+    assert names - {"json", "help", "store"} == set(winnow.Options.__annotations__)
+
+
+def test_evaluate_takes_paths_and_text_and_mirrors_the_json(tmp_path):
+    (tmp_path / "problem.py").write_bytes(BLEND.source.replace("\n", "\r\n").encode("utf-16"))
+    result = winnow.evaluate(str(tmp_path / "problem.py"), RIGHT, device="cpu", seed=5, trials=1, draws="own")
+    assert (result.verdict, result["seed"], result.correct) == ("correct", 5, True)
+    assert result.timing.candidate_us.median == result["timing"]["candidate_us"]["median"] > 0
+    assert "no_custom_kernel" in [finding.code for finding in result.findings]
+    assert json.loads(json.dumps(result)) == result
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+    with pytest.raises(winnow.UsageError, match="missing.py"):
+        winnow.evaluate(tmp_path / "problem.py", "missing.py")
+
+
+def test_a_judge_requires_a_kernel(judge):
+    result = judge.evaluate(BLEND.source, RIGHT)
+    assert (result.verdict, result.findings[0].code) == ("incorrect", "no_custom_kernel")
+
+
+def test_a_batch_keeps_its_order(judge):
+    cases = [(RIGHT, "correct"), (WRONG, "incorrect"), (BROKEN, "build_error"), ("", "build_error")]
+    cases += [(BLEND.candidate("os.abort()"), "crashed"), (WRONG, "incorrect")]
+    results = judge.batch([(BLEND.source, code) for code, _ in cases], **ANY_CODE)
+    assert [result.verdict for result in results] == [verdict for _, verdict in cases]
+
+
+def test_a_deadline_is_no_verdict_but_a_timeout_is(judge):
+    assert judge.evaluate(BLEND.source, HANGING, timeout=1).verdict == "timeout"
+    with pytest.raises(winnow.DeadlineExceeded):
+        judge.evaluate(BLEND.source, HANGING, deadline=0.5)
+    pairs = [(BLEND.source, HANGING), (BLEND.source, "missing.py")]
+    results = judge.batch(pairs, deadline=0.5, return_exceptions=True)
+    assert [type(result) for result in results] == [winnow.DeadlineExceeded, winnow.UsageError]
+
+
+def test_threads_and_coroutines_share_a_judge(judge):
+    async def both():
+        return await asyncio.gather(*(judge.evaluate_async(BLEND.source, code) for code in (BROKEN, WRONG)))
+
+    with ThreadPoolExecutor(3) as threads:
+        rounds = list(threads.map(lambda _: asyncio.run(both()), range(3)))
+    assert [[result.verdict for result in pair] for pair in rounds] == [["build_error", "incorrect"]] * 3
+
+
+def test_source_is_never_a_path(judge, tmp_path):
+    (tmp_path / "right.py").write_text(RIGHT)
+    assert judge.evaluate(BLEND.source, winnow.Source(str(tmp_path / "right.py"))).verdict == "build_error"
+
+
+def test_a_failing_machine_raises_and_gives_no_reward(judge):
+    with pytest.raises(winnow.InfrastructureError):
+        judge.evaluate(BLEND.source, WRONG, device="cuda:99")
+    example = runpy.run_path(str(EXAMPLES / "reward.py"))
+    assert example["rewards"](judge, BLEND.source, [WRONG, BROKEN]) == [0, 0]
+    assert example["rewards"](judge, BLEND.source + "1 / 0\n", [RIGHT]) == [None]
+    assert example["reward"](judge.evaluate(BLEND.source, RIGHT, **ANY_CODE)) >= 1
+
+
+def test_a_lost_worker_is_retried_and_closing_ends_everything():
+    before = children()
+    judge = winnow.Judge("cpu", trials=1, draws="own")
+    assert judge.evaluate(BLEND.source, WRONG).verdict == "incorrect"
+    (parent,) = children() - before
+    os.kill(parent, signal.SIGKILL)
+    assert judge.evaluate(BLEND.source, WRONG).verdict == "incorrect"
+
+    call = judge.submit(BLEND.source, HANGING, timeout=3600)
+    time.sleep(1)
+    judge.close()
+    assert call.cancelled()
+    assert children() == before
+    with pytest.raises(winnow.UsageError, match="closed"):
+        judge.evaluate(BLEND.source, WRONG)
+
+
+def test_a_toolbox_serves_a_loop_of_ones_own(judge):
+    tools = winnow.Toolbox(BLEND.source, judge=judge, tools="basic", **ANY_CODE)
+    schemas = {schema["name"]: schema for schema in tools.schemas}
+    assert "kernel_code" in schemas["run_correctness"]["parameters"]["properties"]
+
+    wrong = tools.call("run_correctness", json.dumps({"kernel_code": WRONG}))
+    assert (wrong.status, wrong.kernel_id, wrong.result.verdict) == ("failed", "k1", "incorrect")
+    edits = [{"old": "a + b", "new": "a * 0.75 - b"}]
+    fixed = tools.call("submit_kernel", {"kernel_id": "k1", "edits": edits})
+    assert (fixed.ok, fixed.kernel_id, fixed.evaluation.verdict) == (True, "k2", "correct")
+
+    other_episode = winnow.Toolbox(BLEND.source, judge=judge)
+    mistakes = [
+        other_episode.call("run_correctness", {"kernel_id": "k1"}),
+        tools.call("tune_kernel"),
+        tools.call("run_correctness", "{"),
+        tools.call("run_correctness", "[]"),
+        tools.call("run_correctness", "[" * 500 + "]" * 500),
+    ]
+    assert [result.status for result in mistakes] == ["bad_call"] * 5
+
+
+@pytest.mark.gpu
+def test_a_judge_works_after_cuda_has_started():
+    code = (
+        "import sys, torch, winnow; x = torch.ones(3, device='cuda');"
+        "print(winnow.Judge('cuda').evaluate(*sys.argv[1:]).verdict, x.sum().item())"
+    )
+    files = [EXAMPLES / "masked_row_broadcast.py", EXAMPLES / "scripted/masked_row_broadcast/cuda_fast.py"]
+    assert subprocess.check_output([sys.executable, "-c", code, *files], text=True) == "correct 3.0\n"
