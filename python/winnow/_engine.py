@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import math
 import os
@@ -27,6 +26,7 @@ Send = Callable[[bytes, bool], bytes]
 
 # More than a judge has places for live candidates, so that it is never left waiting for one.
 THREADS_PER_DEVICE = 32
+TOO_LATE = "the deadline passed before there was a result"
 
 
 class Call(Future[T]):
@@ -49,6 +49,33 @@ def wait_for(call: Future[T]) -> T:
         call.cancel()
 
 
+class Expiry:
+    """Takes work out of the queue at its deadline. Work that has begun watches the time itself."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: dict[Future[Any], float] = {}
+
+    def watch(self, work: Future[Any], ends: float) -> None:
+        with self._lock:
+            if not self._waiting:
+                threading.Thread(target=self._expire, name="winnow deadlines", daemon=True).start()
+            self._waiting[work] = ends
+
+    def _expire(self) -> None:
+        idle = False
+        while not idle:
+            time.sleep(0.05)
+            now = time.monotonic()
+            with self._lock:
+                due = [work for work, ends in self._waiting.items() if ends <= now or work.done()]
+                for work in due:
+                    del self._waiting[work]
+                idle = not self._waiting
+            for work in due:
+                work.cancel()
+
+
 class Engine:
     def __init__(self, library: _core.Library, devices: int) -> None:
         self._library = library
@@ -57,6 +84,7 @@ class Engine:
         self._lock = threading.Lock()
         self._calls: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
         self._close_library = weakref.finalize(self, _core.close, library)
+        self._expiry = Expiry()
         self._closed = False
 
     @classmethod
@@ -80,7 +108,7 @@ class Engine:
             except Cancelled:
                 if time.monotonic() < ends:
                     raise
-                raise DeadlineExceeded(f"there was no verdict within {deadline} s") from None
+                raise DeadlineExceeded(TOO_LATE) from None
 
         with self._lock:
             if self._closed:
@@ -88,6 +116,8 @@ class Engine:
             self._calls.add(call)
             running = self._threads.submit(work, send)
         running.add_done_callback(lambda done: _hand_over(done, call))
+        if deadline is not None:
+            self._expiry.watch(running, ends)
         return call
 
     def forget(self, series: str) -> None:
@@ -109,7 +139,9 @@ def _hand_over(done: Future[T], call: Future[T]) -> None:
     # A call counts as pending until now, which is what lets its owner cancel it at any time.
     if not call.set_running_or_notify_cancel():
         return
-    if (error := done.exception()) is None:
+    if done.cancelled():
+        call.set_exception(DeadlineExceeded(TOO_LATE))
+    elif (error := done.exception()) is None:
         call.set_result(done.result())
     else:
         call.set_exception(error)
@@ -121,5 +153,4 @@ def join_cluster(address: str, device: str, hidden: bytes) -> Cluster:
         raise UsageError("Ray is not installed: pip install 'winnow-kernels[ray]'")
     from winnow._cluster import Cluster
 
-    with contextlib.redirect_stdout(sys.stderr):  # Standard output is the command's result alone.
-        return Cluster(address, device, hidden)
+    return Cluster(address, device, hidden)

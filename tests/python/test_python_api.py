@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from corpus import BLEND
-
 import winnow
+from corpus import BLEND
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RIGHT = BLEND.candidate()
@@ -84,6 +83,13 @@ def test_a_deadline_is_no_verdict_but_a_timeout_is(judge):
     pairs = [(BLEND.source, HANGING), (BLEND.source, "missing.py")]
     results = judge.batch(pairs, deadline=0.5, return_exceptions=True)
     assert [type(result) for result in results] == [winnow.DeadlineExceeded, winnow.UsageError]
+
+
+def test_a_deadline_holds_behind_a_full_queue(judge):
+    calls = [judge.submit(BLEND.source, HANGING, timeout=3600) for _ in range(40)]
+    with pytest.raises(winnow.DeadlineExceeded):
+        judge.submit(BLEND.source, WRONG, deadline=0.1).result(timeout=600)
+    assert all(call.cancel() for call in reversed(calls))
 
 
 def test_threads_and_coroutines_share_a_judge(judge):
