@@ -1,0 +1,47 @@
+"""Runs sweep.toml on two Ray nodes, and kills one while it has work. Only for test_ray.py to start."""
+
+import json
+import socket
+import subprocess
+from pathlib import Path
+
+import winnow
+from corpus import BLEND
+from sweeping import WINNOW, WRONG, stored_runs, wait_until
+
+
+def main():
+    assert [name for _, name in socket.if_nameindex() if is_up(name)] == ["lo"], "Ray must have no way out"
+    import ray
+    from ray.cluster_utils import Cluster
+
+    small = {"num_cpus": 1, "object_store_memory": 80 << 20}
+    cluster = Cluster(initialize_head=True, head_node_args={**small, "include_dashboard": False})
+    doomed = cluster.add_node(**small)
+    here = Path()
+
+    command = [*WINNOW, "sweep", "sweep.toml", "--ray", cluster.address, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as sweep:
+        wait_until(lambda: sum(run["turns"] for run in stored_runs(here).values()) >= 4, sweep)
+        unfinished = [run for run in stored_runs(here).values() if not run["finished"]]
+        cluster.remove_node(doomed, allow_graceful=False)
+        output = sweep.communicate()[0]
+    assert len(unfinished) > 3, "one node has three agents, so both nodes were in use"
+    assert sweep.returncode == 0 and output.startswith(b"{"), (sweep.returncode, output)
+    assert json.loads(output)["left"] == 0
+
+    with winnow.Judge(ray=cluster.address, trials=1, draws="own") as judge:
+        results = judge.batch([(BLEND.source, WRONG), (BLEND.source, "def f(:\n")])
+        hanging = [(BLEND.source, BLEND.candidate("time.sleep(3600)"))]
+        (late,) = judge.batch(hanging, deadline=1, return_exceptions=True)
+    assert [result.verdict for result in results] == ["incorrect", "build_error"]
+    assert isinstance(late, winnow.DeadlineExceeded)
+    ray.shutdown()  # Before its node goes.
+
+
+def is_up(interface):
+    return bool(subprocess.check_output(["ip", "link", "show", "dev", interface, "up"]))
+
+
+if __name__ == "__main__":
+    main()
