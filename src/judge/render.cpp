@@ -37,7 +37,7 @@ std::string timing_lines(const Timing& timing, const RenderOptions& options) {
   }
   text += fmt::format("timed on   {}; timer {}, {} cache\n",
                       timing.inputs.empty() ? "no inputs" : timing.inputs, timing.timer, timing.cache);
-  if (timing.candidate_joules && timing.reference_joules) {
+  if (options.speedup && timing.candidate_joules && timing.reference_joules) {
     text += fmt::format(
         "energy     {:.3g} mJ a call (reference {:.3g} mJ), of the whole GPU, in calls back to back\n",
         *timing.candidate_joules * 1e3, *timing.reference_joules * 1e3);

@@ -25,7 +25,8 @@ enum class Operation { GlobalLoad, GlobalStore, Shared, Local, Atomic, Barrier, 
 struct SourcePlace {
   std::string file;
   int line = 0;
-  auto operator<=>(const SourcePlace&) const = default;
+  auto operator<=>(const SourcePlace&) const =
+      default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
 };
 
 struct CompiledKernel {
