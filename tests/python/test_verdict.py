@@ -8,7 +8,8 @@ from corpus import BLEND, CASES, CLIP, PRODUCT, Problem
 @pytest.mark.parametrize("name", CASES)
 def test_corpus(judged, device, name):
     case = CASES[name]
-    done = judged(case.problem.source, case.problem.candidate(case.forward, case.init), device=device)
+    candidate = case.problem.candidate(case.forward, case.init)
+    done = judged(case.problem.source, candidate, "--seed", 1, device=device)
     result = done.json
     if case.code is None:
         assert (done.status, result["verdict"]) == (0, "correct"), result["findings"]
