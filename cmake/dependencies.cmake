@@ -15,6 +15,22 @@ macro(winnow_dependency package version repository tag)
   endif()
 endmacro()
 
+# Finds a library of headers alone, or else downloads the pinned release.
+function(winnow_headers target name header folder repository tag)
+  find_path(WINNOW_${name}_INCLUDE ${header} PATH_SUFFIXES ${folder})
+  set(found ${WINNOW_${name}_INCLUDE})
+  if(NOT found)
+    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
+    FetchContent_MakeAvailable(${name})
+    set(found ${${name}_SOURCE_DIR})
+  endif()
+  target_include_directories(${target} SYSTEM PRIVATE ${found})
+endfunction()
+
+function(winnow_use_mustache target)
+  winnow_headers(${target} mustache mustache.hpp kainjow https://github.com/kainjow/Mustache.git v4.1)
+endfunction()
+
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -1,18 +1,6 @@
-# Finds a library of headers alone, or else downloads the pinned release.
-function(report_headers name header folder repository tag)
-  find_path(WINNOW_${name}_INCLUDE ${header} PATH_SUFFIXES ${folder})
-  set(found ${WINNOW_${name}_INCLUDE})
-  if(NOT found)
-    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
-    FetchContent_MakeAvailable(${name})
-    set(found ${${name}_SOURCE_DIR})
-  endif()
-  target_include_directories(winnow_report SYSTEM PRIVATE ${found})
-endfunction()
-
 winnow_part(report PUBLIC winnow_base winnow_store)
-report_headers(mustache mustache.hpp kainjow https://github.com/kainjow/Mustache.git v4.1)
-report_headers(dtl dtl/dtl.hpp . https://github.com/cubicdaiya/dtl.git v1.21)
+winnow_use_mustache(winnow_report)
+winnow_headers(winnow_report dtl dtl/dtl.hpp . https://github.com/cubicdaiya/dtl.git v1.21)
 
 # embedded.hpp declares these.
 file(GLOB files CONFIGURE_DEPENDS templates/*.html assets/*.css assets/*.js)
