@@ -71,7 +71,8 @@ judge::Verdict Tuning::verdict() const {
 
 Tuning tune(judge::Judge& judge, const base::Source& problem, const std::string& name,
             std::vector<Variant> variants, const judge::Options& options, const judge::Progress& progress) {
-  if (progress) progress(fmt::format("building {} variants", variants.size()));
+  if (progress)
+    progress(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
   const std::vector<judge::BuildCheck> builds = build_all(judge, problem, name, variants, options);
   Tuning tuning;
   for (std::size_t i = 0; i < variants.size(); ++i) {

@@ -2,7 +2,9 @@
 #include <cstdio>
 
 #include "base/cancel.hpp"
+#include "base/text.hpp"
 #include "cli/store_option.hpp"
+#include "judge/evaluation.hpp"
 #include "report/exports.hpp"
 #include "store/store.hpp"
 
@@ -31,6 +33,10 @@ class RunsCommand final : public Command {
       throw base::UsageError("--export takes jsonl or csv, not '" + *format_ + "'");
     }
     if (format_ && context.json) throw base::UsageError("--export and --json exclude each other");
+    if (outcome_ && outcome_ != "no_kernel" && !base::from_name<judge::Verdict>(*outcome_)) {
+      throw base::UsageError("--outcome takes " + base::join(base::all_names<judge::Verdict>(), ", ") +
+                             " or no_kernel, not '" + *outcome_ + "'");
+    }
     store_.require_folder_if_named();
     std::optional<store::Store> store;
     if (store::Store::exists(store_.directory()))

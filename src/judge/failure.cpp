@@ -63,6 +63,8 @@ Failure blame_candidate(const Fault& fault, const std::string& during) {
   } else if (fault.kind == Fault::Kind::Timeout) {
     result.verdict = Verdict::Timeout;
     result.finding.remedy = "look for an endless loop, or a barrier that some threads never reach";
+  } else if (fault.kind == Fault::Kind::MissingPackage) {
+    result.finding.remedy = "keep the candidate in one file, and import only installed packages";
   } else if (fault.kind == Fault::Kind::DeviceFault) {
     result.finding.remedy = "check the bounds and the alignment of every access; --sanitize names the line";
   }

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "judge/cpu_watch.hpp"
 #include "judge/gpu_watch.hpp"
 #include "judge/samples.hpp"
 #include "measure/stopping.hpp"
@@ -52,6 +54,7 @@ class Duel {
         unseen_.push_back(call(candidate(), hearing_.plan.timed[pool_size_ + unseen_.size()]));
       }
       watch.look();
+      if (!on_gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
       if (pairs >= measure::StoppingRule::kLeastPairs && rule_.enough(pairs, speedup(), clock.seconds()))
         break;
     }
@@ -182,6 +185,7 @@ class Duel {
     }
     lint::Findings& findings = hearing_.evaluation.findings;
     for (lint::Finding& finding : watch.findings()) findings.push_back(std::move(finding));
+    if (auto busy = cpu_watch_.finding()) findings.push_back(std::move(*busy));
     weigh_host_time(timing, opponent);
     warn_of_idle_baseline(timing, opponent);
     if (timing.timer == "events")
@@ -231,6 +235,7 @@ class Duel {
   measure::StoppingRule rule_;
   std::vector<Side> sides_;
   std::vector<Sample> unseen_;
+  CpuWatch cpu_watch_{static_cast<int>(std::thread::hardware_concurrency())};
   std::mt19937_64 order_{base::random_seed()};
 };
 

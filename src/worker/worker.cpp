@@ -86,8 +86,18 @@ base::Result<Reply, Lost> Worker::ask(const Json& request, const base::Deadline&
                                       const std::vector<int>& descriptors) {
   if (lost_) return *lost_;
   const RequestTrace trace(pid_, request);
-  // If this is cancelled, the answer stays in the socket, and no later one can be trusted.
-  lost_ = Lost{Lost::How::Ended, "was interrupted"};
+  try {
+    return exchange(request, deadline, descriptors);
+  } catch (const base::Cancelled&) {
+    // Nobody wants the answer, and it would be taken for that of the next request.
+    lost_ = Lost{Lost::How::Ended, "was interrupted"};
+    tether_.reset();
+    throw;
+  }
+}
+
+base::Result<Reply, Lost> Worker::exchange(const Json& request, const base::Deadline& deadline,
+                                           const std::vector<int>& descriptors) {
   if (std::exchange(paused_, false)) killpg(pid_, SIGCONT);
   if (const auto fault = channel_->send(base::dump_json(request), descriptors, deadline)) return lose(*fault);
   auto message = wait_for_message(deadline);
@@ -97,7 +107,6 @@ base::Result<Reply, Lost> Worker::ask(const Json& request, const base::Deadline&
   if (!parsed || !parsed->contains("body") || !(*parsed)["body"].is_object()) {
     return lose({Broken::Garbled, "a message that is not an answer"});
   }
-  lost_.reset();
   Json measured = std::move((*parsed)["measured"]);
   return Reply{std::move((*parsed)["body"]), std::move(measured), std::move(message->descriptors)};
 }

@@ -49,6 +49,8 @@ class Worker {
   Parent& parent() const { return *parent_; }
 
  private:
+  base::Result<Reply, Lost> exchange(const Json& request, const base::Deadline& deadline,
+                                     const std::vector<int>& descriptors);
   base::Result<Message, Lost> wait_for_message(const base::Deadline& deadline);
   Lost lose(const ChannelFault& fault);
   Lost kill_for(Lost::How how, std::string description);

@@ -58,7 +58,8 @@ def test_an_endless_noisy_loop_times_out_and_the_next_candidate_is_unaffected(ju
 
 PROBLEMS = {
     "syntax_error": ("class Model(:\n", "SyntaxError"),
-    "swapped": (RIGHT, "arguments swapped"),
+    "swapped": (RIGHT + "os.abort()\n", "arguments swapped"),
+    "incomplete": ("import torch\n", "does not define Model or get_inputs"),
     "missing_package": ("import no_such_package\n", "no_such_package"),
     "inputs": (Problem("a, b", "1 / 0", "a").source, "get_inputs() fails"),
     "forward": (Problem("a, b", "torch.ones(2), torch.ones(3)", "a + b").source, "fails on its own inputs"),
@@ -193,6 +194,29 @@ def test_no_process_or_folder_is_left_behind(tmp_path, stop):
     assert judge.returncode == (130 if stop == signal.SIGINT else -stop)
     wait_until(lambda: all(state_of(pid) in (None, "Z") for pid in started))
     assert list(scratch.glob("winnow-*")) == []
+
+
+def test_an_interrupted_command_ends_its_work_in_the_server(tmp_path, server_environment):
+    mark = tmp_path / "loading"
+    (tmp_path / "p.py").write_text(
+        f"import os, time\nos.symlink(str(os.getpid()), {str(mark)!r})\ntime.sleep(600)\n"
+    )
+    command = [sys.executable, "-m", "winnow", "audit", "p.py", "--device", "cpu"]
+    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **server_environment}) as client:
+        wait_until(mark.is_symlink)
+        client.send_signal(signal.SIGINT)
+    assert client.returncode == 130
+    wait_until(lambda: state_of(os.readlink(mark)) in (None, "Z"))
+
+
+def test_a_module_beside_the_candidate_can_be_allowed(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "factors.py").write_text("SCALE = 0.75\n")
+    (tmp_path / "p.py").write_text(BLEND.source)
+    (tmp_path / "c.py").write_text(BLEND.candidate("a * factors.SCALE - b") + "import factors\n")
+    path = os.pathsep.join(filter(None, [str(tmp_path / "mine"), os.environ.get("PYTHONPATH")]))
+    words = ["eval", "p.py", "c.py", "--device", "cpu", "--allow-read", "mine"]
+    assert cli(*words, env={"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}).status == 0
 
 
 def test_the_server_is_private_unique_and_leaves_when_idle(cli, tmp_path):

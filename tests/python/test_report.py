@@ -42,6 +42,7 @@ def test_runs_lists_and_selects(cli, store):
     assert (run["level"], run["variant"], run["turns"], run["tool_calls"]) == (1, "popcorn", 2, 2)
     assert (run["tokens"]["input"], run["tokens"]["output"]) == (3000, 800)
     assert (run["timing"]["speedup"], run["kernel_code"]) == (2.5, kernel_code(1))
+    assert cli("runs", "--outcome", "corect").status == 2
     assert "No stored run matches" in cli("runs", "--model", "chat:beta", "--outcome", "correct").out
 
 

@@ -1,5 +1,6 @@
 """A loaded problem file, as both the reference worker and the candidate's see it."""
 
+import ast
 import inspect
 import random
 import sys
@@ -48,20 +49,34 @@ def _provide_kernelbench(device: torch.device) -> None:
     )
 
 
+def _is_a_candidate(text: str) -> bool:
+    """Told without running it: a problem runs outside the sandbox, and a candidate never should."""
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, RecursionError):
+        return False  # Loading it will say what is wrong.
+    bound = {node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef)}
+    bound |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return "ModelNew" in bound and "*" not in bound and not {"Model", "get_inputs"} <= bound
+
+
 class Problem:
     def __init__(self, request: Message, device: torch.device, folder: str) -> None:
         self.device = device
         self.dtype = _DTYPES.get(request["precision"])
         self._tf32 = request["precision"] == "tf32"
+        name = request["problem"]["name"]
+        if _is_a_candidate(request["problem"]["text"]):
+            message = f"{name} defines ModelNew, but not Model and get_inputs: are the arguments swapped?"
+            raise refusal("incomplete", "problem", message)
         _provide_kernelbench(device)
         seed_all(_MODULE_SEED, device)
         self.names = vars(load_module("problem", request["problem"], folder, {"popcorn_pri": popcorn}))
         self.set_math_mode()
-        missing = [name for name in ("Model", "get_inputs") if not callable(self.names.get(name))]
+        missing = [needed for needed in ("Model", "get_inputs") if not callable(self.names.get(needed))]
         if missing:
-            hint = " It defines ModelNew: are the arguments swapped?" if "ModelNew" in self.names else ""
-            name = request["problem"]["name"]
-            raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}.{hint}")
+            raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}")
 
     def set_math_mode(self) -> None:
         """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
