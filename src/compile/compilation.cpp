@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sched.h>
 #include <sys/stat.h>
 
 #include <chrono>
@@ -12,6 +11,7 @@
 
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
+#include "base/parallel.hpp"
 #include "base/unique_fd.hpp"
 #include "compile/nvcc_stages.hpp"
 #include "sandbox/process.hpp"
@@ -27,7 +27,7 @@ class CompilerSlot {
  public:
   CompilerSlot() {
     std::unique_lock lock(mutex_);
-    while (taken_ >= cores()) {
+    while (taken_ >= base::usable_cores()) {
       base::throw_if_cancelled();
       freed_.wait_for(lock, std::chrono::milliseconds(50));
     }
@@ -41,11 +41,6 @@ class CompilerSlot {
   }
 
  private:
-  static int cores() {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  }
-
   static inline std::mutex mutex_;
   static inline std::condition_variable freed_;
   static inline int taken_ = 0;

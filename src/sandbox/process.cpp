@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/c_strings.hpp"
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
@@ -47,14 +48,6 @@ struct Pipe {
   UniqueFd reader, writer;
 };
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // A running winnow-launch. Destroying it ends the command and all its descendants, and waits for that.
 class Launcher {
  public:
@@ -72,7 +65,7 @@ class Launcher {
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
     const int error = posix_spawn(&pid_, arguments[0].c_str(), &actions, &attributes,
-                                  c_strings(arguments).data(), c_strings(environment).data());
+                                  base::c_strings(arguments).data(), base::c_strings(environment).data());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = error;

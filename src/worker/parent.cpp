@@ -9,6 +9,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "base/c_strings.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -49,14 +50,6 @@ std::vector<std::string> parent_environment(const base::Installation& installati
   return environment;
 }
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // In a session of its own, so that Ctrl-C reaches the judge alone, which then ends everything in order.
 // The socket is its standard input, which any wrapper passes on.
 pid_t spawn_session(std::vector<std::string> words, std::vector<std::string> environment, int socket,
@@ -70,8 +63,8 @@ pid_t spawn_session(std::vector<std::string> words, std::vector<std::string> env
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   pid_t pid = 0;
-  const int failure = posix_spawnp(&pid, words[0].c_str(), &files, &attributes, c_strings(words).data(),
-                                   c_strings(environment).data());
+  const int failure = posix_spawnp(&pid, words[0].c_str(), &files, &attributes, base::c_strings(words).data(),
+                                   base::c_strings(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (failure != 0)
