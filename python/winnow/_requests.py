@@ -32,6 +32,17 @@ class Options(TypedDict, total=False):
     baseline: Literal["eager", "compile", "both"]
     energy: bool
     allow_read: Sequence[str | os.PathLike[str]]
+    set: Mapping[str, object] | Sequence[str]
+    fit: bool
+    fit_mb: float | None
+    vary_shapes: bool
+    ranks: int
+    mode: Literal["auto", "train", "eval"]
+    backward: bool
+    protocol: Literal["winnow", "kernelbench"]
+    timer: Literal["auto", "events"]
+    timed_calls: int | None
+    timeout_scale: float
 
 
 @dataclass(frozen=True)
@@ -76,5 +87,7 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     given = {name: value for name, value in options.items() if value is not None}
     if "device" in given:
         given["device"] = str(given["device"])  # It may be a torch.device.
+    if isinstance(constants := given.get("set"), Mapping):
+        given["set"] = [f"{name}={value!r}" for name, value in constants.items()]
     checked: dict[str, object] = json.loads(_core.check_options(encode(given)))
     return checked

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/errors.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace winnow::base {
@@ -131,7 +132,22 @@ Source make_source(std::string name, std::string_view bytes) {
 }
 
 Source read_source(const Path& path) {
-  return make_source(path.string(), read_user_file(path, kMaxSourceBytes));
+  return located(make_source(path.string(), read_user_file(path, kMaxSourceBytes)));
+}
+
+Source located(Source source) {
+  std::error_code ignored;
+  if (source.folder.empty() && std::filesystem::is_regular_file(source.name, ignored))
+    source.folder = std::filesystem::canonical(source.name, ignored).parent_path();
+  return source;
+}
+
+Json to_json(const Source& source) {
+  return {{"name", source.name}, {"text", source.text}, {"folder", source.folder}};
+}
+
+Source source_from_json(const Json& json) {
+  return {json.at("name"), json.at("text"), json.value("folder", "")};
 }
 
 }  // namespace winnow::base

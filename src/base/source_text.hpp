@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/files.hpp"
+#include "base/json_fwd.hpp"
 
 namespace winnow::base {
 
@@ -13,7 +14,13 @@ inline constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;
 struct Source {
   std::string name;  // For messages and tracebacks: the path that the user gave, or "candidate.py".
   std::string text;
+  std::string folder = {};  // Absolute, if the text came from a file. A problem's data lies there.
 };
+
+Json to_json(const Source& source);
+Source source_from_json(const Json& json);
+// With the folder filled in, if it is missing and the name is a file's path.
+Source located(Source source);
 
 // Undoes the ways in which editors save text: a byte-order mark, UTF-16, CRLF or CR, and the encoding that a
 // Python coding line names. Throws a UsageError that starts with `name`.

@@ -33,14 +33,13 @@ JobResult audit_job(judge::Judge& judge, const Job& job, const judge::Progress& 
 
 Json to_json(const Job& job) {
   Json sources = Json::array();
-  for (const base::Source& source : job.sources)
-    sources.push_back({{"name", source.name}, {"text", source.text}});
+  for (const base::Source& source : job.sources) sources.push_back(to_json(source));
   return {{"name", job.name}, {"sources", sources}, {"options", to_json(job.options)}, {"raw", job.raw}};
 }
 
 Job job_from_json(const Json& json) {
   Job job{json.at("name"), {}, judge::options_from_json(json.at("options")), json.value("raw", false)};
-  for (const Json& source : json.at("sources")) job.sources.push_back({source.at("name"), source.at("text")});
+  for (const Json& source : json.at("sources")) job.sources.push_back(base::source_from_json(source));
   return job;
 }
 

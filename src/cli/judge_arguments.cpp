@@ -14,6 +14,16 @@ void declare_problem_arguments(Arguments& arguments, judge::Options& options) {
   arguments.option("--tolerance", options.tolerance, "The relative tolerance (default: 1e-4 for fp32)");
   arguments.option("--timeout", options.timeout,
                    "Seconds that the candidate's code may run; builds have a limit of their own");
+  arguments.option("--timeout-scale", options.timeout_scale,
+                   "Adds this many times the reference's own time to the timeout");
+  arguments.option("--set", options.set,
+                   "NAME=VALUE overrides one of the problem's constants; may be repeated");
+  arguments.flag("--fit", options.fit, "Shrinks the problem's sizes to the memory at hand");
+  arguments.option("--fit-mb", options.fit_mb, "Shrinks them to this many megabytes instead");
+  arguments.choice("--mode", options.mode, "'auto' is the problem's MODE, or else train");
+  arguments.flag("--backward", options.backward,
+                 "Also checks the gradients, and times forward plus backward");
+  arguments.option("--ranks", options.ranks, "Runs this many processes in a process group, and judges each");
 }
 
 void declare_judge_arguments(Arguments& arguments, judge::Options& options) {
@@ -35,6 +45,12 @@ void declare_judge_arguments(Arguments& arguments, judge::Options& options) {
                  "Does not empty the GPU's L2 cache before each timed call");
   arguments.flag("--energy", options.energy,
                  "Also measures the energy of a call, which takes two seconds more");
+  arguments.choice("--timer", options.timer, "'events' times a GPU with CUDA events, even where CUPTI works");
+  arguments.option("--timed-calls", options.timed_calls, "Times at least this many calls of each side");
+  arguments.flag("--vary-shapes", options.vary_shapes,
+                 "Also tries other sizes, and says whether the kernel is general or specialised");
+  arguments.choice("--protocol", options.protocol,
+                   "'kernelbench' also records the verdict and the time under that harness's rules");
 }
 
 }  // namespace winnow::cli

@@ -1,6 +1,7 @@
 #include "judge/evaluation.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/json.hpp"
 #include "base/names.hpp"
@@ -59,9 +60,56 @@ Json part_json(const Work& work) {
           {"dtype", text_or_null(work.dtype)}};
 }
 
+Json part_json(const Generality& generality) {
+  Json tried = Json::array();
+  for (const OtherShape& shape : generality.tried) {
+    tried.push_back({{"sizes", to_json(shape.sizes)},
+                     {"inputs", text_or_null(shape.inputs)},
+                     {"verdict", base::name_of(shape.verdict)},
+                     {"reason", text_or_null(shape.reason)}});
+  }
+  return {{"outcome", generality.general ? "general" : "specialised"}, {"tried", tried}};
+}
+
+Json times_json(const std::optional<HarnessTimes>& times) {
+  if (!times) return nullptr;
+  return {{"mean", times->mean},
+          {"std", times->std},
+          {"min", times->min},
+          {"max", times->max},
+          {"num_trials", times->num_trials}};
+}
+
+Json part_json(const HarnessResult& result) {
+  return {{"compiled", result.compiled},
+          {"correctness", result.correctness},
+          {"reason", text_or_null(result.reason)},
+          {"trials", {{"passed", result.passed_trials}, {"total", result.trials}}},
+          {"max_difference", base::or_null(result.max_difference)},
+          {"timer", text_or_null(result.timer)},
+          {"runtime_ms", times_json(result.runtime)},
+          {"ref_runtime_ms", times_json(result.ref_runtime)}};
+}
+
 template <typename Part>
 Json part_json(const std::optional<Part>& part) {
   return part ? part_json(*part) : Json(nullptr);
+}
+
+Json shapes_json(const Evaluation& evaluation) {
+  if (evaluation.shapes.empty() || !evaluation.timing) return nullptr;
+  Json each = Json::array();
+  for (const ShapeTiming& shape : evaluation.shapes) {
+    each.push_back({{"inputs", shape.inputs},
+                    {"candidate_us", shape.candidate_us},
+                    {"reference_us", shape.reference_us},
+                    {"speedup", shape.speedup.value},
+                    {"speedup_ci", {shape.speedup.low, shape.speedup.high}},
+                    {"outcome", base::name_of(shape.outcome)}});
+  }
+  return {{"worst_speedup", evaluation.timing->speedup.value},
+          {"mean_speedup", evaluation.mean_speedup()},
+          {"each", each}};
 }
 
 Json trials_json(const Evaluation& evaluation) {
@@ -86,6 +134,19 @@ int Evaluation::passed_trials() const {
       std::count_if(trials.begin(), trials.end(), [](const Trial& trial) { return trial.passed; }));
 }
 
+double Evaluation::mean_speedup() const {
+  double logarithms = 0;
+  for (const ShapeTiming& shape : shapes) logarithms += std::log(shape.speedup.value);
+  return std::exp(logarithms / static_cast<double>(shapes.size()));
+}
+
+Json to_json(const std::vector<SizeChange>& sizes) {
+  Json changes = Json::array();
+  for (const SizeChange& size : sizes)
+    changes.push_back({{"name", size.name}, {"from", size.from}, {"to", size.to}});
+  return changes;
+}
+
 Json to_json(const Evaluation& evaluation) {
   const BuildSummary& build = evaluation.build;
   const Environment& environment = evaluation.environment;
@@ -105,6 +166,13 @@ Json to_json(const Evaluation& evaluation) {
           {"work", part_json(evaluation.work)},
           {"seed", evaluation.seed},
           {"mode", evaluation.mode},
+          {"judged", evaluation.backward ? "forward and backward" : "forward"},
+          {"ranks", evaluation.ranks},
+          {"shapes", shapes_json(evaluation)},
+          {"sizes", to_json(evaluation.sizes)},
+          {"comparable", evaluation.sizes.empty()},
+          {"other_shapes", part_json(evaluation.other_shapes)},
+          {"kernelbench", part_json(evaluation.kernelbench)},
           {"precision", text_or_null(evaluation.precision)},
           {"loosened", evaluation.loosened},
           {"sandbox", {{"missing", evaluation.missing_sandbox_layers}}},
@@ -123,7 +191,8 @@ Json to_json(const ProblemReport& report) {
           {"findings", lint::to_json(report.findings)},
           {"inputs", report.inputs},
           {"outputs", report.outputs},
-          {"timed_inputs", text_or_null(report.timed_inputs)}};
+          {"timed_inputs", text_or_null(report.timed_inputs)},
+          {"sizes", to_json(report.sizes)}};
 }
 
 }  // namespace winnow::judge

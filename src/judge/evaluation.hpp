@@ -86,12 +86,62 @@ struct Work {
   std::uint64_t element_operations = 0;  // One for each element of each of the reference's operators.
 };
 
+// One of several recorded shapes.
+struct ShapeTiming {
+  std::string inputs;
+  double candidate_us = 0;  // Medians.
+  double reference_us = 0;
+  measure::Ratio speedup;
+  measure::Outcome outcome = measure::Outcome::Tie;
+};
+
+// A constant of the problem that --set or --fit has changed. The values are Python source.
+struct SizeChange {
+  std::string name;
+  std::string from;
+  std::string to;
+};
+
+// A shape that --vary-shapes has tried.
+struct OtherShape {
+  std::vector<SizeChange> sizes;
+  std::string inputs;
+  Verdict verdict = Verdict::Correct;
+  std::string reason;  // Why it failed.
+};
+
+struct Generality {
+  bool general = false;
+  std::vector<OtherShape> tried;
+};
+
+// As KernelBench gives them, in milliseconds.
+struct HarnessTimes {
+  double mean = 0;
+  double std = 0;
+  double min = 0;
+  double max = 0;
+  int num_trials = 0;
+};
+
+// The result under KernelBench's rules.
+struct HarnessResult {
+  bool compiled = false;
+  bool correctness = false;
+  std::string reason;  // Why not.
+  int passed_trials = 0;
+  int trials = 0;
+  std::optional<double> max_difference;
+  std::string timer;
+  std::optional<HarnessTimes> runtime;
+  std::optional<HarnessTimes> ref_runtime;
+};
+
 struct Environment {
   std::string device;  // "cuda:0"
   std::string device_name;
   std::string driver;
   std::string torch;
-  std::string winnow;
 };
 
 struct Evaluation {
@@ -109,6 +159,12 @@ struct Evaluation {
   std::vector<measure::Activity> activities;  // Of one call on the timed sizes.
   std::uint64_t seed = 0;
   std::string mode = "train";
+  bool backward = false;
+  int ranks = 1;
+  std::vector<ShapeTiming> shapes;  // If the problem records several. `timing` is then that of the worst.
+  std::vector<SizeChange> sizes;
+  std::optional<Generality> other_shapes;
+  std::optional<HarnessResult> kernelbench;
   std::string precision;
   bool loosened = false;  // The user or the problem has overruled the judge's defaults.
   std::vector<std::string> missing_sandbox_layers;
@@ -118,8 +174,13 @@ struct Evaluation {
 
   bool correct() const { return verdict == Verdict::Correct; }
   int passed_trials() const;
+  // The geometric mean over `shapes`.
+  double mean_speedup() const;
 };
 
+Json to_json(const std::vector<SizeChange>& sizes);
+// "N 4096 -> 512, M 8 -> 2"
+std::string render(const std::vector<SizeChange>& sizes);
 Json to_json(const Evaluation& evaluation);
 
 struct RenderOptions {

@@ -1,5 +1,7 @@
 #include "judge/judge.hpp"
 
+#include "judge/generality.hpp"
+#include "judge/harness.hpp"
 #include "judge/proceedings.hpp"
 
 namespace winnow::judge {
@@ -38,7 +40,23 @@ Sessions& Judge::sessions() { return state_->sessions; }
 
 Evaluation Judge::evaluate(const base::Source& problem, const base::Source& candidate, const Options& options,
                            const Progress& progress) {
-  return state_->conduct(&Proceedings::evaluate, problem, candidate, options, progress);
+  const base::Stopwatch watch;
+  Evaluation evaluation = state_->conduct(&Proceedings::evaluate, problem, candidate, options, progress);
+  if (options.vary_shapes && evaluation.correct()) {
+    const auto check = [&](const Options& changed) {
+      return state_->conduct(&Proceedings::check, problem, candidate, changed, progress);
+    };
+    try_other_shapes(state_->sessions.sizer(), base::located(problem), options, check, evaluation);
+  }
+  if (options.protocol == Protocol::KernelBench) {
+    const auto failed = failure_of([&] {
+      judge_as_kernelbench(state_->workshop, *state_->sessions.open(problem, options), candidate, options,
+                           progress, evaluation);
+    });
+    if (failed) evaluation.findings.push_back(note("no_kernelbench_result", failed->finding.message));
+  }
+  evaluation.seconds = watch.seconds();
+  return evaluation;
 }
 
 BuildCheck Judge::build(const base::Source& problem, const base::Source& candidate, const Options& options,
@@ -53,15 +71,15 @@ ProblemReport Judge::audit(const base::Source& problem, const Options& options, 
   if (progress) progress("auditing");
   ProblemReport report;
   const auto failed = failure_of([&] {
-    const auto plan = state_->sessions.open(problem, options)->plan(options, true);
-    report = {std::nullopt,
-              plan->findings,
-              describe_ranges(plan->signatures),
-              {},
-              describe(plan->timed.front().signature)};
+    const auto session = state_->sessions.open(problem, options);
+    report.sizes = session->sizes();
+    const auto plan = session->plan(options, true);
+    report.findings = plan->findings;
+    report.inputs = describe_ranges(plan->signatures);
+    report.timed_inputs = describe(plan->timed.front().signature);
     for (const OutputHeader& output : plan->timed.front().outputs) report.outputs.push_back(describe(output));
   });
-  return failed ? ProblemReport{failed->verdict, {failed->finding}} : report;
+  return failed ? ProblemReport{failed->verdict, {failed->finding}, {}, {}, {}, report.sizes} : report;
 }
 
 }  // namespace winnow::judge

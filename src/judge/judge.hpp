@@ -34,6 +34,7 @@ struct ProblemReport {
   std::vector<std::string> inputs;   // One for each argument: "int32[545..737]", "float32[544..736, 64..88]".
   std::vector<std::string> outputs;  // On the timed sizes.
   std::string timed_inputs;
+  std::vector<SizeChange> sizes;
 };
 
 Json to_json(const ProblemReport& report);

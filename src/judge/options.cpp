@@ -15,6 +15,8 @@ namespace winnow::judge {
 namespace {
 
 constexpr int kMaxTrials = 1000;
+constexpr int kMaxRanks = 64;
+constexpr int kMaxTimedCalls = 10000;
 
 // The one list of the options' names. `Self` is Options, const or not.
 template <typename Self, typename Visit>
@@ -36,6 +38,17 @@ void for_each_option(Self& options, const Visit& visit) {
   visit("baseline", options.baseline);
   visit("energy", options.energy);
   visit("allow_read", options.allow_read);
+  visit("set", options.set);
+  visit("fit", options.fit);
+  visit("fit_mb", options.fit_mb);
+  visit("vary_shapes", options.vary_shapes);
+  visit("ranks", options.ranks);
+  visit("mode", options.mode);
+  visit("backward", options.backward);
+  visit("protocol", options.protocol);
+  visit("timer", options.timer);
+  visit("timed_calls", options.timed_calls);
+  visit("timeout_scale", options.timeout_scale);
 }
 
 void require_option(bool holds, std::string_view option, std::string_view what) {
@@ -98,6 +111,19 @@ void validate(const Options& options) {
   require_option(share >= 0 && share <= 1, "min_kernel_share", "from 0 to 1");
   const double tolerance = options.tolerance.value_or(0);
   require_option(tolerance >= 0 && std::isfinite(tolerance), "tolerance", "a number, not negative");
+  require_option(options.ranks >= 1 && options.ranks <= kMaxRanks, "ranks",
+                 fmt::format("from 1 to {}", kMaxRanks));
+  const int timed_calls = options.timed_calls.value_or(1);
+  require_option(timed_calls >= 1 && timed_calls <= kMaxTimedCalls, "timed_calls",
+                 fmt::format("from 1 to {}", kMaxTimedCalls));
+  require_option(options.timeout_scale >= 0 && std::isfinite(options.timeout_scale), "timeout_scale",
+                 "a number, not negative");
+  const double fit_mb = options.fit_mb.value_or(1);
+  require_option(fit_mb > 0 && std::isfinite(fit_mb), "fit_mb", "a positive number of megabytes");
+  for (const std::string& setting : options.set) {
+    const std::size_t equals = setting.find('=');
+    require_option(equals != 0 && equals != std::string::npos, "set", "NAME=VALUE, unlike " + setting);
+  }
   for (const std::string& path : options.allow_read) {
     std::error_code ignored;
     require_option(std::filesystem::exists(path, ignored), "allow_read",

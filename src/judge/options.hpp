@@ -20,6 +20,15 @@ constexpr auto names(Draws) { return std::array{"all", "own"}; }
 enum class Baseline { Eager, Compile, Both };
 constexpr auto names(Baseline) { return std::array{"eager", "compile", "both"}; }
 
+enum class Mode { Auto, Train, Eval };
+constexpr auto names(Mode) { return std::array{"auto", "train", "eval"}; }
+
+enum class Protocol { Winnow, KernelBench };
+constexpr auto names(Protocol) { return std::array{"winnow", "kernelbench"}; }
+
+enum class Timer { Auto, Events };
+constexpr auto names(Timer) { return std::array{"auto", "events"}; }
+
 // Each field is the option of `winnow eval` with that name.
 struct Options {
   std::string device;  // Empty: a GPU if there is one.
@@ -40,6 +49,17 @@ struct Options {
   Baseline baseline = Baseline::Eager;
   bool energy = false;
   std::vector<std::string> allow_read;
+  std::vector<std::string> set;  // Each is NAME=VALUE.
+  bool fit = false;
+  std::optional<double> fit_mb;  // Implies `fit`.
+  bool vary_shapes = false;
+  int ranks = 1;
+  Mode mode = Mode::Auto;
+  bool backward = false;
+  Protocol protocol = Protocol::Winnow;
+  Timer timer = Timer::Auto;
+  std::optional<int> timed_calls;  // The least number, of each side.
+  double timeout_scale = 0;        // The timeout grows by this many times what the reference needs.
 };
 
 // Throws a UsageError that names the option.

@@ -35,6 +35,11 @@ void Proceedings::build() {
   distrusting_answers([&] { station_->instance(*plan, 0); });
 }
 
+void Proceedings::check() {
+  timed_ = false;
+  evaluate();
+}
+
 void Proceedings::evaluate() {
   const auto plan = load();
   const lint::Findings before = evaluation_.findings;
@@ -74,7 +79,8 @@ void Proceedings::say(std::string_view stage) const {
 }
 
 void Proceedings::check_statically() {
-  evaluation_.findings = lint::static_check(shared_.workshop.installation(), candidate_, &problem_);
+  evaluation_.findings =
+      lint::static_check(shared_.workshop.installation(), candidate_, &session_->reference().problem());
   // What really runs decides that.
   std::erase_if(evaluation_.findings,
                 [](const lint::Finding& finding) { return finding.code == "no_custom_kernel"; });
@@ -104,7 +110,7 @@ void Proceedings::start_candidate() {
   const device::Specs& device = session_->reference().device();
   station_.emplace(session_->reference(), shared_.runners.take(device, options_));
   check_sandbox();
-  station_->runner().load_problem(problem_, options_);
+  station_->runner().load_problem(session_->reference().problem(), options_);
   distrusting_answers([&] { station_->runner().load_candidate(candidate_, progress_); });
 }
 
@@ -113,9 +119,9 @@ std::shared_ptr<const Plan> Proceedings::load() {
   session_ = shared_.sessions.open(problem_, options_);
   const device::Specs& device = session_->reference().device();
   prepare_sanitizer(shared_.workshop, device, options_);
+  evaluation_.sizes = session_->sizes();
   evaluation_.seed = session_->seed(options_);
-  evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : "", "",
-                             std::string(base::version())};
+  evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : ""};
   check_statically();
   evaluation_.environment.torch = shared_.workshop.parent()->facts().at("torch");
   place_.emplace(shared_.runners);
@@ -124,7 +130,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   auto planning = std::async(std::launch::async, [&, token = base::current_stop_token()] {
     const base::CancelScope scope(token);
     auto plan = session_->plan(options_, true);
-    if (!candidate_failed) session_->opponents(options_, *plan);
+    if (timed_ && !candidate_failed) session_->opponents(options_, *plan);
     return plan;
   });
   const auto failed = failure_of([&] { start_candidate(); });
@@ -162,6 +168,7 @@ void Proceedings::hear(const Plan& plan) {
     say("checking");
     check_draws(hearing);
     const std::uint64_t peak_bytes = trace_call(hearing);
+    if (!timed_) return;
     if (options_.sanitize) {
       say("sanitizing");
       sanitize(shared_.workshop, *session_, plan, candidate_, options_, evaluation_);

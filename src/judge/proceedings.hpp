@@ -26,6 +26,7 @@ class Proceedings {
   Proceedings(const Proceedings&) = delete;
 
   void build();
+  void check();  // All that needs no clock.
   void evaluate();
   // Also after a failure.
   void close();
@@ -49,6 +50,7 @@ class Proceedings {
   const Progress& progress_;
   Evaluation& evaluation_;
 
+  bool timed_ = true;
   std::optional<RunnerPool::Place> place_;
   std::shared_ptr<Session> session_;
   std::shared_ptr<const Plan> eval_plan_;

@@ -84,7 +84,7 @@ void Reference::start() {
   auto reply = exchange_messages(start);
   if (reply) {
     reply = exchange_messages({{"op", "load_problem"},
-                               {"problem", {{"name", problem_.name}, {"text", problem_.text}}},
+                               {"problem", to_json(problem_)},
                                {"precision", base::name_of(precision_)},
                                {"budget_bytes", device_.memory_bytes / kShareOfMemory}});
   }

@@ -74,7 +74,64 @@ std::string figure_lines(const Evaluation& evaluation) {
   return text + build_line(evaluation.build);
 }
 
+std::string shape_lines(const Evaluation& evaluation, const RenderOptions& options) {
+  if (evaluation.shapes.empty()) return {};
+  std::string text;
+  for (const ShapeTiming& shape : evaluation.shapes) {
+    text += fmt::format("shape      {}: {}", shape.inputs, base::format_microseconds(shape.candidate_us));
+    if (options.speedup)
+      text += fmt::format(", {}x, {}", ratio_text(shape.speedup.value), base::name_of(shape.outcome));
+    text += '\n';
+  }
+  if (!options.speedup) return text;
+  return text + fmt::format("shapes     worst {}x (above), geometric mean {}x\n",
+                            ratio_text(evaluation.timing->speedup.value),
+                            ratio_text(evaluation.mean_speedup()));
+}
+
+std::string scope_line(const Evaluation& evaluation) {
+  return fmt::format("judged     {}, in {} mode{}\n",
+                     evaluation.backward ? "forward and backward" : "the forward pass only", evaluation.mode,
+                     evaluation.ranks > 1 ? fmt::format(", on each of {} ranks", evaluation.ranks) : "");
+}
+
+std::string sizes_line(const std::vector<SizeChange>& sizes) {
+  if (sizes.empty()) return {};
+  return fmt::format("sizes      {}; not comparable with the problem as published\n", render(sizes));
+}
+
+std::string generality_lines(const Generality& generality) {
+  std::string text = fmt::format("kernel     {}, by {} other shapes\n",
+                                 generality.general ? "general" : "specialised", generality.tried.size());
+  for (const OtherShape& shape : generality.tried) {
+    text += fmt::format("           {}: {}{}\n", render(shape.sizes), base::name_of(shape.verdict),
+                        shape.reason.empty() ? "" : "; " + shape.reason);
+  }
+  return text;
+}
+
+std::string harness_line(const HarnessResult& result, const RenderOptions& options) {
+  std::string text = "under KernelBench's rules: ";
+  if (!result.correctness)
+    return text + (result.compiled ? "incorrect; " : "not compiled; ") + result.reason + '\n';
+  text += "correct";
+  if (result.runtime) text += fmt::format(", mean {:.3g} ms", result.runtime->mean);
+  if (options.speedup && result.runtime && result.ref_runtime) {
+    text += fmt::format(" against {:.3g} ms, {}x", result.ref_runtime->mean,
+                        ratio_text(result.ref_runtime->mean / result.runtime->mean));
+  }
+  return text + '\n';
+}
+
 }  // namespace
+
+std::string render(const std::vector<SizeChange>& sizes) {
+  std::vector<std::string> parts;
+  parts.reserve(sizes.size());
+  for (const SizeChange& size : sizes)
+    parts.push_back(fmt::format("{} {} -> {}", size.name, size.from, size.to));
+  return base::join(parts, ", ");
+}
 
 std::string render(const Evaluation& evaluation, const RenderOptions& options) {
   std::string text = base::name_of(evaluation.verdict);
@@ -83,9 +140,14 @@ std::string render(const Evaluation& evaluation, const RenderOptions& options) {
                         evaluation.planned_trials, evaluation.environment.device, evaluation.seed);
   }
   text += '\n';
-  if (evaluation.timing) text += timing_lines(*evaluation.timing, options);
+  text += sizes_line(evaluation.sizes);
+  if (evaluation.timing)
+    text +=
+        timing_lines(*evaluation.timing, options) + shape_lines(evaluation, options) + scope_line(evaluation);
+  if (evaluation.other_shapes) text += generality_lines(*evaluation.other_shapes);
   text += evaluation.correct() ? figure_lines(evaluation) + lint::render(evaluation.findings)
                                : lint::render(evaluation.findings) + figure_lines(evaluation);
+  if (evaluation.kernelbench) text += harness_line(*evaluation.kernelbench, options);
   // A crash's finding quotes the output already.
   if (const auto output = base::trim(evaluation.output);
       !output.empty() && !lint::has_code(evaluation.findings, "crash")) {
@@ -100,7 +162,7 @@ std::string render(const ProblemReport& report) {
     text = fmt::format("inputs     {}\noutputs    {}\ntimed on   {}\n", base::join(report.inputs, ", "),
                        base::join(report.outputs, ", "), report.timed_inputs);
   }
-  return base::printable(text) + lint::render(report.findings);
+  return base::printable(sizes_line(report.sizes) + text) + lint::render(report.findings);
 }
 
 }  // namespace winnow::judge

@@ -12,8 +12,6 @@ namespace {
 constexpr double kTrustedSeconds = 900;  // For the problem's code; torch.compile can take minutes.
 constexpr int kMostBuilds = 32;
 
-Json source_json(const base::Source& source) { return {{"name", source.name}, {"text", source.text}}; }
-
 }  // namespace
 
 Runner::Runner(Workshop& workshop, std::shared_ptr<worker::Parent> parent, const device::Specs& device,
@@ -38,7 +36,7 @@ void Runner::load_problem(const base::Source& problem, const Options& options) {
   timeout_ = options.timeout;
   stage_ = Fault::Stage::Problem;
   ask({{"op", "load_problem"},
-       {"problem", source_json(problem)},
+       {"problem", to_json(problem)},
        {"precision", base::name_of(options.precision)}},
       "while loading the problem");
   stage_ = Fault::Stage::Forward;
@@ -50,7 +48,7 @@ void Runner::load_candidate(const base::Source& candidate, const Progress& progr
   progress_ = progress;
   build_ = {};
   builds_ = 0;
-  ask({{"op", "load_candidate"}, {"candidate", source_json(candidate)}}, "while importing the candidate");
+  ask({{"op", "load_candidate"}, {"candidate", to_json(candidate)}}, "while importing the candidate");
 }
 
 Failure Runner::blame(const Fault& fault, const std::string& during) const {

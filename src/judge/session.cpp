@@ -24,10 +24,11 @@ std::vector<std::string> opponent_names(Baseline baseline) {
 
 }  // namespace
 
-Session::Session(Workshop& workshop, const base::Source& problem, const device::Specs& device,
+Session::Session(Workshop& workshop, SizedProblem problem, const device::Specs& device,
                  const Options& options)
     : workshop_(workshop),
-      reference_(workshop, problem, device, options.precision),
+      reference_(workshop, std::move(problem.source), device, options.precision),
+      sizes_(std::move(problem.changes)),
       secret_seed_(base::random_seed() >> 16) {}
 
 std::shared_ptr<const Plan> Session::plan(const Options& options, bool training) {
@@ -87,9 +88,12 @@ std::uint64_t Session::bytes() const {
 
 std::shared_ptr<Session> Sessions::open(const base::Source& problem, const Options& options) {
   const device::Specs& device = workshop_.specs(options.device);
+  SizedProblem sized = sizer_.apply(base::located(problem), options);
   const std::string key = base::LabelledHash()
-                              .add("name", problem.name)
-                              .add("text", problem.text)
+                              .add("name", sized.source.name)
+                              .add("text", sized.source.text)
+                              .add("folder", sized.source.folder)
+                              .add("sizes", render(sized.changes))
                               .add("device", device.id.name())
                               .add("precision", base::name_of(options.precision))
                               .add("readable", fmt::format("{}", fmt::join(options.allow_read, "\n")))
@@ -100,7 +104,7 @@ std::shared_ptr<Session> Sessions::open(const base::Source& problem, const Optio
   if (known != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, known);
   } else {
-    recent_.emplace_front(key, std::make_shared<Session>(workshop_, problem, device, options));
+    recent_.emplace_front(key, std::make_shared<Session>(workshop_, std::move(sized), device, options));
   }
   auto opened = recent_.front().second;
 

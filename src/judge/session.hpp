@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "judge/sizes.hpp"
 #include "judge/timing.hpp"
 
 namespace winnow::judge {
@@ -13,10 +14,10 @@ namespace winnow::judge {
 // opponents. Safe from many threads. Throws Failure.
 class Session {
  public:
-  Session(Workshop& workshop, const base::Source& problem, const device::Specs& device,
-          const Options& options);
+  Session(Workshop& workshop, SizedProblem problem, const device::Specs& device, const Options& options);
 
   Reference& reference() { return reference_; }
+  const std::vector<SizeChange>& sizes() const { return sizes_; }
   std::uint64_t seed(const Options& options) const { return options.seed.value_or(secret_seed_); }
   std::shared_ptr<const Plan> plan(const Options& options, bool training);
 
@@ -32,6 +33,7 @@ class Session {
  private:
   Workshop& workshop_;
   Reference reference_;
+  std::vector<SizeChange> sizes_;
   std::uint64_t secret_seed_;
   std::mutex mutex_;  // Taken after the device lock, never before.
   std::deque<std::pair<std::string, std::shared_ptr<const Plan>>> plans_;
@@ -42,11 +44,14 @@ class Session {
 // Keeps the sessions that were used last, within a share of each device's memory. Safe from many threads.
 class Sessions {
  public:
-  explicit Sessions(Workshop& workshop) : workshop_(workshop) {}
+  explicit Sessions(Workshop& workshop) : workshop_(workshop), sizer_(workshop) {}
+  Sizer& sizer() { return sizer_; }
+  // The session has the problem as --set and --fit leave it. Throws Failure.
   std::shared_ptr<Session> open(const base::Source& problem, const Options& options);
 
  private:
   Workshop& workshop_;
+  Sizer sizer_;
   std::mutex mutex_;
   std::list<std::pair<std::string, std::shared_ptr<Session>>> recent_;
 };

@@ -26,8 +26,8 @@ class Reference:
     """A request names its draw in full, so whatever was dropped to stay within the budget can be made again."""
 
     def __init__(self, device: torch.device, scratch: str) -> None:
-        self._device = device
-        self._scratch = scratch
+        self.device = device
+        self.scratch = scratch
         self._models: OrderedDict[str, tuple[Model, list[Message]]] = OrderedDict()
         self._expected: OrderedDict[str, Expected] = OrderedDict()
         self._exchanges: dict[int, Exchange] = {}
@@ -38,12 +38,12 @@ class Reference:
         return answer
 
     def load_problem(self, request: Message) -> Message:
-        self._problem = Problem(request, self._device, self._scratch)
-        self._drawer = Drawer(self._problem)
+        self.problem = Problem(request, self.device, self.scratch)
+        self._drawer = Drawer(self.problem)
         self._budget = request["budget_bytes"]
         with UserCode("problem"):
-            names = self._problem.argument_names()
-            self._domains = _declared_domains(self._problem.names.get("INPUT_DOMAINS", {}), names)
+            names = self.problem.argument_names()
+            self._domains = _declared_domains(self.problem.names.get("INPUT_DOMAINS", {}), names)
         return {"argument_names": names, "declares_domains": any(self._domains)}
 
     def inventory(self, request: Message) -> Message:
@@ -89,7 +89,7 @@ class Reference:
 
     def attach(self, request: Message) -> Message:
         (descriptor,) = request["descriptors"]
-        self._exchanges[request["exchange"]] = Exchange(descriptor, request["bytes"], self._device)
+        self._exchanges[request["exchange"]] = Exchange(descriptor, request["bytes"], self.device)
         os.close(descriptor)
         return {}
 
@@ -205,19 +205,19 @@ class Reference:
         if key not in self._models:
             if len(self._models) >= _MODELS_KEPT:
                 self._models.popitem(last=False)
-            module = self._problem.construct(self._problem.names["Model"], spec["seed"], "constructor")
+            module = self.problem.construct(self.problem.names["Model"], spec["seed"], "constructor")
             state = weights.state_of(module)
             listed = weights.inventory(state)
             for name, seed in spec["perturbed"]:
                 weights.perturb(state[name].tensor, seed)
-            self._problem.place(module, spec["training"], "constructor")
-            self._models[key] = (Model(module, self._device), listed)
+            self.problem.place(module, spec["training"], "constructor")
+            self._models[key] = (Model(module, self.device), listed)
         self._models.move_to_end(key)
         return self._models[key]
 
     def _inputs(self, draw: Message) -> Inputs:
         inputs = self._drawer.draw(draw["seed"], draw["nominal"], rough_graphs=draw["variant"] == "graph")
-        seed_all(draw["seed"] + 1, self._device)
+        seed_all(draw["seed"] + 1, self.device)
         return variants.vary(inputs, draw, self._domains)
 
     def _held_bytes(self) -> int:
@@ -238,7 +238,7 @@ class Reference:
         expected = self._expected[key]
         if request["nudge"] is not None and any(target.spread is None for target in expected.targets):
             model, _ = self._model(draw["weights"])
-            reference_runs.add_spread(self._problem, model, expected, draw["call_seed"], request["nudge"])
+            reference_runs.add_spread(self.problem, model, expected, draw["call_seed"], request["nudge"])
             self._release_spare_memory()
         return expected
 
@@ -251,7 +251,7 @@ class Reference:
     def _release_spare_memory(self) -> None:
         """What PyTorch's allocator keeps here, the candidate cannot have."""
         if (
-            self._device.type == "cuda"
+            self.device.type == "cuda"
             and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _LARGE_BYTES
         ):
             torch.cuda.empty_cache()

@@ -53,8 +53,8 @@ def _built(request: str) -> Message:
 
 class Runner:
     def __init__(self, device: torch.device, scratch: str) -> None:
-        self._device = device
-        self._scratch = scratch
+        self.device = device
+        self.scratch = scratch
         self._instances: dict[str, _Instance] = {}
         self._exchange: Exchange | None = None
         self._storages: dict[tuple[int, int, str], Tensor] = {}
@@ -66,38 +66,38 @@ class Runner:
 
     def load_problem(self, request: Message) -> Message:
         extensions.install(lambda request: _built(native.encode(request)))
-        self._problem = Problem(request, self._device, self._scratch)
-        self._model_class = self._problem.names["Model"]
+        self.problem = Problem(request, self.device, self.scratch)
+        self.model_class = self.problem.names["Model"]
         return {}
 
     def load_candidate(self, request: Message) -> Message:
         # As in KernelBench, a candidate may use the problem's names. A ModelNew among them is not its own.
         inherited = {
             name: value
-            for name, value in self._problem.names.items()
+            for name, value in self.problem.names.items()
             if name != "ModelNew" and not name.startswith("__")
         }
-        names = vars(load_module("candidate", request["candidate"], self._scratch, inherited))
+        names = vars(load_module("candidate", request["candidate"], self.scratch, inherited))
         if not callable(names.get("ModelNew")):
             hint = (
                 " Its class is called Model; rename it."
-                if names.get("Model") is not self._model_class
+                if names.get("Model") is not self.model_class
                 else ""
             )
             raise refusal(
                 "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
             )
-        self._model_class = names["ModelNew"]
+        self.model_class = names["ModelNew"]
         return {}
 
     def construct(self, request: Message) -> Message:
         for forgotten in request["forget"]:
             del self._instances[forgotten]
-        model = self._problem.construct(self._model_class, request["seed"], "constructor")
+        model = self.problem.construct(self.model_class, request["seed"], "constructor")
         with UserCode("constructor"):
             state = weights.state_of(model)
             listed = weights.inventory(state)
-        self._problem.place(model, request["training"], "constructor")
+        self.problem.place(model, request["training"], "constructor")
         with UserCode("constructor"):
             forward = torch.compile(model) if request["compile"] else model
         self._instances[request["instance"]] = _Instance(model, state, forward)
@@ -117,7 +117,7 @@ class Runner:
     def attach(self, request: Message) -> Message:
         self.detach(request)
         (descriptor,) = request["descriptors"]
-        self._exchange = Exchange(descriptor, request["bytes"], self._device)
+        self._exchange = Exchange(descriptor, request["bytes"], self.device)
         os.close(descriptor)
         return {}
 
@@ -127,7 +127,7 @@ class Runner:
         if self._exchange is not None:
             self._exchange.close()
             self._exchange = None
-        if request.get("release_memory") and self._device.type == "cuda":
+        if request.get("release_memory") and self.device.type == "cuda":
             torch.cuda.empty_cache()
         return {}
 
@@ -168,7 +168,7 @@ class Runner:
             return probes.probe(request["how"], instance.forward, arguments)
 
     def measure_ceilings(self, request: Message) -> Message:
-        return probes.measure_ceilings(request, self._device)
+        return probes.measure_ceilings(request, self.device)
 
     def _attached(self) -> Exchange:
         assert self._exchange is not None
@@ -197,12 +197,12 @@ class Runner:
             if instance.snapshot is not None:
                 instance.snapshot.restore(request["carried"])
             if request["seed"] is not None:
-                seed_all(request["seed"], self._device)
+                seed_all(request["seed"], self.device)
         return instance, arguments, tensors
 
     def _list_outputs(self, start: int, answer: Message, result: Any) -> str:
         """Tells the native timer what to copy into the exchange. The judge sees from the headers if it did not fit."""
-        outputs = self._latest = Outputs(result, self._device)
+        outputs = self._latest = Outputs(result, self.device)
         answer.update(structure=outputs.structure, outputs=[leaf.header() for leaf in outputs.leaves])
         exchange, offsets = self._attached(), outputs.offsets(start)
         return native.encode(
@@ -222,7 +222,7 @@ class Runner:
     def _call_guarded(
         self, run: Callable[[Any], None], forward: Callable[..., Any], request: Message, answer: Message
     ) -> None:
-        guards = Guards(self._device, request["poison"])
+        guards = Guards(self.device, request["poison"])
         left_running: set[threading.Thread] = set()
 
         def guarded(*arguments: Any) -> Any:
@@ -242,7 +242,7 @@ class Runner:
         answer["late"] = finished_late or self._outputs_changed(request["inputs"]["outputs_offset"])
 
     def _call_traced(self, run: Callable[[Any], None], forward: Callable[..., Any], answer: Message) -> None:
-        if self._device.type == "cuda":
+        if self.device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
             before = torch.cuda.memory_allocated()
             run(forward)

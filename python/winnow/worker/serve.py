@@ -1,6 +1,7 @@
 """A worker's life: set up for its role, then answer the judge's requests one by one."""
 
 import faulthandler
+import importlib
 import os
 import sys
 import tempfile
@@ -61,6 +62,8 @@ def main() -> None:
         try:
             if role is None:
                 role, answer = _start(request)
+            elif "module" in request:  # A job that few workers have, and that is imported by those alone.
+                answer = importlib.import_module(f"winnow.worker.{request['module']}").answer(role, request)
             else:
                 answer = role.answer(request)
         except UserError as error:

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/source_text.hpp"
+#include "judge/evaluation.hpp"
+#include "judge/options.hpp"
+
+namespace winnow::judge {
+
+class Workshop;
+
+struct SizedProblem {
+  base::Source source;
+  std::vector<SizeChange> changes;
+};
+
+// Applies --set and --fit to a problem's text. Safe from many threads. Throws Failure and UsageError.
+class Sizer {
+ public:
+  explicit Sizer(Workshop& workshop);
+  ~Sizer();
+  SizedProblem apply(const base::Source& problem, const Options& options);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace winnow::judge
