@@ -8,8 +8,8 @@
 #include <cstring>
 #include <vector>
 
-#include "base/cancel.hpp"
 #include "base/errors.hpp"
+#include "base/file_lock.hpp"
 #include "base/unique_fd.hpp"
 
 namespace winnow::llm {
@@ -29,10 +29,7 @@ class Ledger {
     std::filesystem::create_directories(path.parent_path());
     file_.reset(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (!file_) base::throw_errno("cannot open " + path.string());
-    while (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
-      if (errno != EWOULDBLOCK) base::throw_errno("cannot lock " + path.string());
-      base::sleep_for(0.002);
-    }
+    base::wait_for_file_lock(file_.get(), LOCK_EX, path.string());
     const std::string bytes = base::try_read_file(path).value_or("");
     bookings.resize(bytes.size() / sizeof(Booking));
     if (!bookings.empty()) std::memcpy(bookings.data(), bytes.data(), bookings.size() * sizeof(Booking));
