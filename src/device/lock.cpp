@@ -1,58 +1,157 @@
 #include "device/lock.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <cerrno>
+#include <map>
+#include <optional>
+#include <set>
 
-#include "base/cancel.hpp"
 #include "base/errors.hpp"
+#include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "base/trace.hpp"
+#include "base/unique_fd.hpp"
+#include "device/nvml.hpp"
+#include "device/turns.hpp"
 
 namespace winnow::device {
 namespace {
 
+constexpr double kLongUseSeconds = 0.3;
+
 thread_local bool this_thread_holds_lock = false;
 
-base::UniqueFd take_file_lock(const std::string& path, int operation) {
-  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW;
-  // In /tmp, O_CREAT is refused on another user's file.
-  base::UniqueFd file(open(path.c_str(), kFlags));
-  if (!file) {
-    file.reset(open(path.c_str(), kFlags | O_CREAT, 0444));
-    if (!file) base::throw_errno("cannot open the device lock " + path);
-    fchmod(file.get(), 0444);
+// In one order for everybody, so that two jobs of several ranks cannot wait for each other.
+std::set<std::string> device_names(const Specs& device) {
+  std::set<std::string> names{device.gpu ? device.gpu->uuid : "cpu"};
+  for (const Rank& rank : device.ranks) {
+    if (!rank.uuid.empty()) names.insert(rank.uuid);
   }
-  while (flock(file.get(), operation | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK && errno != EINTR) base::throw_errno("cannot take the device lock " + path);
-    base::sleep_for(0.002);
-  }
-  return file;
+  return names;
 }
 
-// Explicitly, because a child that another thread has just forked holds a copy of the descriptor.
-void release_file_lock(const base::UniqueFd& file) { flock(file.get(), LOCK_UN); }
-
-}  // namespace
-
-DeviceLock::DeviceLock(const Specs& device, Purpose purpose) {
-  if (this_thread_holds_lock) return;
+std::string lock_stem(const std::string& device_name) {
   // Not TMPDIR: every user and every job must come to the same file.
   const std::string folder = base::environment_variable("WINNOW_LOCK_DIR").value_or("/tmp");
   mkdir(folder.c_str(), 0777);  // If it is still missing, open() says so.
-  const std::string stem = folder + "/winnow-" + (device.gpu ? device.gpu->uuid : "cpu");
-  // Whoever waits holds the gate, so a stream of users cannot starve a measurement.
-  const base::UniqueFd gate = take_file_lock(stem + ".gate", LOCK_EX);
-  file_ = take_file_lock(stem + ".lock", purpose == Purpose::Measure ? LOCK_EX : LOCK_SH);
-  release_file_lock(gate);
+  return folder + "/winnow-" + device_name;
+}
+
+Turns& turns_at(const std::string& stem) {
+  struct Devices {
+    std::mutex mutex;
+    std::map<std::string, Turns> turns;
+  };
+  // A forked child starts afresh: the threads whose turn it was are not there to end it.
+  static Devices* devices = (pthread_atfork(nullptr, nullptr, [] { devices = new Devices; }), new Devices);
+  const std::lock_guard lock(devices->mutex);
+  return devices->turns[stem];
+}
+
+class LockFile {
+ public:
+  explicit LockFile(std::string path) : path_(std::move(path)) {
+    constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW;
+    // In /tmp, O_CREAT is refused on another user's file.
+    file_.reset(open(path_.c_str(), kFlags));
+    if (file_) return;
+    file_.reset(open(path_.c_str(), kFlags | O_CREAT, 0444));
+    if (!file_) base::throw_errno("cannot open the device lock " + path_);
+    fchmod(file_.get(), 0444);
+  }
+  LockFile(const LockFile&) = delete;
+  // Explicitly, because a child that another thread has just forked holds a copy of the descriptor.
+  ~LockFile() { flock(file_.get(), LOCK_UN); }
+
+  void take(int operation) const { base::wait_for_file_lock(file_.get(), operation, path_); }
+  bool try_take() const { return flock(file_.get(), LOCK_EX | LOCK_NB) == 0; }
+
+ private:
+  std::string path_;
+  base::UniqueFd file_;
+};
+
+class Turn {
+ public:
+  Turn(Turns& turns, DeviceLock::Purpose purpose) : turns_(turns) {
+    if (purpose == DeviceLock::Purpose::Use) {
+      seat_ = turns.begin_use();
+    } else {
+      turns.begin_measurement();
+    }
+  }
+  Turn(const Turn&) = delete;
+  ~Turn() { seat_ ? turns_.end_use(*seat_) : turns_.end_measurement(); }
+
+  bool is_use() const { return seat_.has_value(); }
+  bool offer_to_give_way() { return seat_ && turns_.offer_to_give_way(*seat_); }
+
+ private:
+  Turns& turns_;
+  std::optional<Turns::Seat> seat_;
+};
+
+}  // namespace
+
+class DeviceLock::Hold {
+ public:
+  Hold(const std::string& device_name, Purpose purpose)
+      : stem_(lock_stem(device_name)), turn_(turns_at(stem_), purpose), file_(stem_ + ".lock") {
+    // Whoever waits holds the gate, so another process's stream of users cannot starve a measurement.
+    const LockFile gate(stem_ + ".gate");
+    gate.take(LOCK_EX);
+    file_.take(turn_.is_use() ? LOCK_SH : LOCK_EX);
+    constexpr double kLeastTracedSeconds = 0.001;
+    if (watch_.seconds() > kLeastTracedSeconds)
+      base::trace(turn_.is_use() ? "lock wait_to_use" : "lock wait_to_measure", watch_.seconds());
+    watch_ = {};
+  }
+  Hold(const Hold&) = delete;
+  ~Hold() {
+    if (!turn_.is_use()) base::trace("lock measure", watch_.seconds());
+  }
+
+  bool is_in_the_way() {
+    if (!turn_.is_use() || watch_.seconds() < kLongUseSeconds) return false;
+    return turn_.offer_to_give_way() || !LockFile(stem_ + ".gate").try_take();
+  }
+
+ private:
+  base::Stopwatch watch_;
+  std::string stem_;
+  Turn turn_;
+  LockFile file_;
+};
+
+DeviceLock::DeviceLock(const Specs& device, Purpose purpose) : gpu_(device.gpu ? device.gpu->uuid : "") {
+  if (this_thread_holds_lock) return;
+  for (const std::string& name : device_names(device))
+    holds_.push_back(std::make_unique<Hold>(name, purpose));
   this_thread_holds_lock = true;
 }
 
 DeviceLock::~DeviceLock() {
-  if (!file_) return;
-  release_file_lock(file_);
-  this_thread_holds_lock = false;
+  if (!holds_.empty()) this_thread_holds_lock = false;
+}
+
+void DeviceLock::give_way(const std::function<void()>& stop) {
+  if (holds_.size() != 1 || !holds_[0]->is_in_the_way()) return;
+  if (!gpu_.empty()) {
+    // A kernel runs on when its process is stopped. Stopping it again and again would only prolong that.
+    const GpuMonitor monitor(gpu_);
+    const std::optional<int> busy = monitor.busy_percent();
+    if (!busy || (kept_gpu_busy_ && *busy > 0)) return;
+    stop();
+    kept_gpu_busy_ = !monitor.falls_idle();
+    if (kept_gpu_busy_) return;
+  } else {
+    stop();
+  }
+  holds_[0].reset();
+  holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
 }
 
 }  // namespace winnow::device

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
+#include <vector>
 
-#include "base/unique_fd.hpp"
 #include "device/specs.hpp"
 
 namespace winnow::device {
 
 // Keeps a measurement apart from all other work of winnow on that device, in any thread or process.
-// It is flock() on a file, so it ends with its holder and cannot go stale. A thread that holds it may take it
-// again, but not go from Use to Measure. Waiting throws Cancelled.
+// It is flock() on a file, so it ends with its holder and cannot go stale; turns.hpp gives the order within a
+// process. A thread that holds it may take it again, but not go from Use to Measure. Waiting throws
+// Cancelled.
 class DeviceLock {
  public:
   enum class Purpose { Use, Measure };  // Many may use a device at once. One measures, alone.
@@ -18,8 +21,18 @@ class DeviceLock {
   DeviceLock(const DeviceLock&) = delete;
   ~DeviceLock();
 
+  // For a use that may last, such as a call that compiles or hangs: call this a few times a second. If a
+  // measurement is waiting, it calls `stop`, which has to keep the work from going on, and, once the device
+  // has fallen idle, lets the measurement go first. It returns holding the lock, and the caller resumes the
+  // work. It does nothing in a thread that held the lock already, nor for several GPUs.
+  void give_way(const std::function<void()>& stop);
+
  private:
-  base::UniqueFd file_;  // Empty if this thread held the lock already.
+  class Hold;
+
+  std::string gpu_;                           // Its UUID. Empty for the CPU.
+  std::vector<std::unique_ptr<Hold>> holds_;  // Of each rank's device. None if this thread held them already.
+  bool kept_gpu_busy_ = false;
 };
 
 }  // namespace winnow::device

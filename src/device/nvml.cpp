@@ -1,7 +1,10 @@
 #include "device/nvml.hpp"
 
+#include <array>
+#include <chrono>
 #include <utility>
 
+#include "base/cancel.hpp"
 #include "base/shared_library.hpp"
 
 namespace winnow::device {
@@ -15,11 +18,32 @@ struct NvmlProcess {
   unsigned compute_instance;
 };
 
+struct NvmlSample {
+  unsigned long long microseconds;  // Since 1970.
+  union {
+    double wide;
+    unsigned percent;
+  };
+};
+
 template <typename... Arguments>
 bool nvml_call(const char* name, Arguments... arguments) {
   static const base::SharedLibrary library{"libnvidia-ml.so.1"};
   auto* function = library.find<int(Arguments...)>(name);
   return function != nullptr && function(arguments...) == 0;
+}
+
+std::vector<NvmlSample> busy_samples_since(void* device, unsigned long long microseconds) {
+  constexpr int kGpuUtilisation = 1;
+  std::vector<NvmlSample> samples(256);
+  auto count = static_cast<unsigned>(samples.size());
+  int type = 0;
+  if (!nvml_call("nvmlDeviceGetSamples", device, kGpuUtilisation, microseconds, &type, &count,
+                 samples.data()))
+    return {};
+  samples.resize(count);
+  std::erase_if(samples, [&](const NvmlSample& sample) { return sample.microseconds <= microseconds; });
+  return samples;
 }
 
 }  // namespace
@@ -61,6 +85,35 @@ std::optional<double> GpuMonitor::joules() const {
   if (device_ == nullptr || !nvml_call("nvmlDeviceGetTotalEnergyConsumption", device_, &millijoules))
     return {};
   return static_cast<double>(millijoules) / 1e3;
+}
+
+std::optional<int> GpuMonitor::busy_percent() const {
+  std::array<unsigned, 2> kernels_and_memory{};
+  if (device_ == nullptr || !nvml_call("nvmlDeviceGetUtilizationRates", device_, kernels_and_memory.data()))
+    return {};
+  return static_cast<int>(kernels_and_memory[0]);
+}
+
+bool GpuMonitor::falls_idle() const {
+  // A kernel that runs for this much of a period cannot be rounded to 0%.
+  constexpr auto kNoticeable = std::chrono::milliseconds(30);
+  const auto from = std::chrono::duration_cast<std::chrono::microseconds>(
+      (std::chrono::system_clock::now() + kNoticeable).time_since_epoch());
+  for (const auto patience = base::Deadline::after(2.2); device_ != nullptr && !patience.passed();) {
+    base::sleep_for(0.02);
+    const std::vector<NvmlSample> samples = busy_samples_since(device_, from.count());
+    for (const NvmlSample& sample : samples) {
+      if (sample.percent == 0) return true;
+    }
+    if (samples.size() >= 2) break;
+  }
+  return false;
+}
+
+std::string GpuMonitor::driver_version() const {
+  std::array<char, 96> text{};
+  const auto room = static_cast<unsigned>(text.size() - 1);
+  return device_ != nullptr && nvml_call("nvmlSystemGetDriverVersion", text.data(), room) ? text.data() : "";
 }
 
 }  // namespace winnow::device

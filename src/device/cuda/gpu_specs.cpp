@@ -3,6 +3,7 @@
 #include "device/architecture.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/cuda/gpu.hpp"
+#include "device/nvml.hpp"
 
 namespace winnow::device {
 namespace {
@@ -56,6 +57,8 @@ Specs query_gpu(DeviceId id) {
       .max_shared_bytes_per_block = ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
       .reserved_shared_bytes_per_block = ask(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK),
   };
+  if (const std::string release = GpuMonitor(gpu.uuid).driver_version(); !release.empty())
+    gpu.driver += " (" + release + ")";
   gpu.peaks = dense_peaks(gpu, name.data());
   return {.id = id,
           .name = name.data(),
