@@ -178,7 +178,8 @@ measure::CallTimer& call_timer() { return *opened().timer; }
 
 measure::CallPlan parse_call_plan(std::string_view json) {
   const Json plan = Json::parse(json);
-  return {plan.at("timed"), plan.at("cold_cache"), plan.at("list_activities"), plan.at("hold_us")};
+  return {plan.at("timed"), plan.at("cold_cache"), plan.at("list_activities"), plan.at("hold_us"),
+          plan.value("events", false)};
 }
 
 std::string hand_over(std::string_view json) {

@@ -55,7 +55,8 @@ class Duel {
       }
       watch.look();
       if (!on_gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
-      if (pairs >= measure::StoppingRule::kLeastPairs && rule_.enough(pairs, speedup(), clock.seconds()))
+      if (pairs >= measure::StoppingRule::kLeastPairs && has_wanted_calls(pairs) &&
+          rule_.enough(pairs, speedup(), clock.seconds()))
         break;
     }
     reject_remembered_answers();
@@ -65,6 +66,14 @@ class Duel {
 
  private:
   Side& candidate() { return sides_.front(); }
+
+  bool wants_events() const { return on_gpu_ && hearing_.options.timer == Timer::Events; }
+
+  bool has_wanted_calls(std::size_t pairs) const {
+    return std::all_of(sides_.begin(), sides_.end(), [&](const Side& side) {
+      return static_cast<int>(pairs) * side.calls_per_block >= hearing_.options.timed_calls.value_or(0);
+    });
+  }
 
   Side& fastest_opponent() {
     return *std::min_element(sides_.begin() + 1, sides_.end(), [](const Side& a, const Side& b) {
@@ -79,7 +88,8 @@ class Duel {
   Sample call(Side& side, const Expectation& draw) {
     const Expectation& first = hearing_.plan.timed.front();
     const Rehearsal rehearsal{&draw == &first ? &first + 1 : &first, side.rehearsals};
-    const measure::CallPlan plan{.timed = true, .cold_cache = !hearing_.options.warm_cache};
+    const measure::CallPlan plan{
+        .timed = true, .cold_cache = !hearing_.options.warm_cache, .events = wants_events()};
     const CallResult result =
         side.station.call(draw, nullptr, CallKind::Plain, plan, hearing_.tolerance, rehearsal);
     if (&side == &candidate()) reject_if_wrong(result);
@@ -164,7 +174,7 @@ class Duel {
 
   void report(const GpuWatch& watch) {
     Side& opponent = fastest_opponent();
-    Timing timing{.timer = candidate().station.runner().timer(),
+    Timing timing{.timer = wants_events() ? "events" : candidate().station.runner().timer(),
                   .cache = on_gpu_ && !hearing_.options.warm_cache ? "cold" : "warm",
                   .baseline = opponent.name,
                   .inputs = describe(hearing_.plan.timed.front().signature),
@@ -188,7 +198,7 @@ class Duel {
     if (auto busy = cpu_watch_.finding()) findings.push_back(std::move(*busy));
     weigh_host_time(timing, opponent);
     warn_of_idle_baseline(timing, opponent);
-    if (timing.timer == "events")
+    if (timing.timer == "events" && !wants_events())
       findings.push_back(
           note("no_cupti",
                "CUPTI is not available, so the times come from events, which add several microseconds"));

@@ -18,6 +18,7 @@ struct CallPlan {
   bool list_activities = false;
   double hold_us =
       0;  // Keep the caller's stream busy this long first, so that unordered work on others shows.
+  bool events = false;  // Use events, even where there is CUPTI.
 };
 
 struct CallRecord {

@@ -36,6 +36,7 @@ enum class Origin { Own, Other, Graph };
 struct Trace {
   std::mutex mutex;
   CUpti_SubscriberHandle subscriber = nullptr;
+  bool recording = false;
   bool attributing = false;
   std::vector<std::pair<std::uint32_t, Traced>> records;  // With the id of the call that launched each.
   std::size_t dropped = 0;
@@ -137,12 +138,19 @@ bool is_own(std::uint32_t launch, const Activity& activity) {
 bool start() {
   const bool started = WINNOW_CUPTI(cuptiSubscribe, &trace().subscriber, note_api_call, nullptr) &&
                        WINNOW_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, read_buffer) &&
-                       WINNOW_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) &&
-                       WINNOW_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMCPY) &&
-                       WINNOW_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMCPY2) &&
-                       WINNOW_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMSET);
+                       record_activities(true);
   if (started) attribute_launches(true);
   return started;
+}
+
+bool record_activities(bool on) {
+  if (std::exchange(trace().recording, on) == on) return true;
+  bool all = true;
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+    all = all && (on ? WINNOW_CUPTI(cuptiActivityEnable, kind) : WINNOW_CUPTI(cuptiActivityDisable, kind));
+  }
+  return all;
 }
 
 void attribute_launches(bool on) {

@@ -10,6 +10,8 @@ namespace winnow::measure::cupti {
 
 // False if there is no CUPTI, or another tool holds it.
 bool start();
+// On from the start. It costs some microseconds in each launch. False if CUPTI refuses.
+bool record_activities(bool on);
 
 // While on, each launch is traced to the library that made it. That slows launches, so it is off for timed
 // calls.

@@ -18,13 +18,14 @@ void wait_for_gpu() { check(cuda().cuCtxSynchronize(), "waiting for the GPU"); }
 // Brings the GPU to the same state before every call.
 class StartingLine {
  public:
-  StartingLine(int index, const device::CudaModule& module)
+  explicit StartingLine(int index)
       : blocks_(device::attribute(index, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * 8),
         bytes_(kCacheMultiple * device::attribute(index, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
-        zeros_(bytes_),
-        begin_(module.function(kBeginKernel)) {
+        zeros_(bytes_) {
     check(cuda().cuMemsetD8Async(zeros_.address(), 0, bytes_, nullptr), "filling memory");
   }
+
+  const device::CudaModule& module() const { return module_; }
 
   void reach(bool cold_cache) const {
     if (cold_cache) end_persistence();
@@ -47,30 +48,77 @@ class StartingLine {
   unsigned blocks_;
   std::size_t bytes_;
   device::CudaAllocation zeros_;
-  CUfunction begin_;
+  device::CudaModule module_{embedded::timer_kernels()};
+  CUfunction begin_ = module_.function(kBeginKernel);
+};
+
+// It sees only the caller's stream. So it does not wait for the others before an untimed call's hand-over,
+// and work that was not joined shows as a wrong output.
+class EventTimer final : public CallTimer {
+ public:
+  explicit EventTimer(std::shared_ptr<const StartingLine> starting_line)
+      : starting_line_(std::move(starting_line)) {
+    for (CUevent* event : {&start_, &end_})
+      check(cuda().cuEventCreate(event, CU_EVENT_DEFAULT), "making an event");
+  }
+
+  std::string name() const override { return "events"; }
+
+  void before_call(const CallPlan& plan) override {
+    timed_ = plan.timed;
+    starting_line_->reach(plan.cold_cache);
+    watch_ = {};
+    check(cuda().cuEventRecord(start_, nullptr), "recording an event");
+  }
+
+  void after_return() override {
+    check(cuda().cuEventRecord(end_, nullptr), "recording an event");
+    if (timed_) wait_for_gpu();
+    host_us_ = watch_.seconds() * 1e6;
+  }
+
+  CallRecord finish(int /*gathers*/) override {
+    wait_for_gpu();
+    float milliseconds = 0;
+    check(cuda().cuEventElapsedTime(&milliseconds, start_, end_), "reading an event");
+    return {milliseconds * 1e3, milliseconds * 1e3, host_us_};
+  }
+
+ private:
+  std::shared_ptr<const StartingLine> starting_line_;
+  CUevent start_ = nullptr;
+  CUevent end_ = nullptr;
+  bool timed_ = false;
+  base::Stopwatch watch_;
+  double host_us_ = 0;
 };
 
 class CuptiTimer final : public CallTimer {
  public:
-  explicit CuptiTimer(int index) : starting_line_(index, module_) {}
+  explicit CuptiTimer(std::shared_ptr<const StartingLine> starting_line)
+      : starting_line_(std::move(starting_line)) {}
 
   std::string name() const override { return "cupti"; }
 
   void before_call(const CallPlan& plan) override {
     plan_ = plan;
     cupti::attribute_launches(!plan.timed);
-    starting_line_.reach(plan.cold_cache);
+    cupti::record_activities(!plan.events);
+    if (plan.events) return events_.before_call(plan);
+    starting_line_->reach(plan.cold_cache);
     if (plan.hold_us > 0) device::launch(hold_, 1, 1, static_cast<std::uint64_t>(plan.hold_us * 1e3));
     watch_ = {};
   }
 
   void after_return() override {
+    if (plan_.events) return events_.after_return();
     if (!plan_.timed) device::launch(returned_, 1, 1);
     wait_for_gpu();
     host_us_ = watch_.seconds() * 1e6;
   }
 
   CallRecord finish(int gathers) override {
+    if (plan_.events) return events_.finish(gathers);
     CallRecord record = read(gathers).value_or(CallRecord{.span_us = host_us_, .kernel_us = host_us_});
     record.host_us = host_us_;
     return record;
@@ -90,52 +138,11 @@ class CuptiTimer final : public CallTimer {
     return records ? read_timeline(std::move(*records), plan_, gathers) : std::nullopt;
   }
 
-  device::CudaModule module_{embedded::timer_kernels()};
-  CUfunction hold_ = module_.function(kHoldKernel);
-  CUfunction returned_ = module_.function(kReturnKernel);
-  StartingLine starting_line_;
+  std::shared_ptr<const StartingLine> starting_line_;
+  CUfunction hold_ = starting_line_->module().function(kHoldKernel);
+  CUfunction returned_ = starting_line_->module().function(kReturnKernel);
+  EventTimer events_{starting_line_};
   CallPlan plan_;
-  base::Stopwatch watch_;
-  double host_us_ = 0;
-};
-
-// It sees only the caller's stream. So it does not wait for the others before an untimed call's hand-over,
-// and work that was not joined shows as a wrong output.
-class EventTimer final : public CallTimer {
- public:
-  explicit EventTimer(int index) : starting_line_(index, module_) {
-    for (CUevent* event : {&start_, &end_})
-      check(cuda().cuEventCreate(event, CU_EVENT_DEFAULT), "making an event");
-  }
-
-  std::string name() const override { return "events"; }
-
-  void before_call(const CallPlan& plan) override {
-    timed_ = plan.timed;
-    starting_line_.reach(plan.cold_cache);
-    watch_ = {};
-    check(cuda().cuEventRecord(start_, nullptr), "recording an event");
-  }
-
-  void after_return() override {
-    check(cuda().cuEventRecord(end_, nullptr), "recording an event");
-    if (timed_) wait_for_gpu();
-    host_us_ = watch_.seconds() * 1e6;
-  }
-
-  CallRecord finish(int /*gathers*/) override {
-    wait_for_gpu();
-    float milliseconds = 0;
-    check(cuda().cuEventElapsedTime(&milliseconds, start_, end_), "reading an event");
-    return {milliseconds * 1e3, milliseconds * 1e3, host_us_};
-  }
-
- private:
-  device::CudaModule module_{embedded::timer_kernels()};
-  StartingLine starting_line_;
-  CUevent start_ = nullptr;
-  CUevent end_ = nullptr;
-  bool timed_ = false;
   base::Stopwatch watch_;
   double host_us_ = 0;
 };
@@ -143,11 +150,13 @@ class EventTimer final : public CallTimer {
 }  // namespace
 
 std::unique_ptr<CallTimer> open_gpu_timer(device::DeviceId id, bool use_cupti) {
-  if (use_cupti && cupti::start()) {
-    auto timer = std::make_unique<CuptiTimer>(id.index);
+  const bool has_cupti = use_cupti && cupti::start();
+  const auto starting_line = std::make_shared<const StartingLine>(id.index);
+  if (has_cupti) {
+    auto timer = std::make_unique<CuptiTimer>(starting_line);
     if (timer->works()) return timer;
   }
-  return std::make_unique<EventTimer>(id.index);
+  return std::make_unique<EventTimer>(starting_line);
 }
 
 }  // namespace winnow::measure
