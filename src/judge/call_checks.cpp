@@ -22,6 +22,10 @@ std::string overrun_text(std::uint64_t before, std::uint64_t after) {
                    : fmt::format("at least {} bytes were written before the start of", before);
 }
 
+std::string input_name(int index, const Expectation& expectation) {
+  return index < std::ssize(expectation.signature) ? fmt::format("input {}", index) : "the output's gradient";
+}
+
 std::optional<lint::Finding> check_headers(const Json& answer, const Expectation& expectation) {
   const std::string structure = answer.at("structure");
   const std::vector<OutputHeader> outputs = headers_from_json(answer.at("outputs"));
@@ -73,22 +77,45 @@ std::optional<lint::Finding> check_answer(const Json& answer, const measure::Cal
                      "the shape or the strides of an input are not left as the reference leaves them",
                      "use the methods that return a view, not those that end in an underscore");
   }
+  if (const Json buffers = answer.value("changed_buffers", Json::array()); !buffers.empty()) {
+    return rejection("wrong_buffer",
+                     fmt::format("buffer {} was changed, and the reference leaves it alone",
+                                 base::shorten(buffers.at(0).get<std::string>(), kLongestQuote)),
+                     "update running statistics only in training mode");
+  }
   return std::nullopt;
 }
 
-std::optional<lint::Finding> check_inputs(const Json& report) {
+lint::Finding mismatch(const Target& target, const std::string& explanation) {
+  std::string message = fmt::format("in {}, {}", target.name, explanation);
+  switch (target.role) {
+    case Target::Role::Gradient:
+      return rejection(
+          "wrong_gradient", std::move(message),
+          "return a gradient for every input and parameter; the one that backward gets may have any strides");
+    case Target::Role::Buffer:
+      return rejection("wrong_buffer", std::move(message), "update every buffer as the reference does");
+    case Target::Role::Input:
+      return rejection("input_modified", std::move(message));
+    case Target::Role::Output:
+      break;
+  }
+  return rejection("wrong_output", std::move(message));
+}
+
+std::optional<lint::Finding> check_inputs(const Json& report, const Expectation& expectation) {
   if (const Json& modified = report.at("modified"); !modified.empty()) {
     return rejection(
         "input_modified",
-        fmt::format("{} bytes of input {} were overwritten, and the reference leaves it alone",
-                    modified[0].at(1).get<std::uint64_t>(), modified[0].at(0).get<int>()),
+        fmt::format("{} bytes of {} were overwritten, and the reference leaves it alone",
+                    modified[0].at(1).get<std::uint64_t>(), input_name(modified[0].at(0), expectation)),
         "write into a new tensor, such as torch::empty_like(x): the caller still owns its inputs");
   }
   if (const Json& overruns = report.at("overruns"); !overruns.empty()) {
     const Json& first = overruns[0];
     return rejection(
         "out_of_bounds",
-        fmt::format("{} input {}", overrun_text(first.at(1), first.at(2)), first.at(0).get<int>()),
+        fmt::format("{} {}", overrun_text(first.at(1), first.at(2)), input_name(first.at(0), expectation)),
         kGuardEveryStore);
   }
   return std::nullopt;

@@ -13,6 +13,7 @@ namespace winnow::judge {
 std::optional<lint::Finding> check_answer(const Json& answer, const measure::CallRecord& record,
                                           const Expectation& expectation);
 // From the reference worker's look at the exchange: inputs that were changed or overrun.
-std::optional<lint::Finding> check_inputs(const Json& report);
+std::optional<lint::Finding> check_inputs(const Json& report, const Expectation& expectation);
+lint::Finding mismatch(const Target& target, const std::string& explanation);
 
 }  // namespace winnow::judge

@@ -134,10 +134,9 @@ void judge_kernel_share(Hearing& hearing) {
 void reject_if_wrong(const CallResult& result) {
   if (!result.finding) return;
   Failure rejected{Verdict::Incorrect, *result.finding};
-  if (rejected.finding.code == "wrong_output") {
-    rejected.finding.remedy = draw_remedy(result.expectation.draw);
-    rejected.against_random = result.expectation.random;
-  }
+  const std::string& code = rejected.finding.code;
+  if (code == "wrong_output") rejected.finding.remedy = draw_remedy(result.expectation.draw);
+  rejected.against_random = result.expectation.random && (code == "wrong_output" || code == "wrong_gradient");
   throw std::move(rejected);
 }
 
@@ -160,14 +159,19 @@ void check_draws(Hearing& hearing) {
   const bool timed_sizes_are_new =
       std::none_of(plan.own.begin(), plan.own.end(),
                    [&](const Expectation& own) { return own.signature == timed.signature; });
-  hearing.evaluation.planned_trials =
-      static_cast<int>(plan.own.size() + (timed_sizes_are_new ? 1 : 0) + second.size() + plan.varied.size());
+  std::size_t planned = plan.own.size() + (timed_sizes_are_new ? 1 : 0) + second.size() + plan.varied.size();
+  for (const Plan& other : plan.other_shapes) planned += other.own.size() + other.varied.size();
+  hearing.evaluation.planned_trials = static_cast<int>(planned);
 
   Score score(hearing);
   for (const Expectation& own : plan.own) score.run(own);
   if (timed_sizes_are_new) score.run(timed);
   for (const Expectation& own : second) score.run(own);
   for (const VariedDraw& varied : plan.varied) score.run(varied.expectation, &varied.own);
+  for (const Plan& other : plan.other_shapes) {
+    for (const Expectation& own : other.own) score.run(own);
+    for (const VariedDraw& varied : other.varied) score.run(varied.expectation, &varied.own);
+  }
   if (score.excused() > 0) {
     hearing.evaluation.findings.push_back(
         note("unstable_elements", fmt::format("{} elements differ but were left out: the reference itself "

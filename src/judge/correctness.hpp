@@ -22,7 +22,8 @@ struct Hearing {
 // Throws the Failure for a call that was wrong.
 void reject_if_wrong(const CallResult& result);
 
-// The problem's own draws on both instances, the timed sizes, and the varied draws.
+// The problem's own draws on both instances, the timed sizes, the varied draws, and the other recorded
+// shapes.
 void check_draws(Hearing& hearing);
 // What ran, and whether any of it was the candidate's own. Gives the peak memory.
 std::uint64_t trace_call(Hearing& hearing);

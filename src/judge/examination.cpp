@@ -28,7 +28,8 @@ auto distrusting(const Step& step) {
 
 Examination::Examination(Workshop& workshop, Session& session, const Plan& plan,
                          const base::Source& candidate, const Options& options, const ToolHost* host)
-    : station_(session.reference(), start_examined(workshop, session.reference().device(), options, host)),
+    : station_(session.reference(), start_examined(workshop, session.reference().device(),
+                                                   session.with_problem_files(options), host)),
       tolerance_(options) {
   runner().load_problem(session.reference().problem(), options);
   distrusting([&] {

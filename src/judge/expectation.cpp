@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/names.hpp"
 #include "compare/json.hpp"
 
 namespace winnow::judge {
@@ -27,10 +28,12 @@ Expectation expectation_from_json(const Json& json) {
       .random = json.at("random"),
       .carried = json.at("carried"),
       .inexact_because = base::optional_field<std::string>(json, "inexact_because").value_or(""),
+      .seconds = json.at("seconds"),
   };
   for (const Json& item : json.at("targets")) {
     expectation.targets.push_back(
-        {item.at("name"), item.at("dtype"), item.at("count"), item.at("bytes"), item.at("scale")});
+        {item.at("name"), item.at("dtype"), item.at("count"), item.at("bytes"), item.at("scale"),
+         *base::from_name<Target::Role>(item.at("role").get<std::string>()), item.value("rank", 0)});
   }
   return expectation;
 }

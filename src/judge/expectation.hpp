@@ -16,14 +16,20 @@ struct OutputHeader {
   std::string device;  // "cpu" or "cuda".
 };
 
-// A tensor to match: an output, or an input that the reference changes.
+// A tensor to match: an output, a gradient, or an input or buffer that the reference changes.
 struct Target {
+  enum class Role { Output, Gradient, Buffer, Input };
+
   std::string name;
   std::string dtype;
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   compare::Scale scale;
+  Role role = Role::Output;
+  int rank = 0;
 };
+
+constexpr auto names(Target::Role) { return std::array{"output", "gradient", "buffer", "input"}; }
 
 struct Expectation {
   Draw draw;
@@ -44,6 +50,7 @@ struct Expectation {
   bool random = false;
   std::vector<std::string> carried;  // State that the call changed, to be restored before each.
   std::string inexact_because;       // Why there is no float64 result, if there is none.
+  double seconds = 0;                // That the reference's call took.
 };
 
 // These throw Json::exception for a wrong shape.

@@ -21,6 +21,12 @@ lint::Finding note(std::string code, std::string message) {
   return {std::move(code), lint::Severity::Note, std::move(message)};
 }
 
+void add_new_findings(const lint::Findings& more, lint::Findings& findings) {
+  for (const lint::Finding& finding : more) {
+    if (!lint::has_code(findings, finding.code)) findings.push_back(finding);
+  }
+}
+
 Fault fault_from_json(const Json& json) {
   constexpr std::size_t kLongestMessage = 2500;
   return {base::from_name<Fault::Kind>(json.at("kind").get<std::string>()).value_or(Fault::Kind::Exception),
@@ -33,7 +39,7 @@ Failure blame_problem(const Fault& fault) {
   if (fault.kind == Fault::Kind::OutOfMemory) {
     return failure(Verdict::InfrastructureError, "out_of_memory",
                    "the reference ran out of memory: " + fault.message,
-                   "use a device with more free memory, or smaller sizes");
+                   "--fit shrinks the problem to the memory at hand");
   }
   switch (fault.stage) {
     case Fault::Stage::Worker:
@@ -67,6 +73,14 @@ Failure blame_candidate(const Fault& fault, const std::string& during) {
     result.finding.remedy = "keep the candidate in one file, and import only installed packages";
   } else if (fault.kind == Fault::Kind::DeviceFault) {
     result.finding.remedy = "check the bounds and the alignment of every access; --sanitize names the line";
+  } else if (fault.kind == Fault::Kind::MissingGradient) {
+    result.verdict = Verdict::Incorrect;
+    result.finding.remedy =
+        "keep the reference's parameters as they are, and call your kernels from a "
+        "torch.autograd.Function that has a backward";
+  } else if (fault.kind == Fault::Kind::MissingBuffer) {
+    result.verdict = Verdict::Incorrect;
+    result.finding.remedy = "keep the reference's buffers under their names, and update them as it does";
   }
   return result;
 }

@@ -20,6 +20,8 @@ struct Failure {
 Failure failure(Verdict verdict, std::string code, std::string message, std::string remedy = {});
 lint::Finding warning(std::string code, std::string message, std::string remedy = {});
 lint::Finding note(std::string code, std::string message);
+// Adds those whose code is not there yet.
+void add_new_findings(const lint::Findings& more, lint::Findings& findings);
 
 // Turns the ways in which a stage can end early into one.
 template <typename Stage>
@@ -46,7 +48,9 @@ struct Fault {
     OutOfMemory,
     DeviceFault,
     Crash,
-    Timeout
+    Timeout,
+    MissingGradient,
+    MissingBuffer
   };
   // "worker" is winnow's own code in the worker.
   enum class Stage { Problem, Inputs, Candidate, Constructor, Forward, Worker };
@@ -59,8 +63,8 @@ struct Fault {
 };
 
 constexpr auto names(Fault::Kind) {
-  return std::array{"exception",     "syntax_error", "missing_package", "incomplete",
-                    "out_of_memory", "device_fault", "crash",           "timeout"};
+  return std::array{"exception",    "syntax_error", "missing_package", "incomplete",       "out_of_memory",
+                    "device_fault", "crash",        "timeout",         "missing_gradient", "missing_buffer"};
 }
 constexpr auto names(Fault::Stage) {
   return std::array{"problem", "inputs", "candidate", "constructor", "forward", "worker"};

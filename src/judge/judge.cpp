@@ -73,7 +73,7 @@ ProblemReport Judge::audit(const base::Source& problem, const Options& options, 
   const auto failed = failure_of([&] {
     const auto session = state_->sessions.open(problem, options);
     report.sizes = session->sizes();
-    const auto plan = session->plan(options, true);
+    const auto plan = session->plan(options);
     report.findings = plan->findings;
     report.inputs = describe_ranges(plan->signatures);
     report.timed_inputs = describe(plan->timed.front().signature);

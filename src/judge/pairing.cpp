@@ -89,7 +89,7 @@ State state_from_json(const Json& json) {
   return state;
 }
 
-ReferenceState::ReferenceState(const State& first, const State& second) {
+ReferenceState::ReferenceState(const State& first, const State& second, bool recorded) : recorded_(recorded) {
   for (std::size_t i = 0; i < first.size(); ++i) {
     if (i >= second.size() || first[i].fingerprint.ordered != second[i].fingerprint.ordered)
       random_.insert(first[i].name);
@@ -129,11 +129,9 @@ Pairing pair_state(const State& reference, const ReferenceState& kinds, const St
       if (entry.parameter) pairing.unpaired.push_back(entry.name);
       continue;
     }
-    // A buffer that is not random is the candidate's own business: its mask may have another form under that
-    // name.
-    const bool differs =
-        contents_of(*partner) != contents_of(entry) && (entry.parameter || kinds.is_random(entry.name));
-    pairing.pairs.push_back({entry.name, partner->name, perturb || differs});
+    const bool copy = perturb || (contents_of(*partner) != contents_of(entry) && kinds.must_match(entry));
+    const bool same_order = copy || partner->fingerprint.ordered == entry.fingerprint.ordered;
+    pairing.pairs.push_back({entry.name, partner->name, copy, same_order});
   }
   return pairing;
 }

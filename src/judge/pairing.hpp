@@ -28,20 +28,27 @@ State state_from_json(const Json& json);
 class ReferenceState {
  public:
   ReferenceState() = default;
-  ReferenceState(const State& first, const State& second);
+  // With `recorded`, the buffers hold a real model's values, which a candidate cannot make for itself.
+  ReferenceState(const State& first, const State& second, bool recorded);
 
   bool is_random(const std::string& name) const { return random_.contains(name); }
+  // Any other buffer is the candidate's own business: its mask may have another form under that name.
+  bool must_match(const StateEntry& entry) const {
+    return entry.parameter || recorded_ || is_random(entry.name);
+  }
   // A norm's 1 and 0: a kernel that ignores it is right until it is perturbed.
   bool starts_constant(const StateEntry& entry) const;
 
  private:
   std::set<std::string> random_;
+  bool recorded_ = false;
 };
 
 struct Pair {
   std::string reference;
   std::string candidate;
-  bool copy = false;  // The candidate's value has to be replaced.
+  bool copy = false;        // The candidate's value has to be replaced.
+  bool same_order = false;  // It is not transposed, so its gradient can be compared.
 };
 
 struct Pairing {

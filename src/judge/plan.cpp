@@ -73,7 +73,8 @@ void add_varied_draws(Plan& plan, Reference& reference, bool graph, const Tolera
 
 std::optional<Expectation> nominal_draw(Reference& reference, const Plan& plan, std::uint64_t seed,
                                         const Tolerance& tolerance) {
-  auto expectation = reference.expect({seed, true, plan.weights[0]}, tolerance);
+  auto expectation = reference.expect(
+      {.seed = seed, .nominal = true, .weights = plan.weights[0], .input_set = plan.input_set}, tolerance);
   return expectation ? std::optional(std::move(*expectation)) : std::nullopt;
 }
 
@@ -95,7 +96,41 @@ void add_timed_draws(Plan& plan, Reference& reference, const Tolerance& toleranc
   }
 }
 
+// A recorded shape has no sizes to choose among, and the first shape has shown how the weights are used.
+Plan plan_other_shape(Reference& reference, const Plan& first, int input_set, const Options& options) {
+  constexpr int kDraws = 2;
+  const Tolerance tolerance(options);
+  Plan plan{first.seed, first.facts, first.weights, first.inventories, first.kinds};
+  plan.input_set = input_set;
+  for (int i = 0; i < std::min(kDraws, options.trials); ++i) {
+    const std::uint64_t seed = base::derive_seed(plan.seed, "shape", input_set * kDraws + i);
+    auto own =
+        reference.expect({.seed = seed, .weights = plan.weights[0], .input_set = input_set}, tolerance);
+    if (!own) throw blame_problem(own.error());
+    plan.own.push_back(std::move(*own));
+  }
+  if (options.draws == Draws::All) add_varied_draws(plan, reference, false, tolerance);
+  add_timed_draws(plan, reference, tolerance);
+  audit_plan(reference, plan, tolerance);
+  return plan;
+}
+
 }  // namespace
+
+const Plan& Plan::timed_on(const std::string& inputs) const {
+  const auto found = std::find_if(other_shapes.begin(), other_shapes.end(), [&](const Plan& other) {
+    return describe(other.timed.front().signature) == inputs;
+  });
+  return found != other_shapes.end() ? *found : *this;
+}
+
+double Plan::reference_seconds() const {
+  double seconds = 0;
+  for (const Expectation& draw : own) seconds += draw.seconds;
+  for (const VariedDraw& draw : varied) seconds += draw.expectation.seconds;
+  for (const Plan& other : other_shapes) seconds += other.reference_seconds();
+  return seconds;
+}
 
 std::vector<Expectation> more_timed_draws(Reference& reference, const Plan& plan, std::size_t count,
                                           const Tolerance& tolerance) {
@@ -134,7 +169,8 @@ Plan make_plan(Reference& reference, const Options& options, std::uint64_t seed,
     plan.weights[i] = {base::derive_seed(seed, "weights", i), training};
     plan.inventories[i] = reference.inventory(plan.weights[i]);
   }
-  plan.kinds = ReferenceState(plan.inventories[0].state, plan.inventories[1].state);
+  plan.kinds =
+      ReferenceState(plan.inventories[0].state, plan.inventories[1].state, plan.facts.checks_buffers);
 
   OwnDraws own = choose_own_draws(reference, plan.weights[0], seed, options);
   plan.own = std::move(own.usable);
@@ -145,6 +181,12 @@ Plan make_plan(Reference& reference, const Options& options, std::uint64_t seed,
   plan.signatures.push_back(plan.timed.front().signature);
   for (const VariedDraw& varied : plan.varied) plan.signatures.push_back(varied.expectation.signature);
   audit_plan(reference, plan, tolerance);
+  for (int input_set = 1; input_set < plan.facts.input_sets; ++input_set) {
+    Plan other = plan_other_shape(reference, plan, input_set, options);
+    plan.signatures.push_back(other.timed.front().signature);
+    add_new_findings(other.findings, plan.findings);
+    plan.other_shapes.push_back(std::move(other));
+  }
   return plan;
 }
 

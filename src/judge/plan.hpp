@@ -32,6 +32,14 @@ struct Plan {
   std::uint64_t matrix_flops = 0;
   std::uint64_t element_operations = 0;
   lint::Findings findings;
+
+  int input_set = 0;
+  std::vector<Plan> other_shapes;  // One for each further entry of the problem's INPUT_SETS.
+
+  // This plan or one of `other_shapes`, by a timing's `inputs`.
+  const Plan& timed_on(const std::string& inputs) const;
+  // What the reference's calls on the untimed draws took.
+  double reference_seconds() const;
 };
 
 inline constexpr std::size_t kPoolSize = 3;

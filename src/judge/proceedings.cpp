@@ -4,8 +4,7 @@
 
 #include "base/cancel.hpp"
 #include "base/text.hpp"
-#include "device/lock.hpp"
-#include "judge/least_time.hpp"
+#include "judge/measurements.hpp"
 #include "judge/sanitizer.hpp"
 #include "lint/static_check.hpp"
 
@@ -47,6 +46,13 @@ void Proceedings::evaluate() {
     return hear(*plan);
   } catch (const Failure& failed) {
     if (!failed.against_random) throw;
+    if (options_.mode == Mode::Train) {
+      evaluation_.findings.push_back(
+          note("random_reference",
+               "the reference draws random numbers in training mode, so a candidate "
+               "has to draw the same ones through PyTorch"));
+      throw;
+    }
     // A fused dropout cannot draw the same numbers as PyTorch's. Without dropout, the two can be compared.
     eval_plan_ = session_->plan(options_, false);
     if (eval_plan_->own.front().random) {
@@ -60,7 +66,6 @@ void Proceedings::evaluate() {
   evaluation_.findings.push_back(
       note("eval_mode",
            "the candidate does not match the reference's random numbers, so both were judged in eval mode"));
-  evaluation_.mode = "eval";
   evaluation_.trials.clear();
   evaluation_.errors.reset();
   hear(*eval_plan_);
@@ -108,7 +113,12 @@ void Proceedings::check_sandbox() {
 
 void Proceedings::start_candidate() {
   const device::Specs& device = session_->reference().device();
-  station_.emplace(session_->reference(), shared_.runners.take(device, options_));
+  // Few problems have files, so the worker starts while a new problem is still loading.
+  std::unique_ptr<Runner> runner;
+  if (!session_->reference().known_facts()) runner = shared_.runners.take(device, options_);
+  const Options granted = session_->with_problem_files(options_);
+  if (!runner || granted.allow_read != options_.allow_read) runner = shared_.runners.take(device, granted);
+  station_.emplace(session_->reference(), std::move(runner));
   check_sandbox();
   station_->runner().load_problem(session_->reference().problem(), options_);
   distrusting_answers([&] { station_->runner().load_candidate(candidate_, progress_); });
@@ -119,6 +129,8 @@ std::shared_ptr<const Plan> Proceedings::load() {
   session_ = shared_.sessions.open(problem_, options_);
   const device::Specs& device = session_->reference().device();
   prepare_sanitizer(shared_.workshop, device, options_);
+  evaluation_.backward = options_.backward;
+  evaluation_.ranks = options_.ranks;
   evaluation_.sizes = session_->sizes();
   evaluation_.seed = session_->seed(options_);
   evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : ""};
@@ -129,7 +141,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   std::atomic<bool> candidate_failed = false;
   auto planning = std::async(std::launch::async, [&, token = base::current_stop_token()] {
     const base::CancelScope scope(token);
-    auto plan = session_->plan(options_, true);
+    auto plan = session_->plan(options_);
     if (timed_ && !candidate_failed) session_->opponents(options_, *plan);
     return plan;
   });
@@ -137,19 +149,13 @@ std::shared_ptr<const Plan> Proceedings::load() {
   candidate_failed = failed.has_value();
   auto plan = planning.get();  // A broken problem comes first: it may be why the candidate failed.
   if (failed) throw Failure(*failed);
+  station_->runner().extend_timeout(options_.timeout_scale * plan->reference_seconds());
   return plan;
 }
 
-void Proceedings::describe_work(const Plan& plan, const Tolerance& tolerance) {
+void Proceedings::note_loosenings(const Plan& plan) {
+  const Tolerance tolerance(options_);
   const Expectation& timed = plan.timed.front();
-  Work work{timed.input_bytes + plan.inventories[0].bytes, plan.matrix_flops,
-            tolerance.coarsest_dtype(timed)};
-  for (const Target& target : timed.targets) work.output_bytes += target.bytes;
-  work.bytes += work.output_bytes;
-  work.element_operations = plan.element_operations;
-  evaluation_.work = work;
-  evaluation_.precision = work.dtype;
-
   std::vector<std::string> loosenings;
   if (tolerance.is_looser_than_default(timed))
     loosenings.emplace_back("the tolerance is wider than the default");
@@ -162,8 +168,10 @@ void Proceedings::describe_work(const Plan& plan, const Tolerance& tolerance) {
 
 void Proceedings::hear(const Plan& plan) {
   Hearing hearing{session_->reference(), plan, *station_, options_, evaluation_};
+  evaluation_.mode = plan.weights[0].training ? "train" : "eval";
   evaluation_.findings.insert(evaluation_.findings.end(), plan.findings.begin(), plan.findings.end());
-  describe_work(plan, hearing.tolerance);
+  describe_work(hearing);
+  note_loosenings(plan);
   distrusting_answers([&] {
     say("checking");
     check_draws(hearing);
@@ -174,34 +182,10 @@ void Proceedings::hear(const Plan& plan) {
       sanitize(shared_.workshop, *session_, plan, candidate_, options_, evaluation_);
     }
     say("timing");
-    take_measurements(hearing, peak_bytes);
+    take_measurements(shared_.workshop, *session_, hearing, peak_bytes);
+    measure_other_shapes(shared_.workshop, *session_, hearing);
     check_specials(hearing);
   });
-}
-
-void Proceedings::find_speed_of_light(const device::Specs& device, Runner& trusted) {
-  const Timing& timing = *evaluation_.timing;
-  const auto failed = failure_of([&] {
-    const auto ceilings =
-        shared_.workshop.ceilings().complete(device, matrix_units(*evaluation_.work), trusted);
-    evaluation_.sol = least_time(*evaluation_.work, timing, ceilings).sol(timing.candidate.span.median);
-  });
-  if (failed)
-    evaluation_.findings.push_back(
-        note("no_sol", "the device's ceilings could not be measured: " + failed->finding.message));
-}
-
-void Proceedings::take_measurements(Hearing& hearing, std::uint64_t peak_bytes) {
-  const device::Specs& device = hearing.reference.device();
-  const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
-  evaluation_.memory = {peak_bytes, session_->reference_peak_bytes(options_, hearing.plan),
-                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
-  const auto opponents = session_->opponents(options_, hearing.plan);
-  time_candidate(hearing, opponents);
-  find_speed_of_light(device, opponents.front().station.runner());
-  constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
-  if (evaluation_.work->bytes + evaluation_.memory->reference_bytes < kLargeBytes) return;
-  for (const Opponent& opponent : opponents) opponent.station.rest();
 }
 
 }  // namespace winnow::judge

@@ -38,10 +38,8 @@ class Proceedings {
   void start_candidate();
   // The reference's work goes on while the candidate builds.
   std::shared_ptr<const Plan> load();
-  void describe_work(const Plan& plan, const Tolerance& tolerance);
+  void note_loosenings(const Plan& plan);
   void hear(const Plan& plan);
-  void find_speed_of_light(const device::Specs& device, Runner& trusted);
-  void take_measurements(Hearing& hearing, std::uint64_t peak_bytes);
 
   Shared shared_;
   const base::Source& problem_;

@@ -50,8 +50,13 @@ Value or_blame_problem(base::Result<Value, Fault> result) {
 }  // namespace
 
 Reference::Reference(Workshop& workshop, base::Source problem, const device::Specs& device,
-                     Precision precision)
-    : workshop_(workshop), problem_(std::move(problem)), device_(device), precision_(precision) {}
+                     const Options& options)
+    : workshop_(workshop),
+      problem_(std::move(problem)),
+      device_(device),
+      precision_(options.precision),
+      mode_(options.mode),
+      backward_(options.backward) {}
 
 base::Result<worker::Reply, Fault> Reference::exchange_messages(const Json& request,
                                                                 const std::vector<int>& descriptors) {
@@ -86,13 +91,18 @@ void Reference::start() {
     reply = exchange_messages({{"op", "load_problem"},
                                {"problem", to_json(problem_)},
                                {"precision", base::name_of(precision_)},
+                               {"mode", base::name_of(mode_)},
+                               {"backward", backward_},
                                {"budget_bytes", device_.memory_bytes / kShareOfMemory}});
   }
   if (!reply) {
     worker_.reset();
     throw blame_problem(reply.error());
   }
-  facts_ = {reply->body.at("argument_names"), reply->body.at("declares_domains")};
+  const Json& facts = reply->body;
+  const std::lock_guard lock(memo_mutex_);
+  facts_ = {facts.at("argument_names"), facts.at("declares_domains"), facts.at("training"),
+            facts.at("checks_buffers"), facts.at("input_sets"),       facts.at("files")};
 }
 
 base::Result<worker::Reply, Fault> Reference::send(Json request, const Exchange* exchange) {
@@ -127,10 +137,14 @@ Json Reference::ask(Json request, const Exchange* exchange) {
   return or_blame_problem(try_ask(std::move(request), exchange));
 }
 
-ProblemFacts Reference::facts() {
-  ask({{"op", "tidy"}});
-  const std::lock_guard lock(mutex_);
+std::optional<ProblemFacts> Reference::known_facts() {
+  const std::lock_guard lock(memo_mutex_);
   return facts_;
+}
+
+ProblemFacts Reference::facts() {
+  if (!known_facts()) ask({{"op", "tidy"}});
+  return known_facts().value();
 }
 
 Inventory Reference::inventory(const Weights& weights) {

@@ -24,6 +24,11 @@ struct Exchange {
 struct ProblemFacts {
   std::vector<std::string> argument_names;
   bool declares_domains = false;
+  bool training = true;
+  bool checks_buffers = false;
+  int input_sets = 1;
+  std::vector<std::string>
+      files;  // Its data and its downloads, which a sandboxed worker must be able to read.
 };
 
 struct Inventory {
@@ -36,13 +41,16 @@ struct Inventory {
 // Failure.
 class Reference {
  public:
-  Reference(Workshop& workshop, base::Source problem, const device::Specs& device, Precision precision);
+  Reference(Workshop& workshop, base::Source problem, const device::Specs& device, const Options& options);
 
   const base::Source& problem() const { return problem_; }
   const device::Specs& device() const { return device_; }
   ProblemFacts facts();
+  // Without waiting for the problem to load.
+  std::optional<ProblemFacts> known_facts();
   // The longest that the reference may take for anything.
-  void allow_seconds(double seconds) { patience_ = seconds; }
+  static constexpr double kLeastPatienceSeconds = 120;
+  void allow_seconds(double seconds) { patience_ = std::max(kLeastPatienceSeconds, seconds); }
   std::uint64_t held_bytes() const { return held_bytes_; }
 
   Inventory inventory(const Weights& weights);
@@ -71,17 +79,19 @@ class Reference {
   const base::Source problem_;
   const device::Specs& device_;
   const Precision precision_;
-  std::atomic<double> patience_ = 0;
+  const Mode mode_;
+  const bool backward_;
+  std::atomic<double> patience_ = kLeastPatienceSeconds;
   std::atomic<std::uint64_t> held_bytes_ = 0;
   std::atomic<bool> float64_affordable_ = true;
   std::atomic<int> last_exchange_ = 0;
 
   std::mutex mutex_;  // Taken after the device lock, never before.
   std::optional<worker::Worker> worker_;
-  ProblemFacts facts_;
   std::set<int> attached_;
 
   std::mutex memo_mutex_;
+  std::optional<ProblemFacts> facts_;
   std::vector<int> released_;
   std::map<std::string, Expectation> expectations_;
 };

@@ -37,7 +37,8 @@ void Runner::load_problem(const base::Source& problem, const Options& options) {
   stage_ = Fault::Stage::Problem;
   ask({{"op", "load_problem"},
        {"problem", to_json(problem)},
-       {"precision", base::name_of(options.precision)}},
+       {"precision", base::name_of(options.precision)},
+       {"mode", base::name_of(options.mode)}},
       "while loading the problem");
   stage_ = Fault::Stage::Forward;
 }

@@ -27,6 +27,8 @@ class Runner {
   // From here on, whatever goes wrong in the worker is the candidate's fault.
   void load_candidate(const base::Source& candidate, const Progress& progress);
 
+  void extend_timeout(double seconds) { timeout_ += seconds; }
+
   enum class Charge {
     Budget,  // The time comes out of what is left of the timeout.
     Alone,   // It has the whole timeout: the judge chooses how many timed calls there are.

@@ -15,7 +15,6 @@ namespace {
 constexpr std::size_t kPlansKept = 4;
 constexpr std::size_t kSessionsKept = 32;
 constexpr double kWarmShareOfMemory = 0.3;
-constexpr double kLeastPatienceSeconds = 120;
 
 std::vector<std::string> opponent_names(Baseline baseline) {
   if (baseline == Baseline::Both) return {"eager", "compile"};
@@ -27,9 +26,19 @@ std::vector<std::string> opponent_names(Baseline baseline) {
 Session::Session(Workshop& workshop, SizedProblem problem, const device::Specs& device,
                  const Options& options)
     : workshop_(workshop),
-      reference_(workshop, std::move(problem.source), device, options.precision),
+      reference_(workshop, std::move(problem.source), device, options),
       sizes_(std::move(problem.changes)),
       secret_seed_(base::random_seed() >> 16) {}
+
+Options Session::with_problem_files(Options options) {
+  for (const std::string& file : reference_.facts().files) options.allow_read.push_back(file);
+  return options;
+}
+
+std::shared_ptr<const Plan> Session::plan(const Options& options) {
+  return plan(options,
+              options.mode == Mode::Auto ? reference_.facts().training : options.mode == Mode::Train);
+}
 
 std::shared_ptr<const Plan> Session::plan(const Options& options, bool training) {
   const std::string key = fmt::format("{} {} {} {} {}", seed(options), training, options.trials,
@@ -37,7 +46,7 @@ std::shared_ptr<const Plan> Session::plan(const Options& options, bool training)
   const device::DeviceLock use(reference_.device(), device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
   // One request may run the reference ten times.
-  reference_.allow_seconds(std::max(kLeastPatienceSeconds, 2 * options.timeout));
+  reference_.allow_seconds(2 * options.timeout);
   const auto known =
       std::find_if(plans_.begin(), plans_.end(), [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) return known->second;
@@ -57,8 +66,8 @@ std::vector<Opponent> Session::opponents(const Options& options, const Plan& pla
     std::unique_ptr<Station>& station = opponents_[name];
     if (!station || !station->runner().usable()) {
       station.reset();
-      auto runner =
-          std::make_unique<Runner>(workshop_, workshop_.parent(), device, workshop_.policy(device, options));
+      auto runner = std::make_unique<Runner>(workshop_, workshop_.parent(), device,
+                                             workshop_.policy(device, with_problem_files(options)));
       runner->load_problem(reference_.problem(), options);
       station = std::make_unique<Station>(reference_, std::move(runner), name == "compile");
     }
@@ -69,15 +78,17 @@ std::vector<Opponent> Session::opponents(const Options& options, const Plan& pla
 }
 
 std::uint64_t Session::reference_peak_bytes(const Options& options, const Plan& plan) {
-  if (!reference_peak_bytes_) {
+  const std::string key =
+      fmt::format("{} {}", plan.weights[0].training, describe(plan.timed.front().signature));
+  if (!reference_peak_bytes_.contains(key)) {
     Station& station = opponents(options, plan).front().station;
     // The first call also allocates what the libraries keep, such as cuBLAS's workspace.
     station.call(plan.timed.front(), nullptr, CallKind::Plain, {.timed = true}, Tolerance(options));
-    reference_peak_bytes_ =
+    reference_peak_bytes_[key] =
         station.call(plan.timed.front(), nullptr, CallKind::Traced, {.timed = true}, Tolerance(options))
             .peak_bytes;
   }
-  return *reference_peak_bytes_;
+  return reference_peak_bytes_[key];
 }
 
 std::uint64_t Session::bytes() const {
@@ -96,6 +107,8 @@ std::shared_ptr<Session> Sessions::open(const base::Source& problem, const Optio
                               .add("sizes", render(sized.changes))
                               .add("device", device.id.name())
                               .add("precision", base::name_of(options.precision))
+                              .add("mode", base::name_of(options.mode))
+                              .add("backward", options.backward ? "yes" : "no")
                               .add("readable", fmt::format("{}", fmt::join(options.allow_read, "\n")))
                               .hex();
   const std::lock_guard lock(mutex_);

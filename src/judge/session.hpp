@@ -19,6 +19,10 @@ class Session {
   Reference& reference() { return reference_; }
   const std::vector<SizeChange>& sizes() const { return sizes_; }
   std::uint64_t seed(const Options& options) const { return options.seed.value_or(secret_seed_); }
+  // The options to start a sandboxed worker with: it may also read the problem's data and downloads.
+  Options with_problem_files(Options options);
+  // In the mode that the options or else the problem ask for.
+  std::shared_ptr<const Plan> plan(const Options& options);
   std::shared_ptr<const Plan> plan(const Options& options, bool training);
 
   // Starts the opponents that the options ask for, with the plan's weights. Use them only while holding the
@@ -38,7 +42,7 @@ class Session {
   std::mutex mutex_;  // Taken after the device lock, never before.
   std::deque<std::pair<std::string, std::shared_ptr<const Plan>>> plans_;
   std::map<std::string, std::unique_ptr<Station>> opponents_;
-  std::optional<std::uint64_t> reference_peak_bytes_;
+  std::map<std::string, std::uint64_t> reference_peak_bytes_;  // By the mode and the timed inputs.
 };
 
 // Keeps the sessions that were used last, within a share of each device's memory. Safe from many threads.

@@ -83,22 +83,26 @@ void Station::send_weights(const Instance& instance, std::uint64_t bytes) {
   std::vector<std::string> sources;
   std::vector<std::string> destinations;
   std::vector<std::string> paired;
+  Json counterparts = Json::object();
   for (const Pair& pair : instance.pairing.pairs) {
     paired.push_back(pair.candidate);
+    if (pair.same_order) counterparts[pair.reference] = pair.candidate;
     if (!pair.copy) continue;
     sources.push_back(pair.reference);
     destinations.push_back(pair.candidate);
   }
-  Json staged = Json::array();
+  Json staged{{"weights", Json::array()}};
   if (!sources.empty()) {
     reserve(bytes);
-    staged = reference_
-                 .ask({{"op", "stage_weights"}, {"weights", to_json(instance.weights)}, {"names", sources}},
-                      &*exchange_)
-                 .at("weights");
-    for (std::size_t i = 0; i < staged.size(); ++i) staged[i].insert(staged[i].begin(), destinations[i]);
+    staged = reference_.ask(
+        {{"op", "stage_weights"}, {"weights", to_json(instance.weights)}, {"names", sources}}, &*exchange_);
   }
-  runner_->ask({{"op", "adopt"}, {"instance", instance.key}, {"weights", staged}, {"paired", paired}},
+  runner_->ask({{"op", "adopt"},
+                {"instance", instance.key},
+                {"names", destinations},
+                {"staged", staged},
+                {"paired", paired},
+                {"counterparts", counterparts}},
                "while taking the reference's weights");
 }
 
@@ -142,7 +146,7 @@ Json Station::check(const Expectation& expectation, const Expectation* own, cons
 std::optional<lint::Finding> Station::check_values(CallResult& result, const Expectation* own,
                                                    const Tolerance& tolerance) {
   Json report = check(result.expectation, own, tolerance, false);
-  if (auto finding = check_inputs(report)) return finding;
+  if (auto finding = check_inputs(report, result.expectation)) return finding;
   result.tallies = report.at("tallies").get<std::vector<compare::Tally>>();
   if (!any_wrong(result.tallies)) return std::nullopt;
 
@@ -151,11 +155,7 @@ std::optional<lint::Finding> Station::check_values(CallResult& result, const Exp
   result.tallies = report.at("tallies").get<std::vector<compare::Tally>>();
   for (std::size_t i = 0; i < result.tallies.size(); ++i) {
     if (result.tallies[i].wrong == 0) continue;
-    const bool is_output = i < result.expectation.outputs.size();
-    const std::string explanation = report["tallies"][i].at("explanation");
-    return failure(Verdict::Incorrect, is_output ? "wrong_output" : "input_modified",
-                   fmt::format("in {}, {}", result.expectation.targets[i].name, explanation))
-        .finding;
+    return mismatch(result.expectation.targets[i], report["tallies"][i].at("explanation"));
   }
   return std::nullopt;
 }

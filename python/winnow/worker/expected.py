@@ -5,14 +5,14 @@ import copy
 import random
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy
 import torch
 from torch import Tensor
 
-from winnow.worker import native, variants, weights
+from winnow.worker import native, passes, variants, weights
 from winnow.worker.inputs import Inputs, assemble
 from winnow.worker.memory import array_of, dtype_name, is_real, scalar_count
 from winnow.worker.native import Message, Span
@@ -60,16 +60,19 @@ class Call:
     layouts: str
     random: bool
     carried: list[str]
+    roles: list[str]
+    seconds: float
 
 
 class Model:
     """One instance of the reference."""
 
-    def __init__(self, module: torch.nn.Module, device: torch.device) -> None:
+    def __init__(self, module: torch.nn.Module, device: torch.device, check_buffers: bool = False) -> None:
         self.module = module
         self.state = weights.state_of(module)
         self._device = device
-        self._snapshot = weights.Snapshot(self.state)
+        self._check_buffers = check_buffers
+        self._snapshot = weights.Snapshot(self.state, with_statistics=check_buffers)
         self._double: Model | None = None
 
     def size(self) -> int:
@@ -81,36 +84,57 @@ class Model:
                 module = copy.deepcopy(self.module)
                 for slot in weights.state_of(module).values():
                     slot.tensor.data = _doubled(slot.tensor.data)
-            self._double = Model(module, self._device)
+            self._double = Model(module, self._device, self._check_buffers)
         return self._double
 
     def call(
-        self, inputs: Inputs, seed: int, watch: contextlib.AbstractContextManager[Any] | None = None
+        self,
+        inputs: Inputs,
+        seed: int,
+        watch: contextlib.AbstractContextManager[Any] | None = None,
+        stand_in: passes.Forward | None = None,
     ) -> Call:
         """The model may change `inputs`."""
         arguments, tensors = assemble(inputs.skeleton, inputs.views, inputs.storages)
         seed_all(seed, self._device)
         random_before = _random_state(self._device)
+        forward = self.module if stand_in is None else stand_in
+        if inputs.extras is not None:
+            forward = passes.Passes(self.module, self.state, inputs.extras)
         with UserCode("forward"):
             try:
+                start = time.perf_counter()
                 with watch or contextlib.nullcontext():
-                    result = self.module(*arguments)
+                    result = forward(*arguments)
                 outputs = Outputs(result, self._device)
                 native.synchronize()
+                seconds = time.perf_counter() - start
                 copies = [_kept(leaf.tensor) for leaf in outputs.leaves]
             finally:
                 carried = self._snapshot.changed()
                 self._snapshot.restore(carried)
         headers = [leaf.header() for leaf in outputs.leaves]
         is_random = _random_state(self._device) != random_before
-        return Call(outputs.structure, headers, copies, inputs.storages, layouts(tensors), is_random, carried)
+        roles = [leaf.role for leaf in outputs.leaves]
+        return Call(
+            outputs.structure,
+            headers,
+            copies,
+            inputs.storages,
+            layouts(tensors),
+            is_random,
+            carried,
+            roles,
+            seconds,
+        )
 
 
 @dataclass
 class Target:
-    """A tensor that the candidate has to match: an output, or an input that the reference changes."""
+    """A tensor that the candidate has to match: an output, a gradient, or an input or buffer that the reference changes."""
 
     name: str
+    role: str
     reference: Tensor
     exact: Tensor
     storage: int | None = None
@@ -153,11 +177,47 @@ def copied(inputs: Inputs) -> Inputs:
     return inputs.with_storages(lambda _, storage: storage.clone())
 
 
+def add_extras(problem: Problem, model: Model, inputs: Inputs, draw: Message, backward: bool) -> Inputs:
+    """Finds out what there is to judge on this draw besides forward's result."""
+    buffers = [
+        name for name, slot in model.state.items() if slot.is_buffer and problem.declared.check_buffers
+    ]
+    if not backward and not buffers:
+        return inputs
+    survey = passes.Survey(model.module, problem.argument_names(), _has_gradient)
+    carried = model.call(copied(inputs), draw["call_seed"], stand_in=survey if backward else None).carried
+    shapes = {name: list(slot.tensor.shape) for name, slot in model.state.items()}
+    trained = [
+        name for name, slot in model.state.items() if slot.tensor.requires_grad and slot.tensor.is_leaf
+    ]
+    extras = {
+        "inputs": survey.inputs,
+        "outputs": list(survey.outputs),
+        "parameters": [(name, shapes[name]) for name in trained if backward],
+        "buffers": [(name, shapes[name]) for name in buffers if name in carried],
+        "unchanged": [name for name in buffers if name not in carried],
+    }
+    if backward:
+        seed_all(draw["seed"] + 2, problem.device)
+        outputs = list(survey.outputs.values())
+        inputs = inputs.with_hidden_argument(
+            passes.draw_output_gradients(outputs, transposed=draw["factor"] < 0)
+        )
+    return replace(inputs, extras=extras)
+
+
+def _has_gradient(tensor: Tensor) -> bool:
+    """Nobody trains a mask or a label. A few values may be anything."""
+    if tensor.layout != torch.strided or not is_real(tensor.dtype):
+        return False
+    return tensor.numel() <= 3 or variants.is_data(tensor.flatten().contiguous())
+
+
 def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expected:
     call = model.call(copied(inputs), seed)
     targets = [
-        Target(header["name"], output, output)
-        for header, output in zip(call.headers, call.outputs, strict=True)
+        Target(header["name"], role, output, output)
+        for header, role, output in zip(call.headers, call.roles, call.outputs, strict=True)
     ]
     pairs = list(zip(call.storages, inputs.storages, strict=True))
     changes = native.count_differences(
@@ -166,7 +226,7 @@ def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expec
     for index, (after, _) in enumerate(pairs):
         if changes[index]:
             name = f"input {min(inputs.arguments_of(index))} after the call (the reference changes it)"
-            targets.append(Target(name, after, after, storage=index))
+            targets.append(Target(name, "input", after, after, storage=index))
     call.storages = []
     del pairs
 
@@ -230,6 +290,7 @@ def describe_targets(expected: Expected, relative: float) -> list[Message]:
     return [
         {
             "name": target.name,
+            "role": target.role,
             "dtype": dtype_name(target.reference.dtype),
             "count": scalar_count(target.reference),
             "bytes": target.reference.nbytes,

@@ -34,9 +34,29 @@ class Inputs:
     # The arguments without their tensors. A pickle only ever travels from the problem's side to the candidate's.
     skeleton: bytes
     summary: list[Message]  # For each argument, its dtype and shape or else its text.
+    extras: Message | None = None  # See passes.py.
 
     def with_storages(self, change: Callable[[int, Tensor], Tensor]) -> "Inputs":
         return replace(self, storages=[change(index, storage) for index, storage in enumerate(self.storages)])
+
+    def with_hidden_argument(self, tensors: list[Tensor]) -> "Inputs":
+        """One more, which forward does not get. Each tensor must be new, and alone in its storage."""
+        file = io.BytesIO()
+        packer = _Packer(file, first_view=len(self.views))
+        packer.argument = len(self.summary)
+        packer.dump(tensors)
+        views = [view._replace(storage=view.storage + len(self.storages)) for view in packer.views]
+        return replace(
+            self,
+            storages=self.storages + list(packer.storages.values()),
+            views=self.views + views,
+            skeleton=self.skeleton + file.getvalue(),
+        )
+
+    def forward_storages(self) -> dict[int, Tensor]:
+        """Those that forward gets."""
+        used = {view.storage for view in self.views if view.argument < len(self.summary)}
+        return {index: self.storages[index] for index in sorted(used)}
 
     def size(self) -> int:
         return sum(storage.nbytes for storage in self.storages)
@@ -53,7 +73,9 @@ class Inputs:
 
     def digest(self) -> str:
         """Enough of the values to tell two draws apart."""
-        samples = (storage[:: len(storage) // 256 + 1].clone().cpu() for storage in self.storages)
+        samples = (
+            storage[:: len(storage) // 256 + 1].clone().cpu() for storage in self.forward_storages().values()
+        )
         data = b"".join(
             sample.contiguous().view(torch.uint8).numpy().tobytes() for sample in samples if len(sample)
         )
@@ -68,12 +90,14 @@ class Inputs:
             "views": self.views,
             "skeleton": base64.b64encode(self.skeleton).decode(),
             "outputs_offset": self.offsets()[-1],
+            "extras": self.extras,
         }
 
 
 class _Packer(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, first_view: int = 0) -> None:
         super().__init__(file)
+        self._first_view = first_view
         self.storages: dict[tuple[int, torch.dtype], Tensor] = {}
         self.views: list[View] = []
         self.argument = 0
@@ -88,7 +112,7 @@ class _Packer(pickle.Pickler):
             if key not in self.storages:
                 self.storages[key] = tensor.new_empty(0).set_(tensor.untyped_storage())
             storage = list(self.storages).index(key)
-            self._seen[id(value)] = len(self.views)
+            self._seen[id(value)] = self._first_view + len(self.views)
             offset = int(tensor.storage_offset())
             self.views.append(View(storage, tuple(tensor.shape), tensor.stride(), offset, self.argument))
         return self._seen[id(value)]
@@ -136,20 +160,20 @@ class Drawer:
         # Filling gigabytes takes a GPU milliseconds and a CPU seconds, but not every get_inputs() can work there.
         self._on_device = problem.device.type == "cuda"
 
-    def draw(self, seed: int, nominal: bool, rough_graphs: bool) -> Inputs:
+    def draw(self, seed: int, nominal: bool, rough_graphs: bool, input_set: int = 0) -> Inputs:
         popcorn.settings = popcorn.DrawSettings(nominal, rough_graphs)
         if self._on_device:
             try:
                 with self._problem.device:
-                    return self._draw(seed, nominal)
+                    return self._draw(seed, nominal, input_set)
             except UserError as error:
                 if error.fault["fatal"]:
                     raise
-        inputs = self._draw(seed, nominal)
+        inputs = self._draw(seed, nominal, input_set)
         self._on_device = False
         return inputs
 
-    def _draw(self, seed: int, nominal: bool) -> Inputs:
+    def _draw(self, seed: int, nominal: bool, input_set: int) -> Inputs:
         problem = self._problem
         seed_all(seed, problem.device)
         if nominal:
@@ -157,7 +181,7 @@ class Drawer:
         file = io.BytesIO()
         packer = _Packer(file)
         with UserCode("inputs"):
-            drawn = problem.names["get_inputs"]()
+            drawn = problem.declared.input_sets[input_set]()
             arguments = [drawn] if isinstance(drawn, Tensor) else list(drawn)
             for packer.argument, argument in enumerate(arguments):
                 packer.dump(argument)

@@ -1,7 +1,8 @@
 """Splits what a model returned into its structure and its tensors, without running any code of the model's."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy
 import torch
@@ -17,6 +18,20 @@ _dispatch_keys = torch._C._dispatch_keys
 _MAX_DEPTH = 32
 
 
+class Extra(NamedTuple):
+    name: str
+    role: str  # "gradient" or "buffer".
+    tensor: Tensor
+
+
+@dataclasses.dataclass
+class Completed:
+    """Forward's result, with the other tensors that are judged."""
+
+    result: Any
+    extras: Iterable[Extra]
+
+
 @dataclasses.dataclass
 class Leaf:
     name: str  # "output[0]"
@@ -27,9 +42,29 @@ class Leaf:
     dtype: torch.dtype
     place: str  # Where the model left it.
     size: int
+    role: str = "output"
 
     def header(self) -> Message:
         return {"name": self.name, "dtype": dtype_name(self.dtype), "shape": self.shape, "device": self.place}
+
+
+def _items(value: Any) -> list[tuple[int | str, Any]] | None:
+    """A container's contents in a fixed order, each with its index or its key's text."""
+    kind = type(value)
+    if issubclass(kind, tuple | list):
+        return list(enumerate(tuple.__iter__(value) if issubclass(kind, tuple) else list.__iter__(value)))
+    if issubclass(kind, dict) or dataclasses.is_dataclass(kind):
+        fields = dict.items(value) if issubclass(kind, dict) else vars(value).items()
+        return sorted(((repr(key), item) for key, item in fields), key=lambda entry: entry[0])
+    return None
+
+
+def tensors_in(value: Any, depth: int = 0) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif depth < _MAX_DEPTH:
+        for _, item in _items(value) or []:
+            yield from tensors_in(item, depth + 1)
 
 
 def _get(tensor: Tensor, name: str) -> Any:
@@ -42,8 +77,11 @@ class Outputs:
     def __init__(self, result: Any, device: torch.device) -> None:
         self._device = device
         self.leaves: list[Leaf] = []
+        completed = result if type(result) is Completed else Completed(result, [])
         with _WithoutOverrides():
-            self.structure = self._walk(result, "output", 0)
+            self.structure = self._walk(completed.result, "output", 0)
+            for extra in completed.extras:
+                self._add_tensor(extra.tensor, extra.name, extra.role)
 
     def offsets(self, start: int) -> list[int]:
         """Where each tensor lies in the exchange, and last where they end."""
@@ -55,24 +93,17 @@ class Outputs:
             return "..."
         if issubclass(kind, Tensor):
             return self._add_tensor(value, name)
-        if issubclass(kind, tuple | list):
-            items = tuple.__iter__(value) if issubclass(kind, tuple) else list.__iter__(value)
-            return (
-                "("
-                + ", ".join(self._walk(item, f"{name}[{i}]", depth + 1) for i, item in enumerate(items))
-                + ")"
-            )
-        if issubclass(kind, dict) or dataclasses.is_dataclass(kind):
-            fields = dict.items(value) if issubclass(kind, dict) else vars(value).items()
-            entries = sorted(((repr(key), item) for key, item in fields), key=lambda entry: entry[0])
-            parts = (f"{key}: {self._walk(item, f'{name}[{key}]', depth + 1)}" for key, item in entries)
-            return "{" + ", ".join(parts) + "}"
+        if (items := _items(value)) is not None:
+            parts = [(key, self._walk(item, f"{name}[{key}]", depth + 1)) for key, item in items]
+            if issubclass(kind, tuple | list):
+                return "(" + ", ".join(part for _, part in parts) + ")"
+            return "{" + ", ".join(f"{key}: {part}" for key, part in parts) + "}"
         if kind in (float, complex) or issubclass(kind, numpy.ndarray | numpy.number):
             self._add_tensor(torch.from_numpy(numpy.array(value)), name)
             return "array" if issubclass(kind, numpy.ndarray) else "number"
         return repr(value) if kind in (int, bool, str, bytes, type(None), torch.dtype) else kind.__name__
 
-    def _add_tensor(self, tensor: Tensor, name: str) -> str:
+    def _add_tensor(self, tensor: Tensor, name: str, role: str = "output") -> str:
         # Such a subclass computes its values when they are read, which is after the clock has stopped.
         if _dispatch_keys(tensor).has(torch._C.DispatchKey.Python) or _get(tensor, "is_meta"):
             return "tensor without memory of its own"
@@ -86,7 +117,9 @@ class Outputs:
         dtype = _get(tensor, "dtype")
         shape, strides = list(_Base.size(tensor)), list(_Base.stride(tensor))
         size = _Base.numel(tensor) * dtype.itemsize
-        self.leaves.append(Leaf(name, tensor, _Base.data_ptr(tensor), shape, strides, dtype, place, size))
+        self.leaves.append(
+            Leaf(name, tensor, _Base.data_ptr(tensor), shape, strides, dtype, place, size, role)
+        )
         return label
 
 

@@ -12,6 +12,7 @@ import numpy
 import torch
 
 from winnow.worker import popcorn
+from winnow.worker.declarations import read_declarations
 from winnow.worker.native import Message
 from winnow.worker.user_code import UserCode, load_module, refusal
 
@@ -66,6 +67,7 @@ class Problem:
         self.device = device
         self.dtype = _DTYPES.get(request["precision"])
         self._tf32 = request["precision"] == "tf32"
+        self._forced_to_train = request.get("mode") == "train"
         name = request["problem"]["name"]
         if _is_a_candidate(request["problem"]["text"]):
             message = f"{name} defines ModelNew, but not Model and get_inputs: are the arguments swapped?"
@@ -77,6 +79,7 @@ class Problem:
         missing = [needed for needed in ("Model", "get_inputs") if not callable(self.names.get(needed))]
         if missing:
             raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}")
+        self.declared = read_declarations(self.names)
 
     def set_math_mode(self) -> None:
         """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
@@ -102,9 +105,9 @@ class Problem:
             if self.dtype is not None:
                 # Module.to(dtype) would make complex weights real.
                 model._apply(lambda tensor: tensor.to(self.dtype) if tensor.is_floating_point() else tensor)
-            # A model that its own constructor put into eval mode stays so.
-            if not training:
-                model.eval()
+            # A model that its own constructor put into eval mode stays so, unless the user says otherwise.
+            if not training or self._forced_to_train:
+                model.train(training)
 
     def argument_names(self) -> list[str]:
         parameters = list(inspect.signature(self.names["Model"].forward).parameters.values())[1:]

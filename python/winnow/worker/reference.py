@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import torch
 
+from winnow.worker import declarations, downloads, native, popcorn, variants, weights
 from winnow.worker import expected as reference_runs
-from winnow.worker import native, popcorn, variants, weights
 from winnow.worker.census import Census
 from winnow.worker.expected import Expected, Model, Target
 from winnow.worker.inputs import Drawer, Inputs
@@ -15,10 +15,9 @@ from winnow.worker.memory import GUARD_BYTES, Exchange, array_of, dtype_name, is
 from winnow.worker.native import Message, Span
 from winnow.worker.outputs import packed_offsets
 from winnow.worker.problem import Problem, seed_all
-from winnow.worker.user_code import UserCode, refusal
+from winnow.worker.user_code import UserCode
 
 _MODELS_KEPT = 4
-_DOMAINS = (None, "positive", "probability", "fixed")
 _LARGE_BYTES = 1 << 28
 
 
@@ -38,13 +37,25 @@ class Reference:
         return answer
 
     def load_problem(self, request: Message) -> Message:
-        self.problem = Problem(request, self.device, self.scratch)
-        self._drawer = Drawer(self.problem)
+        opened = downloads.OpenedFiles()
+        problem = self.problem = Problem(request, self.device, self.scratch)
+        self._drawer = Drawer(problem)
         self._budget = request["budget_bytes"]
+        self._backward = request.get("backward", False)
         with UserCode("problem"):
-            names = self.problem.argument_names()
-            self._domains = _declared_domains(self.problem.names.get("INPUT_DOMAINS", {}), names)
-        return {"argument_names": names, "declares_domains": any(self._domains)}
+            names = problem.argument_names()
+            self._domains = declarations.domains(problem.names, names)
+            files = declarations.data_files(problem.names, request["problem"].get("folder", ""))
+        if downloads.may_download():
+            problem.construct(problem.names["Model"], 0, "constructor")
+        return {
+            "argument_names": names,
+            "declares_domains": any(self._domains),
+            "training": problem.declared.training,
+            "checks_buffers": problem.declared.check_buffers,
+            "input_sets": len(problem.declared.input_sets),
+            "files": files + opened.downloads(),
+        }
 
     def inventory(self, request: Message) -> Message:
         model, listed = self._model(request["weights"])
@@ -59,7 +70,7 @@ class Reference:
         expected = self._lookup(request)
         inputs, call = expected.inputs, expected.call
         ends = packed_offsets(inputs.offsets()[-1], [output.nbytes for output in call.outputs])
-        data = [index for index, storage in enumerate(inputs.storages) if variants.is_data(storage)]
+        data = [index for index, storage in inputs.forward_storages().items() if variants.is_data(storage)]
         model, _ = self._model(request["draw"]["weights"])
         return {
             "arguments": inputs.summary,
@@ -77,6 +88,7 @@ class Reference:
             "targets": reference_runs.describe_targets(expected, request["relative"]),
             "random": call.random,
             "carried": call.carried,
+            "seconds": call.seconds,
             "inexact_because": expected.inexact_because,
             "exchange_bytes": ends[-1],
             "held_bytes": self._held_bytes(),
@@ -211,12 +223,14 @@ class Reference:
             for name, seed in spec["perturbed"]:
                 weights.perturb(state[name].tensor, seed)
             self.problem.place(module, spec["training"], "constructor")
-            self._models[key] = (Model(module, self.device), listed)
+            self._models[key] = (Model(module, self.device, self.problem.declared.check_buffers), listed)
         self._models.move_to_end(key)
         return self._models[key]
 
     def _inputs(self, draw: Message) -> Inputs:
-        inputs = self._drawer.draw(draw["seed"], draw["nominal"], rough_graphs=draw["variant"] == "graph")
+        inputs = self._drawer.draw(
+            draw["seed"], draw["nominal"], draw["variant"] == "graph", draw["input_set"]
+        )
         seed_all(draw["seed"] + 1, self.device)
         return variants.vary(inputs, draw, self._domains)
 
@@ -230,9 +244,8 @@ class Reference:
         if key not in self._expected:
             self._make_room()
             model, _ = self._model(draw["weights"])
-            self._expected[key] = reference_runs.compute(
-                model, self._inputs(draw), draw["call_seed"], request["float64"]
-            )
+            inputs = reference_runs.add_extras(self.problem, model, self._inputs(draw), draw, self._backward)
+            self._expected[key] = reference_runs.compute(model, inputs, draw["call_seed"], request["float64"])
             self._release_spare_memory()
         self._expected.move_to_end(key)
         expected = self._expected[key]
@@ -275,17 +288,3 @@ def _explanation_facts(inputs: Inputs, target: Target) -> Message:
         "shape": [*reference.shape] + ([2] if reference.is_complex() else []),
         "input": None if like_output is None else array_of(like_output),
     }
-
-
-def _declared_domains(declared: dict[str | int, str], names: list[str]) -> list[str | None]:
-    """INPUT_DOMAINS maps an argument of forward, by name or position, to its domain."""
-    if not isinstance(declared, dict):
-        raise refusal("incomplete", "problem", 'INPUT_DOMAINS must be a dict, such as {"x": "positive"}')
-    positions = {}
-    for key, domain in declared.items():
-        if domain not in _DOMAINS:
-            raise refusal("incomplete", "problem", f"INPUT_DOMAINS: {domain!r} is none of {_DOMAINS[1:]}")
-        if not isinstance(key, int) and key not in names:
-            raise refusal("incomplete", "problem", f"INPUT_DOMAINS: forward has no argument {key!r}")
-        positions[key if isinstance(key, int) else names.index(key)] = domain
-    return [positions.get(index) for index in range(max(positions, default=-1) + 1)]

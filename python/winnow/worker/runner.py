@@ -11,14 +11,14 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import extensions, native, probes, weights
+from winnow.worker import extensions, native, passes, probes, weights
 from winnow.worker.cpu_trace import CpuTrace
 from winnow.worker.dispatch import watching
 from winnow.worker.guards import Guards
@@ -39,6 +39,19 @@ class _Instance:
     state: dict[str, weights.Slot]
     forward: Callable[..., Any]
     snapshot: weights.Snapshot | None = None
+    counterparts: dict[str, str] = field(default_factory=dict)  # By the reference's names.
+
+    def judged_forward(self, extras: Message | None) -> Callable[..., Any]:
+        if extras is None:
+            return self.forward
+        state = {theirs: self.state[ours] for theirs, ours in self.counterparts.items()}
+        return passes.Passes(self.forward, state, extras)
+
+    def wrongly_changed_buffers(self, extras: Message | None) -> list[str]:
+        if extras is None or self.snapshot is None:
+            return []
+        changed = set(self.snapshot.changed())
+        return [name for name in extras["unchanged"] if self.counterparts.get(name) in changed]
 
 
 @functools.cache  # A candidate may call load_inline in its constructor, or even in every forward.
@@ -80,9 +93,7 @@ class Runner:
         names = vars(load_module("candidate", request["candidate"], self.scratch, inherited))
         if not callable(names.get("ModelNew")):
             hint = (
-                " Its class is called Model; rename it."
-                if names.get("Model") is not self.model_class
-                else ""
+                " Its class is called Model; rename it." if names.get("Model") is not self.model_class else ""
             )
             raise refusal(
                 "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
@@ -107,10 +118,14 @@ class Runner:
         """Takes the reference's weights from the exchange."""
         instance = self._instances[request["instance"]]
         with UserCode("constructor"):
-            for name, offset, count, dtype in request["weights"]:
+            for name, (offset, count, dtype) in zip(
+                request["names"], request["staged"]["weights"], strict=True
+            ):
                 target = instance.state[name].tensor
                 target.copy_(self._attached().tensor(offset, count, getattr(torch, dtype)).view(target.shape))
-            instance.snapshot = weights.Snapshot({name: instance.state[name] for name in request["paired"]})
+            paired = {name: instance.state[name] for name in request["paired"]}
+            instance.snapshot = weights.Snapshot(paired, with_statistics=self.problem.declared.check_buffers)
+            instance.counterparts = request["counterparts"]
             native.synchronize()
         return {}
 
@@ -132,7 +147,7 @@ class Runner:
         return {}
 
     def call(self, request: Message) -> Message:
-        instance, arguments, tensors = self._prepare(request)
+        forward, arguments, tensors = self._prepare(request)
         answer: Message = {}
         list_outputs = functools.partial(self._list_outputs, request["inputs"]["outputs_offset"], answer)
 
@@ -141,31 +156,33 @@ class Runner:
 
         with UserCode("forward"):
             if request["kind"] == "guarded":
-                self._call_guarded(run, instance.forward, request, answer)
+                self._call_guarded(run, forward, request, answer)
+                instance = self._instances[request["instance"]]
+                answer["changed_buffers"] = instance.wrongly_changed_buffers(request["inputs"]["extras"])
             elif request["kind"] == "traced":
-                self._call_traced(run, instance.forward, answer)
+                self._call_traced(run, forward, answer)
             else:
-                run(instance.forward)
+                run(forward)
         self._latest = None
         return answer | {"layouts": layouts(tensors)}
 
     def repeat(self, request: Message) -> Message:
         """Calls back to back for a while, as the energy counter needs."""
-        instance, arguments, _ = self._prepare(request)
+        forward, arguments, _ = self._prepare(request)
         calls, batch, end = 0, 1, time.perf_counter() + request["seconds"]
         with UserCode("forward"):
             while (start := time.perf_counter()) < end:
                 for _ in range(batch):
-                    instance.forward(*arguments)
+                    forward(*arguments)
                 native.synchronize()
                 calls += batch
                 batch *= 2 if time.perf_counter() - start < request["seconds"] / 50 else 1
         return {"calls": calls}
 
     def probe(self, request: Message) -> Message:
-        instance, arguments, _ = self._prepare(request)
+        forward, arguments, _ = self._prepare(request)
         with UserCode("forward"):
-            return probes.probe(request["how"], instance.forward, arguments)
+            return probes.probe(request["how"], forward, arguments)
 
     def measure_ceilings(self, request: Message) -> Message:
         return probes.measure_ceilings(request, self.device)
@@ -180,9 +197,10 @@ class Runner:
             self._storages[key] = self._attached().tensor(offset, count, getattr(torch, dtype))
         return self._storages[key]
 
-    def _prepare(self, request: Message) -> tuple[_Instance, tuple[Any, ...], list[Tensor]]:
+    def _prepare(self, request: Message) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
         instance, inputs = self._instances[request["instance"]], request["inputs"]
         with UserCode("forward"):
+            forward = instance.judged_forward(inputs["extras"])
             storages = [self._storage(*storage) for storage in inputs["storages"]]
             views = [View(*view) for view in inputs["views"]]
             skeleton = base64.b64decode(inputs["skeleton"])
@@ -190,7 +208,7 @@ class Runner:
             if inputs.get("waiting"):
                 rehearsed, _ = assemble(skeleton, views, storages)
                 for _ in range(request["rehearsals"]):
-                    instance.forward(*rehearsed)
+                    forward(*rehearsed)
                 native.synchronize()
                 shift = inputs["outputs_offset"]
                 native.write([Span(at := s.data_ptr(), s.nbytes, at + shift) for s in storages if len(s)])
@@ -198,7 +216,7 @@ class Runner:
                 instance.snapshot.restore(request["carried"])
             if request["seed"] is not None:
                 seed_all(request["seed"], self.device)
-        return instance, arguments, tensors
+        return forward, arguments, tensors
 
     def _list_outputs(self, start: int, answer: Message, result: Any) -> str:
         """Tells the native timer what to copy into the exchange. The judge sees from the headers if it did not fit."""

@@ -8,7 +8,7 @@ import tempfile
 
 import torch
 
-from winnow.worker import native
+from winnow.worker import downloads, native
 from winnow.worker.native import Message
 from winnow.worker.reference import Reference
 from winnow.worker.runner import Runner
@@ -23,6 +23,7 @@ def _enter_sandbox(request: Message) -> list[Message]:
     os.environ.update(HOME=scratch, TMPDIR=scratch, TORCHINDUCTOR_COMPILE_THREADS="1")
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
+    downloads.use_offline(request["policy"]["readable"])
     layers: list[Message] = native.operate("confine", request["policy"])
     return layers
 

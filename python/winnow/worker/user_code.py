@@ -99,7 +99,11 @@ def load_module(role: str, source: Message, folder: str, names: Mapping[str, Any
     _shown_names[str(path)] = source["name"]
 
     module = ModuleType(f"winnow_{role}")
-    vars(module).update(names, __file__=str(path))
+    # A problem finds its data through __file__. Any other keeps the copy, which `inspect` can read in the sandbox.
+    finds_data = role == "problem" and source.get("folder") and "__file__" in text
+    vars(module).update(
+        names, __file__=str(Path(source["folder"], Path(source["name"]).name) if finds_data else path)
+    )
     sys.modules[module.__name__] = module
     with UserCode(role):
         exec(compile(text, path, "exec", dont_inherit=True), vars(module))

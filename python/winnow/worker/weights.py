@@ -24,6 +24,10 @@ class Slot:
         tensor: Tensor = getattr(self.owner, self.attribute)
         return tensor
 
+    @property
+    def is_buffer(self) -> bool:
+        return self.attribute in self.owner._buffers
+
 
 def _slots(model: nn.Module) -> Iterator[tuple[str, Slot]]:
     seen = set()
@@ -71,12 +75,13 @@ def perturb(tensor: Tensor, seed: int) -> None:
 class Snapshot:
     """State that a model carries from call to call, such as a hidden state. Every call starts from this."""
 
-    def __init__(self, state: dict[str, Slot]) -> None:
+    def __init__(self, state: dict[str, Slot], with_statistics: bool) -> None:
         self._state = state
         self._saved = {
             name: slot.tensor.clone()
             for name, slot in state.items()
-            if not isinstance(slot.tensor, nn.Parameter) and not name.endswith(_STATISTICS)
+            if not isinstance(slot.tensor, nn.Parameter)
+            and (with_statistics or not name.endswith(_STATISTICS))
         }
 
     def changed(self) -> list[str]:
@@ -89,4 +94,6 @@ class Snapshot:
 
 
 def _same(tensor: object, saved: Tensor) -> bool:
-    return isinstance(tensor, Tensor) and tensor.device == saved.device and torch.equal(tensor, saved)
+    if not isinstance(tensor, Tensor) or (tensor.device, tensor.shape) != (saved.device, saved.shape):
+        return False
+    return torch.equal(tensor, saved) or bool(((tensor == saved) | (tensor.isnan() & saved.isnan())).all())

@@ -1,0 +1,62 @@
+"""What a problem file may say about itself, besides Model and its inputs. docs/problems.md lists the names."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from winnow.worker.user_code import refusal
+
+_DOMAINS = (None, "positive", "probability", "fixed")
+_MOST_INPUT_SETS = 32
+
+
+def _require(holds: bool, message: str) -> None:
+    if not holds:
+        raise refusal("incomplete", "problem", message)
+
+
+@dataclass(frozen=True)
+class Declarations:
+    training: bool
+    check_buffers: bool
+    input_sets: list[Callable[[], Any]]
+
+
+def read_declarations(names: Mapping[str, Any]) -> Declarations:
+    # A problem that was not written for winnow may have a MODE of its own, such as a padding mode.
+    mode = names.get("MODE")
+    input_sets = names.get("INPUT_SETS", [names["get_inputs"]])
+    _require(
+        isinstance(input_sets, list | tuple) and len(input_sets) > 0 and all(map(callable, input_sets)),
+        "INPUT_SETS must be a list of functions like get_inputs",
+    )
+    _require(len(input_sets) <= _MOST_INPUT_SETS, f"INPUT_SETS has more than {_MOST_INPUT_SETS} functions")
+    training = not (isinstance(mode, str) and mode == "eval")
+    return Declarations(training, bool(names.get("CHECK_BUFFERS")), list(input_sets))
+
+
+def data_files(names: Mapping[str, Any], folder: str) -> list[str]:
+    """The files beside the problem that a sandboxed worker needs in order to construct Model."""
+    declared = names.get("DATA_FILES", [])
+    _require(
+        isinstance(declared, list | tuple) and all(isinstance(name, str | Path) for name in declared),
+        "DATA_FILES must be a list of paths",
+    )
+    paths = [Path(folder, name) for name in declared]
+    for path in paths:
+        _require(path.is_absolute(), f"DATA_FILES names {path}, so give the problem by its path, not as text")
+        _require(path.exists(), f"DATA_FILES names {path}, which does not exist")
+    return [str(path) for path in paths]
+
+
+def domains(names: Mapping[str, Any], arguments: list[str]) -> list[str | None]:
+    """INPUT_DOMAINS maps an argument of forward, by name or position, to its domain."""
+    declared = names.get("INPUT_DOMAINS", {})
+    _require(isinstance(declared, dict), 'INPUT_DOMAINS must be a dict, such as {"x": "positive"}')
+    positions = {}
+    for key, domain in declared.items():
+        _require(domain in _DOMAINS, f"INPUT_DOMAINS: {domain!r} is none of {_DOMAINS[1:]}")
+        _require(isinstance(key, int) or key in arguments, f"INPUT_DOMAINS: forward has no argument {key!r}")
+        positions[key if isinstance(key, int) else arguments.index(key)] = domain
+    return [positions.get(index) for index in range(max(positions, default=-1) + 1)]
