@@ -8,6 +8,9 @@ namespace {
 
 std::unique_ptr<Runner> start_examined(Workshop& workshop, const device::Specs& device,
                                        const Options& options, const ToolHost* host) {
+  if (options.ranks > 1)
+    throw failure(Verdict::InfrastructureError, "machine_failed",
+                  "the profiler's tools follow one process, not several ranks");
   const sandbox::Policy policy = workshop.policy(device, options);
   if (host == nullptr) return std::make_unique<Runner>(workshop, workshop.parent(), device, policy, false);
   host->parent()->facts();

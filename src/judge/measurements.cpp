@@ -55,7 +55,8 @@ void take_measurements(Workshop& workshop, Session& session, Hearing& hearing, s
                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
   const auto opponents = session.opponents(hearing.options, hearing.plan);
   time_candidate(hearing, opponents);
-  find_speed_of_light(workshop, hearing, opponents.front().station.runner());
+  // The ceilings know nothing of the links between ranks.
+  if (device.ranks.empty()) find_speed_of_light(workshop, hearing, opponents.front().station.runner());
   constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
   if (evaluation.work->bytes + evaluation.memory->reference_bytes < kLargeBytes) return;
   for (const Opponent& opponent : opponents) opponent.station.rest();

@@ -113,6 +113,9 @@ void validate(const Options& options) {
   require_option(tolerance >= 0 && std::isfinite(tolerance), "tolerance", "a number, not negative");
   require_option(options.ranks >= 1 && options.ranks <= kMaxRanks, "ranks",
                  fmt::format("from 1 to {}", kMaxRanks));
+  require_option(
+      options.ranks == 1 || !(options.energy || options.sanitize || options.protocol != Protocol::Winnow),
+      "ranks", "1 with energy, sanitize or another protocol, which follow one process");
   const int timed_calls = options.timed_calls.value_or(1);
   require_option(timed_calls >= 1 && timed_calls <= kMaxTimedCalls, "timed_calls",
                  fmt::format("from 1 to {}", kMaxTimedCalls));

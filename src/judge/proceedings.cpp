@@ -76,7 +76,7 @@ void Proceedings::close() {
   evaluation_.build = station_->runner().build();
   evaluation_.output = base::printable(station_->runner().output());
   station_.reset();
-  shared_.runners.prepare_spare(session_->reference().device(), options_);
+  if (options_.ranks == 1) shared_.runners.prepare_spare(session_->reference().device(), options_);
 }
 
 void Proceedings::say(std::string_view stage) const {
@@ -111,13 +111,35 @@ void Proceedings::check_sandbox() {
   evaluation_.findings.push_back(note("sandbox_incomplete", message));
 }
 
-void Proceedings::start_candidate() {
+void Proceedings::remark_on_ranks() {
+  const std::string& text = session_->reference().problem().text;
+  if (options_.ranks == 1 && (text.find("torch.distributed") != std::string::npos ||
+                              text.find("distributed_collectives") != std::string::npos)) {
+    evaluation_.findings.push_back(
+        warning("single_rank",
+                "the problem uses a process group, and was judged on one rank, where nothing is exchanged",
+                "pass --ranks N"));
+  }
+  if (ranks_share_a_gpu(session_->reference().device())) {
+    evaluation_.findings.push_back(warning("shared_gpu",
+                                           "there are fewer GPUs than ranks, so they take turns and talk "
+                                           "through sockets: the times mean little"));
+  }
+}
+
+std::unique_ptr<Runner> Proceedings::new_runner(const Options& options) {
   const device::Specs& device = session_->reference().device();
+  if (options.ranks == 1) return shared_.runners.take(device, options);
+  Workshop& workshop = shared_.workshop;
+  return std::make_unique<Runner>(workshop, workshop.parent(), device, workshop.policy(device, options));
+}
+
+void Proceedings::start_candidate() {
   // Few problems have files, so the worker starts while a new problem is still loading.
   std::unique_ptr<Runner> runner;
-  if (!session_->reference().known_facts()) runner = shared_.runners.take(device, options_);
+  if (!session_->reference().known_facts()) runner = new_runner(options_);
   const Options granted = session_->with_problem_files(options_);
-  if (!runner || granted.allow_read != options_.allow_read) runner = shared_.runners.take(device, granted);
+  if (!runner || granted.allow_read != options_.allow_read) runner = new_runner(granted);
   station_.emplace(session_->reference(), std::move(runner));
   check_sandbox();
   station_->runner().load_problem(session_->reference().problem(), options_);
@@ -135,6 +157,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   evaluation_.seed = session_->seed(options_);
   evaluation_.environment = {device.id.name(), device.name, device.gpu ? device.gpu->driver : ""};
   check_statically();
+  remark_on_ranks();
   evaluation_.environment.torch = shared_.workshop.parent()->facts().at("torch");
   place_.emplace(shared_.runners);
 

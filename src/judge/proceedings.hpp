@@ -35,6 +35,8 @@ class Proceedings {
   void say(std::string_view stage) const;
   void check_statically();
   void check_sandbox();
+  void remark_on_ranks();
+  std::unique_ptr<Runner> new_runner(const Options& options);
   void start_candidate();
   // The reference's work goes on while the candidate builds.
   std::shared_ptr<const Plan> load();

@@ -49,6 +49,13 @@ Value or_blame_problem(base::Result<Value, Fault> result) {
 
 }  // namespace
 
+std::vector<int> Exchange::descriptors() const {
+  std::vector<int> numbers;
+  numbers.reserve(memory.size());
+  for (const base::UniqueFd& descriptor : memory) numbers.push_back(descriptor.get());
+  return numbers;
+}
+
 Reference::Reference(Workshop& workshop, base::Source problem, const device::Specs& device,
                      const Options& options)
     : workshop_(workshop),
@@ -63,7 +70,12 @@ base::Result<worker::Reply, Fault> Reference::exchange_messages(const Json& requ
   const Fault::Stage stage = stage_of(request);
   const double seconds =
       stage == Fault::Stage::Problem || stage == Fault::Stage::Constructor ? kLoadSeconds : patience_.load();
-  auto reply = worker_->ask(request, base::Deadline::after(seconds), descriptors);
+  team_->tell_all(request, descriptors);
+  return answer_or_fault(team_->finish(base::Deadline::after(seconds)), stage);
+}
+
+base::Result<worker::Reply, Fault> Reference::answer_or_fault(Team::Outcome outcome, Fault::Stage stage) {
+  auto& reply = outcome.reply;
   if (reply && !reply->body.contains("fault")) return std::move(*reply);
 
   Fault fault{Fault::Kind::Crash, stage, "", std::nullopt, true};
@@ -71,32 +83,35 @@ base::Result<worker::Reply, Fault> Reference::exchange_messages(const Json& requ
     fault = fault_from_json(reply->body["fault"]);
   } else {
     const worker::Lost& lost = reply.error();
-    fault.message = fmt::format("the reference worker {}\n{}", lost.description, worker_->output());
+    fault.message =
+        fmt::format("the reference worker {}\n{}", lost.description, (*team_)[outcome.rank].output());
     if (lost.how == worker::Lost::How::TimedOut) fault.kind = Fault::Kind::Timeout;
     if (lost.how == worker::Lost::How::FromOutside) fault.stage = Fault::Stage::Worker;
   }
-  if (fault.fatal) worker_.reset();
+  fault.message = team_->on_rank(outcome.rank) + fault.message;
+  fault.fatal = fault.fatal || !team_->usable();
+  if (fault.fatal) team_.reset();
   return fault;
 }
 
 void Reference::start() {
-  worker_.emplace(workshop_.parent());
+  team_.emplace(workshop_.parent(), device_);
   attached_.clear();
-  const Json start{{"role", "reference"},
-                   {"device", device_.id.name()},
-                   {"scratch", worker_->scratch()},
-                   {"environment", own_environment()}};
-  auto reply = exchange_messages(start);
+  const auto request_for = [](std::size_t) {
+    return Json{{"role", "reference"}, {"environment", own_environment()}};
+  };
+  auto reply =
+      answer_or_fault(team_->start(request_for, base::Deadline::after(patience_)), Fault::Stage::Worker);
   if (reply) {
     reply = exchange_messages({{"op", "load_problem"},
                                {"problem", to_json(problem_)},
                                {"precision", base::name_of(precision_)},
                                {"mode", base::name_of(mode_)},
                                {"backward", backward_},
-                               {"budget_bytes", device_.memory_bytes / kShareOfMemory}});
+                               {"budget_bytes", device_.memory_bytes / kShareOfMemory / team_->size()}});
   }
   if (!reply) {
-    worker_.reset();
+    team_.reset();
     throw blame_problem(reply.error());
   }
   const Json& facts = reply->body;
@@ -108,12 +123,12 @@ void Reference::start() {
 base::Result<worker::Reply, Fault> Reference::send(Json request, const Exchange* exchange) {
   const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
-  if (!worker_ || !worker_->usable()) start();
+  if (!team_ || !team_->usable()) start();
   if (exchange != nullptr) {
     request["exchange"] = exchange->id;
     if (attached_.insert(exchange->id).second) {
-      const Json attach{{"op", "attach"}, {"exchange", exchange->id}, {"bytes", exchange->memory.bytes}};
-      if (auto reply = exchange_messages(attach, {exchange->memory.descriptor.get()}); !reply) return reply;
+      const Json attach{{"op", "attach"}, {"exchange", exchange->id}, {"bytes", exchange->bytes}};
+      if (auto reply = exchange_messages(attach, exchange->descriptors()); !reply) return reply;
     }
   }
   {
@@ -161,7 +176,11 @@ base::Result<Json, Fault> Reference::probe(const Draw& draw) {
 
 Json Reference::request(const char* operation, const Expectation& expectation, const Tolerance& tolerance) {
   const Json nudge{{"size", tolerance.nudge(expectation)}, {"reruns", kNudgedReruns}};
+  std::vector<int> target_ranks;
+  target_ranks.reserve(expectation.targets.size());
+  for (const Target& target : expectation.targets) target_ranks.push_back(target.rank);
   return {{"op", operation},
+          {"target_ranks", target_ranks},
           {"draw", to_json(expectation.draw)},
           {"float64", expectation.float64},
           {"nudge", expectation.nudged ? nudge : Json(nullptr)},
@@ -203,7 +222,7 @@ Expectation Reference::with_spread(const Expectation& expectation, const Toleran
 
 Exchange Reference::create_exchange(std::uint64_t bytes) {
   worker::Reply reply = or_blame_problem(send({{"op", "create_exchange"}, {"bytes", bytes}}, nullptr));
-  return {++last_exchange_, {std::move(reply.descriptors.at(0)), reply.body.at("bytes")}};
+  return {++last_exchange_, std::move(reply.descriptors), reply.body.at("bytes")};
 }
 
 void Reference::release(const Exchange& exchange) noexcept {

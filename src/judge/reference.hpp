@@ -5,20 +5,22 @@
 #include <mutex>
 #include <set>
 
-#include "device/backend.hpp"
 #include "judge/expectation.hpp"
 #include "judge/failure.hpp"
 #include "judge/pairing.hpp"
+#include "judge/team.hpp"
 #include "judge/tolerance.hpp"
 #include "judge/workshop.hpp"
-#include "worker/worker.hpp"
 
 namespace winnow::judge {
 
 // The memory that the reference worker shares with one other worker. The judge only passes its descriptor on.
 struct Exchange {
   int id = 0;
-  device::SharedMemory memory;
+  std::vector<base::UniqueFd> memory;  // One for each rank.
+  std::uint64_t bytes = 0;
+
+  std::vector<int> descriptors() const;
 };
 
 struct ProblemFacts {
@@ -70,6 +72,7 @@ class Reference {
 
  private:
   void start();
+  base::Result<worker::Reply, Fault> answer_or_fault(Team::Outcome outcome, Fault::Stage stage);
   base::Result<worker::Reply, Fault> send(Json request, const Exchange* exchange);
   base::Result<worker::Reply, Fault> exchange_messages(const Json& request,
                                                        const std::vector<int>& descriptors = {});
@@ -87,7 +90,7 @@ class Reference {
   std::atomic<int> last_exchange_ = 0;
 
   std::mutex mutex_;  // Taken after the device lock, never before.
-  std::optional<worker::Worker> worker_;
+  std::optional<Team> team_;
   std::set<int> attached_;
 
   std::mutex memo_mutex_;

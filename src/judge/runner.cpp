@@ -14,20 +14,30 @@ constexpr int kMostBuilds = 32;
 
 }  // namespace
 
-Runner::Runner(Workshop& workshop, std::shared_ptr<worker::Parent> parent, const device::Specs& device,
-               sandbox::Policy policy, bool use_cupti)
-    : workshop_(workshop), device_(device), worker_(std::move(parent)) {
-  policy.scratch = worker_.scratch();
-  policy.readable.push_back(worker_.inbox());
-  const Json start{{"role", "runner"},
-                   {"device", device.id.name()},
-                   {"scratch", worker_.scratch()},
-                   {"policy", sandbox::to_json(policy)},
-                   {"use_cupti", use_cupti && base::environment_variable("WINNOW_TIMER") != "events"}};
-  worker_.watch(std::move(policy));
-  const Json answer = ask(start, "while starting").body;
-  timer_ = answer.at("timer");
-  layers_ = sandbox::layers_from_json(answer.at("layers"));
+Runner::Runner(Workshop& workshop, const std::shared_ptr<worker::Parent>& parent, const device::Specs& device,
+               const sandbox::Policy& policy, bool use_cupti)
+    : workshop_(workshop), device_(device), team_(parent, device) {
+  const auto request_for = [&](std::size_t rank) -> Json {
+    const sandbox::Policy own = policy_of_rank(policy, rank);
+    team_[rank].watch(own);
+    return {{"role", "runner"},
+            {"policy", sandbox::to_json(own)},
+            {"use_cupti", use_cupti && base::environment_variable("WINNOW_TIMER") != "events"}};
+  };
+  const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
+  const Team::Outcome started = team_.start(request_for, base::Deadline::after(kTrustedSeconds));
+  team_.pause();
+  require_answer(started, "while starting");
+  timer_ = started.reply->body.at("timer");
+  layers_ = sandbox::layers_from_json(started.reply->body.at("layers"));
+}
+
+sandbox::Policy Runner::policy_of_rank(sandbox::Policy policy, std::size_t rank) {
+  policy.scratch = team_[rank].scratch();
+  policy.readable.push_back(team_[rank].inbox());
+  policy.loopback = team_.size() > 1;
+  policy.first_rank = rank > 0 ? team_.first().id() : 0;
+  return policy;
 }
 
 void Runner::load_problem(const base::Source& problem, const Options& options) {
@@ -62,58 +72,70 @@ Failure Runner::blame(const Fault& fault, const std::string& during) const {
   return result;
 }
 
-worker::Reply Runner::round_trip(const Json& request, const std::string& during, Charge charge,
-                                 const std::vector<int>& descriptors) {
+Team::Outcome Runner::round_trip(const std::string& during, Charge charge) {
   const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
   const bool charged = is_candidate_ && charge == Charge::Budget;
   const double seconds = !is_candidate_ ? kTrustedSeconds : charged ? timeout_ - seconds_used_ : timeout_;
   const base::Stopwatch watch;
-  auto reply = worker_.ask(request, base::Deadline::after(seconds), descriptors);
-  worker_.pause();
+  Team::Outcome outcome = team_.finish(base::Deadline::after(seconds));
+  team_.pause();
   round_trip_us_ = watch.seconds() * 1e6;
   if (charged) seconds_used_ += watch.seconds();
-  if (reply) return std::move(*reply);
+  require_answer(outcome, during);
+  return outcome;
+}
 
-  const worker::Lost& lost = reply.error();
+void Runner::require_answer(const Team::Outcome& outcome, const std::string& during) {
+  const std::string where = team_.on_rank(outcome.rank) + during;
+  if (outcome.reply) {
+    if (outcome.reply->body.contains("fault"))
+      throw blame(fault_from_json(outcome.reply->body["fault"]), where);
+    return;
+  }
+  const worker::Lost& lost = outcome.reply.error();
   if (lost.how == worker::Lost::How::TimedOut) {
-    throw blame({Fault::Kind::Timeout, stage_,
-                 fmt::format("still running after {:g} s", is_candidate_ ? timeout_ : seconds)},
-                during);
+    Failure late =
+        blame({Fault::Kind::Timeout, stage_,
+               fmt::format("still running after {:g} s", is_candidate_ ? timeout_ : kTrustedSeconds)},
+              where);
+    if (team_.size() > 1) late.finding.remedy = "make the same collectives, in the same order, on every rank";
+    throw std::move(late);
   }
   const Fault::Stage stage = lost.how == worker::Lost::How::FromOutside ? Fault::Stage::Worker : stage_;
-  const std::string last_words = base::shorten(base::trim(worker_.output()), 1200);
+  const std::string last_words = base::shorten(base::trim(team_[outcome.rank].output()), 1200);
   throw blame(
       {Fault::Kind::Crash, stage,
        fmt::format("the process {}{}{}", lost.description, last_words.empty() ? "" : "\n", last_words)},
-      during);
+      where);
 }
 
 worker::Reply Runner::ask(const Json& request, const std::string& during, Charge charge,
                           const std::vector<int>& descriptors) {
-  worker::Reply reply = round_trip(request, during, charge, descriptors);
-  while (reply.body.contains("build")) {
-    reply = round_trip({{"extension", build_extension(reply.body["build"])}}, during, charge, {});
+  team_.tell_all(request, descriptors);
+  while (true) {
+    Team::Outcome outcome = round_trip(during, charge);
+    if (!outcome.reply->body.contains("build")) return std::move(*outcome.reply);
+    team_.tell(outcome.rank, {{"extension", build_extension(outcome.reply->body["build"], outcome.rank)}});
   }
-  if (reply.body.contains("fault")) throw blame(fault_from_json(reply.body["fault"]), during);
-  return reply;
 }
 
-Json Runner::build_extension(const Json& request) {
+Json Runner::build_extension(const Json& request, std::size_t rank) {
   const Verdict at_fault = is_candidate_ ? Verdict::BuildError : Verdict::ProblemError;
-  if (++builds_ > kMostBuilds)
+  if (++builds_ > kMostBuilds * static_cast<int>(team_.size()))
     throw failure(at_fault, "compile_error",
                   fmt::format("more than {} extensions are asked for", kMostBuilds));
   if (progress_) progress_("building");
   const int architecture = device_.gpu ? device_.gpu->major * 10 + device_.gpu->minor : 0;
   const auto built =
-      workshop_.builder().build(request, {architecture, build_mode_}, source_, worker_.inbox());
+      workshop_.builder().build(request, {architecture, build_mode_}, source_, team_[rank].inbox());
   build_.path = std::max(build_.path, built ? built->path : built.error().path);
   build_.seconds += built ? built->seconds : built.error().seconds;
   build_.cached = built && built->cached && (builds_ == 1 || build_.cached);
   if (built) {
     if (build_.fallback_reason.empty()) build_.fallback_reason = built->fallback_reason;
-    build_.remarks += built->remarks;
-    if (is_candidate_) extensions_.push_back({std::make_shared<const Json>(request), built->library});
+    if (rank == 0) build_.remarks += built->remarks;
+    if (is_candidate_ && rank == 0)
+      extensions_.push_back({std::make_shared<const Json>(request), built->library});
     return compile::to_json(*built);
   }
   const compile::BuildFailure& error = built.error();

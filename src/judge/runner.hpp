@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "judge/failure.hpp"
+#include "judge/team.hpp"
 #include "judge/workshop.hpp"
-#include "worker/worker.hpp"
 
 namespace winnow::judge {
 
@@ -13,15 +13,15 @@ struct BuiltExtension {
   base::Path library;                   // It lasts as long as the runner.
 };
 
-// The judge's side of a sandboxed worker. It runs a candidate or, for timing, the problem's own model: both
-// are timed by the same code in the same surroundings. Throws Failure, and Json::exception if an answer has
-// the wrong shape.
+// The judge's side of a sandboxed worker, or of one for each rank. It runs a candidate or, for timing, the
+// problem's own model: both are timed by the same code in the same surroundings. Throws Failure, and
+// Json::exception if an answer has the wrong shape.
 class Runner {
  public:
   // Forks, confines and opens the device. Under a profiler or a sanitizer, pass that tool's parent and no
   // CUPTI.
-  Runner(Workshop& workshop, std::shared_ptr<worker::Parent> parent, const device::Specs& device,
-         sandbox::Policy policy, bool use_cupti = true);
+  Runner(Workshop& workshop, const std::shared_ptr<worker::Parent>& parent, const device::Specs& device,
+         const sandbox::Policy& policy, bool use_cupti = true);
 
   void load_problem(const base::Source& problem, const Options& options);
   // From here on, whatever goes wrong in the worker is the candidate's fault.
@@ -39,23 +39,25 @@ class Runner {
   // How long the last request took by the judge's own clock.
   double last_round_trip_us() const { return round_trip_us_; }
 
-  bool usable() const { return worker_.usable(); }
-  std::string output() { return worker_.output(); }
+  bool usable() const { return team_.usable(); }
+  std::string output() { return team_[0].output(); }
   const std::string& timer() const { return timer_; }
   const sandbox::Layers& layers() const { return layers_; }
   const BuildSummary& build() const { return build_; }
   const std::vector<BuiltExtension>& extensions() const { return extensions_; }
-  const base::Path& scratch() const { return worker_.scratch(); }
+  const base::Path& scratch() const { return team_.first().scratch(); }
 
  private:
-  worker::Reply round_trip(const Json& request, const std::string& during, Charge charge,
-                           const std::vector<int>& descriptors);
-  Json build_extension(const Json& request);
+  sandbox::Policy policy_of_rank(sandbox::Policy policy, std::size_t rank);
+  Team::Outcome round_trip(const std::string& during, Charge charge);
+  // Throws the Failure for a loss or a fault.
+  void require_answer(const Team::Outcome& outcome, const std::string& during);
+  Json build_extension(const Json& request, std::size_t rank);
   Failure blame(const Fault& fault, const std::string& during) const;
 
   Workshop& workshop_;
   const device::Specs& device_;
-  worker::Worker worker_;
+  Team team_;
   std::string timer_;
   sandbox::Layers layers_;
 

@@ -94,11 +94,11 @@ std::uint64_t Session::reference_peak_bytes(const Options& options, const Plan& 
 std::uint64_t Session::bytes() const {
   const std::uint64_t workers =
       reference_.device().id.is_cuda() ? std::uint64_t{1500} << 20 : std::uint64_t{400} << 20;
-  return workers + reference_.held_bytes();
+  return (workers + reference_.held_bytes()) * std::max<std::size_t>(reference_.device().ranks.size(), 1);
 }
 
 std::shared_ptr<Session> Sessions::open(const base::Source& problem, const Options& options) {
-  const device::Specs& device = workshop_.specs(options.device);
+  const device::Specs& device = workshop_.specs(options.device, options.ranks);
   SizedProblem sized = sizer_.apply(base::located(problem), options);
   const std::string key = base::LabelledHash()
                               .add("name", sized.source.name)
@@ -107,6 +107,7 @@ std::shared_ptr<Session> Sessions::open(const base::Source& problem, const Optio
                               .add("sizes", render(sized.changes))
                               .add("device", device.id.name())
                               .add("precision", base::name_of(options.precision))
+                              .add("ranks", std::to_string(options.ranks))
                               .add("mode", base::name_of(options.mode))
                               .add("backward", options.backward ? "yes" : "no")
                               .add("readable", fmt::format("{}", fmt::join(options.allow_read, "\n")))

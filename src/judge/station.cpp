@@ -44,11 +44,11 @@ void Station::drop_exchange() noexcept {
 }
 
 void Station::reserve(std::uint64_t bytes) {
-  if (exchange_ && exchange_->memory.bytes >= bytes) return;
+  if (exchange_ && exchange_->bytes >= bytes) return;
   drop_exchange();
   exchange_ = reference_.create_exchange(bytes);
-  runner_->ask({{"op", "attach"}, {"bytes", exchange_->memory.bytes}}, "while sharing memory",
-               Runner::Charge::Alone, {exchange_->memory.descriptor.get()});
+  runner_->ask({{"op", "attach"}, {"bytes", exchange_->bytes}}, "while sharing memory", Runner::Charge::Alone,
+               exchange_->descriptors());
 }
 
 void Station::rest() {

@@ -3,6 +3,19 @@
 #include "base/json.hpp"
 
 namespace winnow::judge {
+namespace {
+
+// The ranks take the GPUs from the given one on, and begin again when there are no more.
+device::Specs specs_with_ranks(device::DeviceId first, int ranks) {
+  device::Specs specs = device::query_specs(first);
+  for (int rank = 0; ranks > 1 && rank < ranks; ++rank) {
+    const device::DeviceId id{first.kind, first.is_cuda() ? (first.index + rank) % device::gpu_count() : 0};
+    specs.ranks.push_back({id, id.is_cuda() ? device::query_specs(id).gpu->uuid : ""});
+  }
+  return specs;
+}
+
+}  // namespace
 
 Workshop::Workshop(base::Installation installation, JudgeSettings settings)
     : installation_(std::move(installation)),
@@ -26,11 +39,12 @@ compile::Builder& Workshop::builder() {
   return *builder_;
 }
 
-const device::Specs& Workshop::specs(const std::string& device) {
+const device::Specs& Workshop::specs(const std::string& device, int ranks) {
   const device::DeviceId id = device::resolve_device(device);
+  const std::string key = id.name() + " " + std::to_string(ranks);
   const std::lock_guard lock(mutex_);
-  if (!specs_.contains(id.name())) specs_[id.name()] = device::query_specs(id);
-  return specs_[id.name()];
+  if (!specs_.contains(key)) specs_[key] = specs_with_ranks(id, ranks);
+  return specs_[key];
 }
 
 sandbox::Policy Workshop::policy(const device::Specs& device, const Options& options) {

@@ -27,7 +27,7 @@ class Workshop {
   // A new one if the last has died.
   std::shared_ptr<worker::Parent> parent();
   compile::Builder& builder();
-  const device::Specs& specs(const std::string& device);
+  const device::Specs& specs(const std::string& device, int ranks = 1);
   // All but the worker's own folders.
   sandbox::Policy policy(const device::Specs& device, const Options& options);
   CeilingCache& ceilings() { return ceilings_; }

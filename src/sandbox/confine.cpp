@@ -111,6 +111,9 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
   constexpr std::string_view kNeedsSeccomp =
       "seccomp filters are unavailable: they need a kernel with CONFIG_SECCOMP_FILTER, and a container that "
       "allows them";
+  constexpr std::string_view kNeedsNamespaces =
+      "ranks need sockets, and without a network namespace those reach all that this machine can: use a "
+      "container that allows namespaces";
   const bool files = in_force.landlock.covers_files();
   const bool read_only = in_force.isolation.read_only;
   const bool filter = in_force.filter;
@@ -123,7 +126,11 @@ Layers describe(const Enforcement& in_force, const Policy& policy) {
                      : landlock + "; /dev/shm is closed, for want of a mount namespace",
                  kNeedsLandlock),
       make_layer("metadata", read_only || filter, read_only ? "read-only mounts" : "seccomp", kNeedsSeccomp),
-      make_layer("network", filter, with_seccomp(in_force.landlock.covers_unix_sockets()), kNeedsSeccomp),
+      policy.loopback ? make_layer("network", filter && in_force.isolation.own_network,
+                                   "seccomp and a namespace that the ranks share",
+                                   filter ? kNeedsNamespaces : kNeedsSeccomp)
+                      : make_layer("network", filter, with_seccomp(in_force.landlock.covers_unix_sockets()),
+                                   kNeedsSeccomp),
       make_layer("signals", filter, with_seccomp(in_force.landlock.covers_signals()), kNeedsSeccomp),
       make_layer("processes", filter && files, with_seccomp(true), filter ? kNeedsLandlock : kNeedsSeccomp),
       make_layer("privileges", in_force.unprivileged, "capabilities dropped, no_new_privs",
@@ -154,9 +161,10 @@ Layers confine_self(const Policy& policy, const Circumstances& circumstances) {
   }
   std::vector<Grant> grants = grants_for(policy);
   if (in_force.isolation.own_shm) grants.push_back({"/dev/shm", Access::Own});
-  if (apply_landlock(circumstances.landlock, grants)) in_force.landlock = circumstances.landlock;
+  if (apply_landlock(circumstances.landlock, grants, policy.loopback))
+    in_force.landlock = circumstances.landlock;
   if (!circumstances.starts_afresh) in_force.isolation.read_only = false;
-  in_force.filter = apply_syscall_filter(in_force.landlock, in_force.isolation);
+  in_force.filter = apply_syscall_filter(in_force.landlock, in_force.isolation, policy);
   return describe(in_force, policy);
 }
 

@@ -31,15 +31,15 @@ constexpr std::uint64_t kExecute = 1 << 0, kWriteFile = 1 << 1, kReadFile = 1 <<
                         kIoctlDevice = 1 << 15, kResolveUnix = 1 << 16;
 constexpr std::uint64_t kRightsOfVersion1 = kRefer - 1;
 constexpr std::uint64_t kRightsOfPlainFiles = kExecute | kWriteFile | kReadFile | kTruncate | kIoctlDevice;
-constexpr std::uint64_t kTcpBindAndConnect = 0b11, kAbstractSocketsAndSignals = 0b11;
+constexpr std::uint64_t kTcpBindAndConnect = 0b11, kAbstractSockets = 0b01, kSignals = 0b10;
 
-RulesetAttributes handled_by(LandlockAbi abi) {
+RulesetAttributes handled_by(LandlockAbi abi, bool leave_sockets) {
   RulesetAttributes handled{kRightsOfVersion1, 0, 0};
   if (abi.version >= 2) handled.files |= kRefer;
   if (abi.covers_truncation()) handled.files |= kTruncate;
-  if (abi.version >= 4) handled.network = kTcpBindAndConnect;
+  if (abi.version >= 4 && !leave_sockets) handled.network = kTcpBindAndConnect;
   if (abi.version >= 5) handled.files |= kIoctlDevice;
-  if (abi.covers_signals()) handled.scopes = kAbstractSocketsAndSignals;
+  if (abi.covers_signals()) handled.scopes = kSignals | (leave_sockets ? 0 : kAbstractSockets);
   if (abi.covers_unix_sockets()) handled.files |= kResolveUnix;
   return handled;
 }
@@ -89,9 +89,9 @@ LandlockAbi LandlockAbi::of_this_kernel() {
   return {version < 0 ? 0 : static_cast<int>(version)};
 }
 
-bool apply_landlock(LandlockAbi abi, const std::vector<Grant>& grants) {
+bool apply_landlock(LandlockAbi abi, const std::vector<Grant>& grants, bool leave_sockets) {
   if (!abi.covers_files()) return false;
-  const RulesetAttributes handled = handled_by(abi);
+  const RulesetAttributes handled = handled_by(abi, leave_sockets);
   const base::UniqueFd ruleset(static_cast<int>(syscall(kCreateRuleset, &handled, sizeof handled, 0)));
   if (!ruleset) return false;
   for (const Grant& grant : grants) add_path_rule(ruleset.get(), grant, handled.files);

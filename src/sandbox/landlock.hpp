@@ -19,6 +19,6 @@ struct LandlockAbi {
 };
 
 // Leaves the calling thread only these paths. False if the kernel refused; nothing is restricted then.
-bool apply_landlock(LandlockAbi abi, const std::vector<Grant>& grants);
+bool apply_landlock(LandlockAbi abi, const std::vector<Grant>& grants, bool leave_sockets);
 
 }  // namespace winnow::sandbox

@@ -12,6 +12,7 @@
 #include "base/unique_fd.hpp"
 #include "sandbox/grants.hpp"
 #include "sandbox/group.hpp"
+#include "sandbox/loopback.hpp"
 
 namespace winnow::sandbox {
 namespace {
@@ -77,11 +78,16 @@ bool make_read_only_except(const std::vector<base::Path>& writable) {
 Isolation isolate(const Policy& policy) {
   Isolation isolation;
   if (!can_make_mounts_read_only()) return isolation;
+  if (policy.first_rank != 0) {
+    const JoinedNetwork joined = join_private_network(policy.first_rank);
+    isolation = {.own_users = joined.own_users, .own_network = joined.is_private};
+  }
   if (unshare(CLONE_NEWNS) != 0) {
     isolation.own_users = enter_user_namespace();
     if (!isolation.own_users || unshare(CLONE_NEWNS) != 0) return isolation;
   }
   isolation.own_ipc = unshare(CLONE_NEWIPC) == 0;
+  if (policy.loopback && policy.first_rank == 0) isolation.own_network = make_private_network();
   // From here on, no mount of ours shows outside.
   if (mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) return isolation;
 

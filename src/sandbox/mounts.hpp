@@ -2,7 +2,8 @@
 // attributes of files, /dev/shm, and System V IPC.
 //
 // There is no PID namespace, because only a child could enter it, and a process whose children do can no
-// longer start threads. There is no network namespace, because seccomp does that job in far less time.
+// longer start threads. Only ranks get a network namespace, because seccomp closes the network in far less
+// time.
 #pragma once
 
 #include "sandbox/policy.hpp"
@@ -14,6 +15,7 @@ struct Isolation {
   bool own_ipc = false;    // An IPC namespace.
   bool read_only = false;  // Every mount is read-only, except where the policy allows writes.
   bool own_shm = false;    // An empty /dev/shm.
+  bool own_network = false;
 };
 
 // Does as much as the kernel allows. A process with several threads cannot enter a user namespace.

@@ -55,7 +55,9 @@ Json to_json(const Policy& policy) {
           {"max_memory_bytes", policy.max_memory_bytes},
           {"max_processes", policy.max_processes},
           {"hidden", paths_to_json(policy.hidden)},
-          {"tool_folder", policy.tool_folder.string()}};
+          {"tool_folder", policy.tool_folder.string()},
+          {"loopback", policy.loopback},
+          {"first_rank", policy.first_rank}};
 }
 
 Policy policy_from_json(const Json& json) {
@@ -66,7 +68,9 @@ Policy policy_from_json(const Json& json) {
           .max_memory_bytes = json.at("max_memory_bytes").get<std::uint64_t>(),
           .max_processes = json.at("max_processes").get<int>(),
           .hidden = paths_from_json(json.at("hidden")),
-          .tool_folder = json.at("tool_folder").get<std::string>()};
+          .tool_folder = json.at("tool_folder").get<std::string>(),
+          .loopback = json.at("loopback").get<bool>(),
+          .first_rank = json.at("first_rank").get<int>()};
 }
 
 Json to_json(const Layers& layers) {

@@ -28,6 +28,10 @@ struct Policy {
   // Set for a process that runs under ncu or compute-sanitizer: the tool's private TMPDIR, which it may write
   // to as well. It then keeps CAP_PERFMON if it has it, and may have threads already, which stay unconfined.
   base::Path tool_folder;
+  // For the ranks of one job. They share a network that has only a loopback device, which the first one
+  // makes.
+  bool loopback = false;
+  int first_rank = 0;  // Its process id, for each of the others.
 
   std::vector<base::Path> writable() const;
 };

@@ -93,6 +93,23 @@ void close_network(Filter& filter, LandlockAbi landlock) {
   }
 }
 
+// The namespace decides what IP and abstract Unix sockets reach. But connect() has to stay open, and a filter
+// cannot see the path in it. So the kinds of Unix socket that could reach a daemon are never made.
+void close_all_but_loopback(Filter& filter, bool gpu) {
+  filter.refuse("socketpair", EACCES, {differs(0, AF_UNIX)});
+  filter.refuse("socket", EACCES, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+  for (std::uint32_t family = AF_INET + 1; family < AF_NETLINK; ++family) {
+    if (family != AF_INET6) filter.refuse("socket", EACCES, {equals(0, family)});
+  }
+  filter.refuse("socket", EACCES, {equals(0, AF_NETLINK), differs(2, 0)});  // 0 lists the interfaces.
+  filter.refuse("socket", EACCES, {equals(0, AF_UNIX), has_bits(1, 0xf, SOCK_STREAM)});
+  if (gpu) return;  // The CUDA driver needs a socket of sequenced packets, and NCCL one of datagrams.
+  filter.refuse("socket", EACCES, {equals(0, AF_UNIX), has_bits(1, 0xf, SOCK_SEQPACKET)});
+  for (const std::uint64_t type : {SOCK_DGRAM, SOCK_RAW}) {
+    filter.refuse("socket socketpair", EACCES, {equals(0, AF_UNIX), has_bits(1, 0xf, type)});
+  }
+}
+
 void keep_in_group(Filter& filter) {
   filter.refuse("setsid setpgid", kPretend);  // ninja gives each command a group, and stops if it cannot.
   filter.refuse("prctl", EPERM, {equals(0, PR_SET_PDEATHSIG)});
@@ -164,10 +181,14 @@ void close_ipc(Filter& filter) {
 
 }  // namespace
 
-bool apply_syscall_filter(LandlockAbi landlock, const Isolation& isolation) {
+bool apply_syscall_filter(LandlockAbi landlock, const Isolation& isolation, const Policy& policy) {
   Filter filter;
   close_kernel_interfaces(filter);
-  close_network(filter, landlock);
+  if (policy.loopback) {
+    close_all_but_loopback(filter, policy.gpu);
+  } else {
+    close_network(filter, landlock);
+  }
   keep_in_group(filter);
   keep_stopped(filter);
   protect_other_processes(filter);

@@ -18,26 +18,22 @@ namespace {
 constexpr std::size_t kKeptOutputBytes = 2000;  // At each end.
 constexpr double kWatchSeconds = 0.1;
 
-// With WINNOW_TRACE set, each request is logged with when it began and how long it took.
-class RequestTrace {
- public:
-  RequestTrace(pid_t worker, const Json& request) : worker_(worker), request_(request) {}
-  RequestTrace(const RequestTrace&) = delete;
-  ~RequestTrace() {
-    static const bool enabled = base::environment_variable("WINNOW_TRACE").has_value();
-    if (!enabled) return;
-    const auto name = request_.find(request_.contains("op") ? "op" : "role");
-    const auto* text = name != request_.end() ? name->get_ptr<const std::string*>() : nullptr;
-    std::fprintf(stderr, "winnow: %.4f worker %d %s %.2f ms\n", since_start.seconds() - watch_.seconds(),
-                 worker_, text != nullptr ? text->c_str() : "extension", watch_.seconds() * 1e3);
-  }
+const base::Stopwatch since_start;
 
- private:
-  static inline const base::Stopwatch since_start;
-  pid_t worker_;
-  const Json& request_;
-  base::Stopwatch watch_;
-};
+// With WINNOW_TRACE set, each request is logged with when it began and how long it took.
+void trace_request(pid_t worker, const std::string& name, double seconds) {
+  static const bool enabled = base::environment_variable("WINNOW_TRACE").has_value();
+  if (!enabled) return;
+  std::fprintf(stderr, "winnow: %.4f worker %d %s %.2f ms\n", since_start.seconds() - seconds, worker,
+               name.c_str(), seconds * 1e3);
+}
+
+std::string name_of_request(const Json& request) {
+  for (const char* key : {"op", "role", "module"}) {
+    if (request.contains(key)) return request[key];
+  }
+  return "extension";
+}
 
 std::string describe_status(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
@@ -82,55 +78,94 @@ void Worker::pause() {
   if (!lost_ && !std::exchange(paused_, true)) killpg(pid_, SIGSTOP);
 }
 
+void Worker::resume() {
+  if (!lost_ && std::exchange(paused_, false)) killpg(pid_, SIGCONT);
+}
+
 base::Result<Reply, Lost> Worker::ask(const Json& request, const base::Deadline& deadline,
                                       const std::vector<int>& descriptors) {
-  if (lost_) return *lost_;
-  const RequestTrace trace(pid_, request);
+  if (auto lost = post(request, deadline, descriptors)) return *lost;
+  return first_reply(std::array{this}, deadline).second;
+}
+
+// Nobody wants the answer, and it would be taken for that of the next request.
+void Worker::interrupt() {
+  lost_ = Lost{Lost::How::Ended, "was interrupted"};
+  tether_.reset();
+}
+
+std::optional<Lost> Worker::post(const Json& request, const base::Deadline& deadline,
+                                 const std::vector<int>& descriptors) {
+  if (lost_) return lost_;
+  request_name_ = name_of_request(request);
+  since_request_ = {};
+  resume();
   try {
-    return exchange(request, deadline, descriptors);
+    const auto fault = channel_->send(base::dump_json(request), descriptors, deadline);
+    return fault ? std::optional(lose(*fault)) : std::nullopt;
   } catch (const base::Cancelled&) {
-    // Nobody wants the answer, and it would be taken for that of the next request.
-    lost_ = Lost{Lost::How::Ended, "was interrupted"};
-    tether_.reset();
+    interrupt();
     throw;
   }
 }
 
-base::Result<Reply, Lost> Worker::exchange(const Json& request, const base::Deadline& deadline,
-                                           const std::vector<int>& descriptors) {
-  if (std::exchange(paused_, false)) killpg(pid_, SIGCONT);
-  if (const auto fault = channel_->send(base::dump_json(request), descriptors, deadline)) return lose(*fault);
-  auto message = wait_for_message(deadline);
-  if (!message) return message.error();
+std::pair<std::size_t, base::Result<Reply, Lost>> Worker::first_reply(std::span<Worker* const> workers,
+                                                                      const base::Deadline& deadline) {
+  try {
+    auto first = wait_for_any(workers, deadline);
+    const Worker& worker = *workers[first.first];
+    trace_request(worker.pid_, worker.request_name_, worker.since_request_.seconds());
+    return first;
+  } catch (const base::Cancelled&) {
+    for (Worker* worker : workers) worker->interrupt();
+    throw;
+  }
+}
 
-  auto parsed = base::parse_json(message->payload);
+std::pair<std::size_t, base::Result<Reply, Lost>> Worker::wait_for_any(std::span<Worker* const> workers,
+                                                                       const base::Deadline& deadline) {
+  auto next_look = base::Deadline::after(kWatchSeconds);
+  while (true) {
+    std::vector<pollfd> watched;
+    for (const Worker* worker : workers) {
+      for (const int fd :
+           {worker->channel_->descriptor(), worker->output_pipe_.get(), worker->exit_notice_.get()})
+        watched.push_back({fd, POLLIN, 0});
+    }
+    base::poll_until(watched, deadline.seconds_left() < next_look.seconds_left() ? deadline : next_look);
+    for (std::size_t i = 0; i < workers.size(); ++i) {
+      if (watched[3 * i + 1].revents != 0) workers[i]->read_output();
+      if (auto reply = workers[i]->take_reply(watched[3 * i + 2].revents != 0)) return {i, std::move(*reply)};
+    }
+    if (deadline.passed()) return {0, workers.front()->lose({Broken::TimedOut})};
+    if (!next_look.passed()) continue;
+    next_look = base::Deadline::after(kWatchSeconds);
+    for (std::size_t i = 0; i < workers.size(); ++i) {
+      if (auto lost = workers[i]->enforce_limits()) return {i, *lost};
+    }
+  }
+}
+
+std::optional<base::Result<Reply, Lost>> Worker::take_reply(bool has_exited) {
+  if (lost_) return *lost_;
+  auto message = channel_->try_receive();
+  if (!message) return lose(message.error());
+  if (!message->has_value()) {
+    if (has_exited) return lose({Broken::Closed});
+    return std::nullopt;
+  }
+  auto parsed = base::parse_json((*message)->payload);
   if (!parsed || !parsed->contains("body") || !(*parsed)["body"].is_object()) {
     return lose({Broken::Garbled, "a message that is not an answer"});
   }
   Json measured = std::move((*parsed)["measured"]);
-  return Reply{std::move((*parsed)["body"]), std::move(measured), std::move(message->descriptors)};
+  return Reply{std::move((*parsed)["body"]), std::move(measured), std::move((*message)->descriptors)};
 }
 
-base::Result<Message, Lost> Worker::wait_for_message(const base::Deadline& deadline) {
-  auto next_look = base::Deadline::after(kWatchSeconds);
-  while (true) {
-    std::array<pollfd, 3> watched{{{channel_->descriptor(), POLLIN, 0},
-                                   {output_pipe_.get(), POLLIN, 0},
-                                   {exit_notice_.get(), POLLIN, 0}}};
-    base::poll_until(watched, deadline.seconds_left() < next_look.seconds_left() ? deadline : next_look);
-    if (watched[1].revents != 0) read_output();
-    auto message = channel_->try_receive();
-    if (!message) return lose(message.error());
-    if (message->has_value()) return std::move(**message);
-    if (watched[2].revents != 0) return lose({Broken::Closed});
-    if (deadline.passed()) return lose({Broken::TimedOut});
-    if (!next_look.passed()) continue;
-    next_look = base::Deadline::after(kWatchSeconds);
-    if (const auto limit =
-            policy_ ? sandbox::exceeded_limit(sandbox::measure_group(pid_), *policy_) : std::nullopt) {
-      return kill_for(Lost::How::OverLimit, "was ended because " + sandbox::describe(*limit, *policy_));
-    }
-  }
+std::optional<Lost> Worker::enforce_limits() {
+  const auto limit = policy_ ? sandbox::exceeded_limit(sandbox::measure_group(pid_), *policy_) : std::nullopt;
+  if (!limit) return std::nullopt;
+  return kill_for(Lost::How::OverLimit, "was ended because " + sandbox::describe(*limit, *policy_));
 }
 
 Lost Worker::lose(const ChannelFault& fault) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,11 +34,17 @@ class Worker {
 
   base::Result<Reply, Lost> ask(const Json& request, const base::Deadline& deadline,
                                 const std::vector<int>& descriptors = {});
+  // The two halves of ask(), for workers that must run at the same time. At the deadline, the first is lost.
+  std::optional<Lost> post(const Json& request, const base::Deadline& deadline,
+                           const std::vector<int>& descriptors);
+  static std::pair<std::size_t, base::Result<Reply, Lost>> first_reply(std::span<Worker* const> workers,
+                                                                       const base::Deadline& deadline);
 
   // False once it is lost, or has died between requests.
   bool usable() const;
   // While paused, it can neither touch shared memory nor take a core from another. ask() resumes it.
   void pause();
+  void resume();
   // From now on, ask() kills it if it exceeds the policy's memory or processes.
   void watch(sandbox::Policy policy) { policy_ = std::move(policy); }
 
@@ -46,12 +53,15 @@ class Worker {
   const base::Path& scratch() const { return scratch_; }
   // Written by the judge, and read-only in the sandbox.
   const base::Path& inbox() const { return inbox_; }
-  Parent& parent() const { return *parent_; }
+  pid_t id() const { return pid_; }
 
  private:
-  base::Result<Reply, Lost> exchange(const Json& request, const base::Deadline& deadline,
-                                     const std::vector<int>& descriptors);
-  base::Result<Message, Lost> wait_for_message(const base::Deadline& deadline);
+  static std::pair<std::size_t, base::Result<Reply, Lost>> wait_for_any(std::span<Worker* const> workers,
+                                                                        const base::Deadline& deadline);
+  // Nothing while it is still at work.
+  std::optional<base::Result<Reply, Lost>> take_reply(bool has_exited);
+  std::optional<Lost> enforce_limits();
+  void interrupt();
   Lost lose(const ChannelFault& fault);
   Lost kill_for(Lost::How how, std::string description);
   void read_output();
@@ -71,6 +81,8 @@ class Worker {
   std::optional<sandbox::Policy> policy_;
   std::optional<Lost> lost_;
   bool paused_ = false;
+  std::string request_name_;  // These two are for the trace.
+  base::Stopwatch since_request_;
 };
 
 }  // namespace winnow::worker

@@ -22,6 +22,8 @@ _PYTORCH_NAMESPACES = (
     "onednn::",
     "quantized::",
     "profiler::",
+    "c10d::",
+    "_c10d_functional::",
 )
 
 

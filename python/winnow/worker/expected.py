@@ -12,7 +12,7 @@ import numpy
 import torch
 from torch import Tensor
 
-from winnow.worker import native, passes, variants, weights
+from winnow.worker import native, passes, ranks, variants, weights
 from winnow.worker.inputs import Inputs, assemble
 from winnow.worker.memory import array_of, dtype_name, is_real, scalar_count
 from winnow.worker.native import Message, Span
@@ -157,6 +157,7 @@ class Expected:
     inexact_because: str | None = None
     float64_seconds: float = 0
     message: Message = field(default_factory=dict)
+    has_spread: bool = False
 
     def size(self) -> int:
         held = [*self.inputs.storages]
@@ -231,11 +232,11 @@ def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expec
     del pairs
 
     expected = Expected(inputs, call, targets, message=inputs.to_message())
-    if call.random:
+    if ranks.on_any(call.random):
         expected.inexact_because = "the reference draws random numbers, which differ in float64"
     elif not use_float64:
         expected.inexact_because = "the reference is too slow or too large for float64"
-    elif any(is_real(tensor.dtype) for tensor in [*inputs.storages, *call.outputs]):
+    elif ranks.on_any(any(is_real(tensor.dtype) for tensor in [*inputs.storages, *call.outputs])):
         start = time.perf_counter()
         expected.inexact_because = _add_exact(expected, model, seed)
         expected.float64_seconds = time.perf_counter() - start
@@ -272,6 +273,7 @@ def add_spread(problem: Problem, model: Model, expected: Expected, seed: int, nu
         target.spread = torch.zeros(
             scalar_count(target.reference), dtype=torch.float32, device=problem.device
         )
+    expected.has_spread = True
     for rerun in range(nudge["reruns"]):
         seed_all(seed + rerun // 2, problem.device)
         inputs = variants.nudged(expected.inputs, nudge["size"], sign=1 if rerun % 2 else -1)

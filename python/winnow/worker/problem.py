@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 import torch
 
-from winnow.worker import popcorn
+from winnow.worker import popcorn, ranks
 from winnow.worker.declarations import read_declarations
 from winnow.worker.native import Message
 from winnow.worker.user_code import UserCode, load_module, refusal
@@ -30,14 +30,14 @@ def seed_all(seed: int, device: torch.device) -> None:
 
 
 def _provide_kernelbench(device: torch.device) -> None:
-    """The helpers that PopcornBench's problems import, for a run on one rank."""
+    """The helpers that PopcornBench's problems import. With several ranks, their group is there already."""
     collectives = ModuleType("kernelbench.distributed_collectives")
     vars(collectives).update(
         default_device=lambda: device,
-        is_distributed_run=lambda: False,
+        is_distributed_run=lambda: ranks.place.size > 1,
         maybe_init_process_group=lambda: None,
-        get_world_size=lambda: 1,
-        get_rank=lambda: 0,
+        get_world_size=lambda: ranks.place.size,
+        get_rank=lambda: ranks.place.rank,
     )
     package = ModuleType("kernelbench")
     vars(package).update(__path__=[], distributed_collectives=collectives, popcorn_random_inputs=popcorn)

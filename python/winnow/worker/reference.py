@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from winnow.worker import declarations, downloads, native, popcorn, variants, weights
+from winnow.worker import declarations, downloads, native, popcorn, ranks, variants, weights
 from winnow.worker import expected as reference_runs
 from winnow.worker.census import Census
 from winnow.worker.expected import Expected, Model, Target
@@ -232,7 +232,15 @@ class Reference:
             draw["seed"], draw["nominal"], draw["variant"] == "graph", draw["input_set"]
         )
         seed_all(draw["seed"] + 1, self.device)
-        return variants.vary(inputs, draw, self._domains)
+        varied = variants.vary(inputs, draw, self._domains)
+        if ranks.place.rank == 0 or draw["variant"] == "own":
+            return varied
+        # One seed gives every rank the same values, and on those a candidate could skip a collective.
+        return variants.vary(
+            varied,
+            draw | {"variant": "scaled", "factor": 1 + ranks.place.rank / ranks.place.size},
+            self._domains,
+        )
 
     def _held_bytes(self) -> int:
         models = sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
@@ -249,7 +257,7 @@ class Reference:
             self._release_spare_memory()
         self._expected.move_to_end(key)
         expected = self._expected[key]
-        if request["nudge"] is not None and any(target.spread is None for target in expected.targets):
+        if request["nudge"] is not None and not expected.has_spread:
             model, _ = self._model(draw["weights"])
             reference_runs.add_spread(self.problem, model, expected, draw["call_seed"], request["nudge"])
             self._release_spare_memory()
@@ -258,7 +266,7 @@ class Reference:
     def _make_room(self) -> None:
         """The next draw will be about as large as the last."""
         wanted = next(reversed(self._expected.values())).size() if self._expected else 0
-        while self._expected and self._held_bytes() + wanted > self._budget:
+        while self._expected and ranks.largest(self._held_bytes() + wanted) > self._budget:
             self._expected.popitem(last=False)
 
     def _release_spare_memory(self) -> None:

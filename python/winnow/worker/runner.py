@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import extensions, native, passes, probes, weights
+from winnow.worker import extensions, native, passes, probes, ranks, weights
 from winnow.worker.cpu_trace import CpuTrace
 from winnow.worker.dispatch import watching
 from winnow.worker.guards import Guards
@@ -155,6 +155,7 @@ class Runner:
             _worker.call(model, arguments, list_outputs, native.encode(request["plan"]))
 
         with UserCode("forward"):
+            ranks.meet()  # Or else the first to start would count its wait for the others.
             if request["kind"] == "guarded":
                 self._call_guarded(run, forward, request, answer)
                 instance = self._instances[request["instance"]]

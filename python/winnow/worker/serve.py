@@ -8,7 +8,7 @@ import tempfile
 
 import torch
 
-from winnow.worker import downloads, native
+from winnow.worker import downloads, native, ranks
 from winnow.worker.native import Message
 from winnow.worker.reference import Reference
 from winnow.worker.runner import Runner
@@ -63,6 +63,7 @@ def main() -> None:
         try:
             if role is None:
                 role, answer = _start(request)
+                answer["port"] = ranks.listen() if request.get("listen") else None
             elif "module" in request:  # A job that few workers have, and that is imported by those alone.
                 answer = importlib.import_module(f"winnow.worker.{request['module']}").answer(role, request)
             else:

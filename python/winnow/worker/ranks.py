@@ -1,0 +1,101 @@
+"""This worker's place in a process group, under --ranks. Alone, every function here does nothing."""
+
+import os
+import socket
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from winnow.worker import native
+from winnow.worker.native import Message
+
+_HOST = "127.0.0.1"
+# The judge has the deadlines. A rank may be stopped for long, while another's kernel builds.
+_PATIENCE = timedelta(days=1)
+
+
+@dataclass
+class Place:
+    rank: int = 0
+    size: int = 1
+    listener: int | None = None
+    # winnow's own messages stay off the GPU, and out of the group that the problem uses.
+    control: Any = None
+
+
+place = Place()
+
+
+def listen() -> int:
+    """Gives the port. Left to itself, PyTorch would listen on every interface."""
+    listener = socket.create_server((_HOST, 0))
+    port: int = listener.getsockname()[1]
+    place.listener = listener.detach()
+    return port
+
+
+def answer(role: Any, request: Message) -> Message:
+    device: torch.device = role.device
+    if not dist.is_available() or not (device.type == "cpu" or dist.is_nccl_available()):
+        raise native.DeviceError(
+            f"PyTorch {torch.__version__} was built without process groups for {device.type}"
+        )
+    place.rank, place.size = request["rank"], request["size"]
+    _set_environment(device, request["port"], request["shared_gpu"])
+    torch.set_num_threads(max(1, torch.get_num_threads() // place.size))
+    try:
+        store = dist.TCPStore(
+            _HOST, request["port"], place.size, place.rank == 0, _PATIENCE, master_listen_fd=place.listener
+        )
+        dist.init_process_group(
+            "gloo" if device.type == "cpu" else "nccl",
+            timeout=_PATIENCE,
+            world_size=place.size,
+            rank=place.rank,
+            store=store,
+            device_id=device if device.type == "cuda" else None,
+        )
+        place.control = dist.new_group(backend="gloo", timeout=_PATIENCE)
+    except RuntimeError as error:
+        raise native.DeviceError(f"the ranks cannot form a process group: {error}") from error
+    return {}
+
+
+def _set_environment(device: torch.device, port: int, shared_gpu: bool) -> None:
+    os.environ.update(
+        RANK=str(place.rank),
+        WORLD_SIZE=str(place.size),
+        LOCAL_RANK=str(place.rank if device.type == "cpu" else device.index),
+        MASTER_ADDR=_HOST,
+        MASTER_PORT=str(port),
+        GLOO_SOCKET_IFNAME="lo",
+        NCCL_SOCKET_IFNAME="lo",
+        NCCL_IB_DISABLE="1",
+        TORCH_NCCL_ENABLE_MONITORING="0",  # It would take a stopped worker for one that hangs.
+    )
+    if shared_gpu:
+        # NCCL refuses two ranks on one GPU of one host. As two hosts, they talk through sockets.
+        os.environ["NCCL_HOSTID"] = f"winnow-rank-{place.rank}"
+
+
+def largest(value: int) -> int:
+    """Over all ranks. Whatever decides if the model is called must be the same on each."""
+    if place.size == 1:
+        return value
+    shared = torch.tensor(value, dtype=torch.int64, device="cpu")
+    try:
+        dist.all_reduce(shared, dist.ReduceOp.MAX, place.control)
+    except RuntimeError as error:
+        raise native.DeviceError(f"another rank has gone: {error}") from error
+    return int(shared)
+
+
+def on_any(truth: bool) -> bool:
+    return bool(largest(int(truth)))
+
+
+def meet() -> None:
+    largest(0)
