@@ -17,7 +17,7 @@ namespace {
 std::string variant_label(const Draw& draw) {
   switch (draw.variant) {
     case Variant::Own:
-      return "own";
+      return draw.recorded ? "recorded" : "own";
     case Variant::Scaled:
       return draw.factor == -1 ? "negated" : fmt::format("times {:.3g}", draw.factor);
     case Variant::Widened:

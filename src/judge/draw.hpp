@@ -30,6 +30,7 @@ struct Draw {
   double factor = 1;        // Of Scaled.
   std::optional<int> only;  // The one argument to vary, where the reference cannot take all varied.
   int input_set = 0;        // Which of the problem's INPUT_SETS.
+  bool recorded = false;    // The very values that the problem has recorded, whatever the seed.
 
   // For the random numbers in forward. A candidate is told this one, and cannot work out the inputs from it.
   std::uint64_t call_seed() const;

@@ -8,6 +8,14 @@
 
 namespace winnow::judge {
 
+namespace {
+
+constexpr const char* kUseLessMemory =
+    "shrink the problem with --fit or --fit-mb, choose its sizes with --set, or use a device with more free "
+    "memory";
+
+}  // namespace
+
 Failure failure(Verdict verdict, std::string code, std::string message, std::string remedy) {
   return {verdict,
           {std::move(code), lint::Severity::Error, std::move(message), std::nullopt, std::move(remedy)}};
@@ -38,12 +46,13 @@ Fault fault_from_json(const Json& json) {
 Failure blame_problem(const Fault& fault) {
   if (fault.kind == Fault::Kind::OutOfMemory) {
     return failure(Verdict::InfrastructureError, "out_of_memory",
-                   "the reference ran out of memory: " + fault.message,
-                   "--fit shrinks the problem to the memory at hand");
+                   "the reference ran out of memory: " + fault.message, kUseLessMemory);
   }
   switch (fault.stage) {
     case Fault::Stage::Worker:
-      return failure(Verdict::InfrastructureError, "machine_failed", fault.message);
+      return failure(
+          Verdict::InfrastructureError, "machine_failed", fault.message,
+          fault.kind == Fault::Kind::Crash ? fmt::format("if memory ran out, {}", kUseLessMemory) : "");
     case Fault::Stage::Inputs:
       return failure(Verdict::ProblemError, "reference_failed", "get_inputs() fails: " + fault.message);
     case Fault::Stage::Constructor:

@@ -74,6 +74,13 @@ ProblemReport Judge::audit(const base::Source& problem, const Options& options, 
     const auto session = state_->sessions.open(problem, options);
     report.sizes = session->sizes();
     const auto plan = session->plan(options);
+    if (!report.sizes.empty()) report.resized_source = session->reference().problem().text;
+    if (options.mode != Mode::Auto || !plan->facts.training)
+      report.mode = plan->weights[0].training ? "train" : "eval";
+    report.checks_buffers = plan->facts.checks_buffers;
+    if (!plan->other_shapes.empty()) report.input_sets = {describe(plan->timed.front().signature)};
+    for (const Plan& other : plan->other_shapes)
+      report.input_sets.push_back(describe(other.timed.front().signature));
     report.findings = plan->findings;
     report.inputs = describe_ranges(plan->signatures);
     report.timed_inputs = describe(plan->timed.front().signature);

@@ -35,6 +35,10 @@ struct ProblemReport {
   std::vector<std::string> outputs;  // On the timed sizes.
   std::string timed_inputs;
   std::vector<SizeChange> sizes;
+  std::string resized_source;  // The problem's text, if --set or --fit changed it.
+  std::string mode;            // "train" or "eval", if the options or the problem ask for one.
+  bool checks_buffers = false;
+  std::vector<std::string> input_sets;  // The timed inputs of each, if there are several.
 };
 
 Json to_json(const ProblemReport& report);

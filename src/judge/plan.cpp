@@ -96,6 +96,15 @@ void add_timed_draws(Plan& plan, Reference& reference, const Tolerance& toleranc
   }
 }
 
+void add_own_draw(Plan& plan, Reference& reference, std::uint64_t seed, bool recorded,
+                  const Tolerance& tolerance) {
+  auto own = reference.expect(
+      {.seed = seed, .weights = plan.weights[0], .input_set = plan.input_set, .recorded = recorded},
+      tolerance);
+  if (!own) throw blame_problem(own.error());
+  plan.own.push_back(std::move(*own));
+}
+
 // A recorded shape has no sizes to choose among, and the first shape has shown how the weights are used.
 Plan plan_other_shape(Reference& reference, const Plan& first, int input_set, const Options& options) {
   constexpr int kDraws = 2;
@@ -103,11 +112,8 @@ Plan plan_other_shape(Reference& reference, const Plan& first, int input_set, co
   Plan plan{first.seed, first.facts, first.weights, first.inventories, first.kinds};
   plan.input_set = input_set;
   for (int i = 0; i < std::min(kDraws, options.trials); ++i) {
-    const std::uint64_t seed = base::derive_seed(plan.seed, "shape", input_set * kDraws + i);
-    auto own =
-        reference.expect({.seed = seed, .weights = plan.weights[0], .input_set = input_set}, tolerance);
-    if (!own) throw blame_problem(own.error());
-    plan.own.push_back(std::move(*own));
+    add_own_draw(plan, reference, base::derive_seed(plan.seed, "shape", input_set * kDraws + i),
+                 i == 0 && plan.facts.records_inputs, tolerance);
   }
   if (options.draws == Draws::All) add_varied_draws(plan, reference, false, tolerance);
   add_timed_draws(plan, reference, tolerance);
@@ -174,6 +180,8 @@ Plan make_plan(Reference& reference, const Options& options, std::uint64_t seed,
 
   OwnDraws own = choose_own_draws(reference, plan.weights[0], seed, options);
   plan.own = std::move(own.usable);
+  if (plan.facts.records_inputs)
+    add_own_draw(plan, reference, base::derive_seed(seed, "recorded"), true, tolerance);
   plan.signatures = std::move(own.signatures);
   plan.findings = std::move(own.findings);
   if (options.draws == Draws::All) add_varied_draws(plan, reference, own.graph, tolerance);

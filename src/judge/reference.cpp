@@ -117,7 +117,8 @@ void Reference::start() {
   const Json& facts = reply->body;
   const std::lock_guard lock(memo_mutex_);
   facts_ = {facts.at("argument_names"), facts.at("declares_domains"), facts.at("training"),
-            facts.at("checks_buffers"), facts.at("input_sets"),       facts.at("files")};
+            facts.at("checks_buffers"), facts.at("records_inputs"),   facts.at("input_sets"),
+            facts.at("files")};
 }
 
 base::Result<worker::Reply, Fault> Reference::send(Json request, const Exchange* exchange) {

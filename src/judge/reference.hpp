@@ -28,6 +28,7 @@ struct ProblemFacts {
   bool declares_domains = false;
   bool training = true;
   bool checks_buffers = false;
+  bool records_inputs = false;
   int input_sets = 1;
   std::vector<std::string>
       files;  // Its data and its downloads, which a sandboxed worker must be able to read.

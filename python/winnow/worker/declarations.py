@@ -1,5 +1,6 @@
 """What a problem file may say about itself, besides Model and its inputs. docs/problems.md lists the names."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,13 @@ def _require(holds: bool, message: str) -> None:
 class Declarations:
     training: bool
     check_buffers: bool
-    input_sets: list[Callable[[], Any]]
+    input_sets: list[Callable[..., Any]]
+    # Each function gives the values that were recorded, and with varied=True new ones like them.
+    records_inputs: bool
+
+    def inputs(self, input_set: int, recorded: bool) -> Any:
+        function = self.input_sets[input_set]
+        return function(varied=not recorded) if self.records_inputs else function()
 
 
 def read_declarations(names: Mapping[str, Any]) -> Declarations:
@@ -33,7 +40,8 @@ def read_declarations(names: Mapping[str, Any]) -> Declarations:
     )
     _require(len(input_sets) <= _MOST_INPUT_SETS, f"INPUT_SETS has more than {_MOST_INPUT_SETS} functions")
     training = not (isinstance(mode, str) and mode == "eval")
-    return Declarations(training, bool(names.get("CHECK_BUFFERS")), list(input_sets))
+    records = all("varied" in inspect.signature(function).parameters for function in input_sets)
+    return Declarations(training, bool(names.get("CHECK_BUFFERS")), list(input_sets), records)
 
 
 def data_files(names: Mapping[str, Any], folder: str) -> list[str]:

@@ -1,6 +1,7 @@
 """One draw of a problem's arguments, in a form that keeps strides and aliasing on its way to another process."""
 
 import base64
+import functools
 import hashlib
 import io
 import pickle
@@ -160,20 +161,23 @@ class Drawer:
         # Filling gigabytes takes a GPU milliseconds and a CPU seconds, but not every get_inputs() can work there.
         self._on_device = problem.device.type == "cuda"
 
-    def draw(self, seed: int, nominal: bool, rough_graphs: bool, input_set: int = 0) -> Inputs:
+    def draw(
+        self, seed: int, nominal: bool, rough_graphs: bool, input_set: int = 0, recorded: bool = False
+    ) -> Inputs:
         popcorn.settings = popcorn.DrawSettings(nominal, rough_graphs)
+        get_inputs = functools.partial(self._problem.declared.inputs, input_set, recorded)
         if self._on_device:
             try:
                 with self._problem.device:
-                    return self._draw(seed, nominal, input_set)
+                    return self._draw(seed, nominal, get_inputs)
             except UserError as error:
                 if error.fault["fatal"]:
                     raise
-        inputs = self._draw(seed, nominal, input_set)
+        inputs = self._draw(seed, nominal, get_inputs)
         self._on_device = False
         return inputs
 
-    def _draw(self, seed: int, nominal: bool, input_set: int) -> Inputs:
+    def _draw(self, seed: int, nominal: bool, get_inputs: Callable[[], Any]) -> Inputs:
         problem = self._problem
         seed_all(seed, problem.device)
         if nominal:
@@ -181,7 +185,7 @@ class Drawer:
         file = io.BytesIO()
         packer = _Packer(file)
         with UserCode("inputs"):
-            drawn = problem.declared.input_sets[input_set]()
+            drawn = get_inputs()
             arguments = [drawn] if isinstance(drawn, Tensor) else list(drawn)
             for packer.argument, argument in enumerate(arguments):
                 packer.dump(argument)

@@ -79,7 +79,8 @@ class Problem:
         missing = [needed for needed in ("Model", "get_inputs") if not callable(self.names.get(needed))]
         if missing:
             raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}")
-        self.declared = read_declarations(self.names)
+        with UserCode("problem"):
+            self.declared = read_declarations(self.names)
 
     def set_math_mode(self) -> None:
         """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""

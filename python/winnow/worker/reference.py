@@ -53,6 +53,7 @@ class Reference:
             "declares_domains": any(self._domains),
             "training": problem.declared.training,
             "checks_buffers": problem.declared.check_buffers,
+            "records_inputs": problem.declared.records_inputs,
             "input_sets": len(problem.declared.input_sets),
             "files": files + opened.downloads(),
         }
@@ -229,7 +230,7 @@ class Reference:
 
     def _inputs(self, draw: Message) -> Inputs:
         inputs = self._drawer.draw(
-            draw["seed"], draw["nominal"], draw["variant"] == "graph", draw["input_set"]
+            draw["seed"], draw["nominal"], draw["variant"] == "graph", draw["input_set"], draw["recorded"]
         )
         seed_all(draw["seed"] + 1, self.device)
         varied = variants.vary(inputs, draw, self._domains)
