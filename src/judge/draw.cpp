@@ -71,10 +71,15 @@ Json to_json(const Weights& weights) {
 }
 
 Json to_json(const Draw& draw) {
-  return {
-      {"seed", draw.seed},       {"call_seed", draw.call_seed()},    {"input_set", draw.input_set},
-      {"nominal", draw.nominal}, {"weights", to_json(draw.weights)}, {"variant", base::name_of(draw.variant)},
-      {"factor", draw.factor},   {"only", base::or_null(draw.only)}};
+  return {{"seed", draw.seed},
+          {"call_seed", draw.call_seed()},
+          {"input_set", draw.input_set},
+          {"recorded", draw.recorded},
+          {"nominal", draw.nominal},
+          {"weights", to_json(draw.weights)},
+          {"variant", base::name_of(draw.variant)},
+          {"factor", draw.factor},
+          {"only", base::or_null(draw.only)}};
 }
 
 Signature signature_from_json(const Json& json) {
