@@ -27,6 +27,7 @@ class Listener {
     return {type, &name, path.empty() ? sizeof name.sun_family : sizeof name};
   }
 
+  int port() const { return ntohs(reinterpret_cast<const sockaddr_in*>(&address_)->sin_port); }
   bool can_be_reached() const {
     const base::UniqueFd client(socket(address_.ss_family, type_, 0));
     if (type_ == SOCK_DGRAM) return can_be_reached_from(client.get());

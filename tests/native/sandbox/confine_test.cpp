@@ -97,6 +97,35 @@ TEST_P(Worker, ReportsWhatIsMissing) {
 
 INSTANTIATE_TEST_SUITE_P(On, Worker, testing::ValuesIn(kMachines), testing::PrintToStringParamName());
 
+TEST_P(Worker, AsARankReachesTheFirstAndNothingOutsideOrSaysSo) {
+  if (!has_namespaces()) GTEST_SKIP() << "needs user namespaces";
+  in_a_child([&] {
+    GetParam().become_its_user();
+    const Canaries canaries;
+    Policy policy = canaries.policy();
+    policy.gpu = false;
+    policy.loopback = true;
+    const base::Path port_file = canaries.scratch / "port";
+    const Child first([&] {
+      GetParam().confine(policy);
+      const Listener inside = Listener::on_loopback(SOCK_STREAM);
+      base::write_file_atomically(port_file, std::to_string(inside.port()) + "\n");
+      return sleep_long();
+    });
+    const sockaddr_in address{AF_INET, htons(pid_from(port_file)), {htonl(INADDR_LOOPBACK)}};
+    policy.first_rank = first.pid();
+    in_a_child([&] {
+      const auto missing = missing_from(GetParam().confine(policy));
+      const base::UniqueFd client(socket(AF_INET, SOCK_STREAM, 0));
+      EXPECT_EQ(connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+      for (const Listener* local : {&canaries.agent, &canaries.logger, &canaries.abstract})
+        EXPECT_FALSE(local->can_be_reached());
+      EXPECT_EQ(canaries.tcp.can_be_reached(), !GetParam().namespaces);
+      EXPECT_EQ(std::count(missing.begin(), missing.end(), "network"), GetParam().namespaces ? 0 : 1);
+    });
+  });
+}
+
 TEST(Confine, GoesOnWithoutAnyLayerAndSaysHowToGetThem) {
   in_a_child([] {
     take_away(SYS_prctl, PR_SET_SECCOMP);
