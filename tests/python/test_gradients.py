@@ -41,7 +41,7 @@ FAULTS = {
         "wrong_gradient",
         "strides",
     ),
-    "overwrites": ("given * mask", "given.mul_(mask)", "input_modified", "the output's gradient"),
+    "overwrites": ("given * mask", "given.mul_(mask)", "input_modified", "s gradient were overwritten"),
     "detached": (
         "self.bias, mask)",
         "self.bias, mask).detach()",
