@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-
-#include "base/parallel.hpp"
+#include <functional>
 
 namespace winnow::ops::cpu {
 
@@ -19,19 +18,13 @@ inline std::int64_t share_start(std::int64_t total, std::int64_t task, std::int6
   return total / tasks * task + total % tasks * task / tasks;
 }
 
-// Calls work(task) for every task. PyTorch uses OpenMP too, so the two share one pool of threads.
+// Calls work(task) for every task, on the threads of the OpenMP runtime that PyTorch uses.
+void share_tasks(int threads, std::int64_t tasks, const std::function<void(std::int64_t)>& work);
+
 template <typename Work>
 void run_tasks(int threads, std::int64_t tasks, const Work& work) {
   if (tasks == 1) return work(0);
-#ifdef _OPENMP
-    // A team of another size than the last one would make the pool end or start threads.
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-  for (std::int64_t task = 0; task < tasks; ++task) work(task);
-#else
-  base::parallel_ranges(tasks, (tasks + threads - 1) / threads, [&](std::uint64_t begin, std::uint64_t end) {
-    for (std::uint64_t task = begin; task < end; ++task) work(task);
-  });
-#endif
+  share_tasks(threads, tasks, std::cref(work));
 }
 
 }  // namespace winnow::ops::cpu
