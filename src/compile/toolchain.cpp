@@ -9,6 +9,7 @@
 #include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "compile/cuda_toolkit.hpp"
 #include "compile/words.hpp"
 #include "sandbox/process.hpp"
 
@@ -17,21 +18,6 @@ namespace {
 
 std::optional<base::Path> program_named(const std::string& name) {
   return contains(name, "/") ? std::filesystem::absolute(name) : base::find_program(name);
-}
-
-// The same places as PyTorch, in its order.
-std::optional<base::Path> find_cuda_home() {
-  std::vector<base::Path> homes;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto home = base::environment_variable(variable)) homes.emplace_back(*home);
-  }
-  if (const auto nvcc = base::find_program("nvcc")) homes.push_back(nvcc->parent_path().parent_path());
-  homes.emplace_back("/usr/local/cuda");
-  for (const base::Path& home : homes) {
-    std::error_code ignored;
-    if (std::filesystem::exists(home / "bin" / "nvcc", ignored)) return std::filesystem::absolute(home);
-  }
-  return std::nullopt;
 }
 
 std::string version_of(const Toolchain& toolchain, const base::Path& program) {
@@ -46,10 +32,14 @@ std::string version_of(const Toolchain& toolchain, const base::Path& program) {
 
 }  // namespace
 
+std::optional<base::Path> find_cxx() {
+  if (const auto chosen = base::environment_variable("CXX")) return program_named(*chosen);
+  const auto usual = base::find_program("c++");
+  return usual ? usual : base::find_program("g++");
+}
+
 Toolchain::Toolchain(base::Installation where, const Json& torch)
-    : installation(std::move(where)),
-      cxx(program_named(base::environment_variable("CXX").value_or("c++"))),
-      cuda_home(find_cuda_home()) {
+    : installation(std::move(where)), cxx(find_cxx()), cuda_home(find_cuda_home()) {
   try {
     torch_identity = base::dump_json(torch);
     for (const Json& folder : torch.at("include_paths"))
@@ -60,7 +50,6 @@ Toolchain::Toolchain(base::Installation where, const Json& torch)
   } catch (const Json::exception& error) {
     throw base::MachineError(fmt::format("the description of PyTorch is malformed: {}", error.what()));
   }
-  if (!cxx && !base::environment_variable("CXX")) cxx = base::find_program("g++");
   if (const auto chosen = base::environment_variable("CC")) cuda_host_compiler = program_named(*chosen);
   if (base::find_program("ld.gold")) quick_linker = "gold";
 }

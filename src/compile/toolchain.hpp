@@ -11,6 +11,9 @@
 
 namespace winnow::compile {
 
+// The compiler that CXX names, or else c++ or g++ on PATH.
+std::optional<base::Path> find_cxx();
+
 struct Toolchain {
   // `torch` comes from describe_torch(). Throws MachineError if it is malformed.
   Toolchain(base::Installation where, const Json& torch);

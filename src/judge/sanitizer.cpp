@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "compile/cuda_toolkit.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -68,7 +69,7 @@ void reject_sanitizer_errors(const SanitizerCheck& check, const SanitizerLog& lo
 }
 
 std::optional<base::Path> sanitizer_program(const Workshop& workshop, const device::Specs& device) {
-  return device.gpu ? find_cuda_tool(workshop.installation(), "compute-sanitizer") : std::nullopt;
+  return device.gpu ? compile::find_cuda_tool(workshop.installation(), "compute-sanitizer") : std::nullopt;
 }
 
 }  // namespace

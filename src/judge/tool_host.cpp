@@ -1,25 +1,9 @@
 #include "judge/tool_host.hpp"
 
-#include <unistd.h>
-
 namespace winnow::judge {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<base::Path> cuda_tool_folders(const base::Installation& installation) {
-  std::vector<base::Path> folders;
-  for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto home = base::environment_variable(name)) folders.push_back(base::Path(*home) / "bin");
-  }
-  if (const auto nvcc = base::find_program("nvcc")) folders.push_back(nvcc->parent_path());
-  folders.emplace_back("/usr/local/cuda/bin");
-  std::error_code ignored;
-  for (const auto& python :
-       fs::directory_iterator(installation.python.parent_path().parent_path() / "lib", ignored))
-    folders.push_back(python.path() / "site-packages/triton/backends/nvidia/bin");
-  return folders;
-}
 
 // The program in a toolkit's bin/ is only a script. The libraries that it injects lie in one of these.
 std::vector<base::Path> injected_library_folders(const base::Path& program) {
@@ -39,14 +23,6 @@ std::vector<base::Path> injected_library_folders(const base::Path& program) {
 }
 
 }  // namespace
-
-std::optional<base::Path> find_cuda_tool(const base::Installation& installation, std::string_view name) {
-  if (auto found = base::find_program(name)) return found;
-  for (const base::Path& folder : cuda_tool_folders(installation)) {
-    if (access((folder / name).c_str(), X_OK) == 0) return folder / name;
-  }
-  return std::nullopt;
-}
 
 ToolHost::ToolHost(const base::Installation& installation, const Tool& tool) : program_(tool.program) {
   fs::create_directory(folder_.path() / "tmp");

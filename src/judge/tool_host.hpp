@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,9 +11,6 @@
 #include "worker/parent.hpp"
 
 namespace winnow::judge {
-
-// On PATH, in the CUDA toolkit, or else among those that come with Triton.
-std::optional<base::Path> find_cuda_tool(const base::Installation& installation, std::string_view name);
 
 struct Tool {
   base::Path program;  // It must take --log-file, as ncu and compute-sanitizer do.

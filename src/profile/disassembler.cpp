@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "compile/cuda_toolkit.hpp"
 #include "compile/words.hpp"
 #include "sandbox/process.hpp"
 
@@ -79,7 +80,7 @@ class Disassembler {
  private:
   // Nothing if the tool finds nothing to read, as in a library without kernels.
   std::string run(const std::string& tool, std::vector<std::string> arguments) {
-    const auto program = judge::find_cuda_tool(installation_, tool);
+    const auto program = compile::find_cuda_tool(installation_, tool);
     if (!program) {
       throw base::MachineError(tool + " was not found: it comes with " +
                                (tool == "objdump" ? "binutils" : "the CUDA toolkit"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "compile/cuda_toolkit.hpp"
 #include "device/lock.hpp"
 #include "profile/disassembler.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 std::optional<judge::Tool> counter_tool(judge::Workshop& workshop, const judge::Options& options) {
   const device::Specs& device = workshop.specs(options.device);
-  const auto ncu = device.gpu ? judge::find_cuda_tool(workshop.installation(), "ncu") : std::nullopt;
+  const auto ncu = device.gpu ? compile::find_cuda_tool(workshop.installation(), "ncu") : std::nullopt;
   if (!ncu) return std::nullopt;
   return judge::Tool{*ncu, ncu_arguments(*device.gpu, options.warm_cache), {"LC_NUMERIC=C"}};
 }

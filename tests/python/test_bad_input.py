@@ -232,10 +232,3 @@ def test_the_server_is_private_unique_and_leaves_when_idle(cli, tmp_path):
     assert server.returncode == 0
     assert cli("serve", "--idle", "0.2", env=variables).status == 0
     assert not path.exists()
-
-
-def test_doctor(cli):
-    done = cli("doctor", "--json")
-    checks = {check["name"]: check for check in done.json["checks"]}
-    assert done.status == 0 and "PyTorch" in checks["cpu"]["detail"]
-    assert checks["g++"]["ok"] and "sandbox: files" in checks

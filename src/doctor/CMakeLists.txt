@@ -1,0 +1,1 @@
+winnow_part(doctor PUBLIC winnow_base PRIVATE winnow_device winnow_judge winnow_sandbox)

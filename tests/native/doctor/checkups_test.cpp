@@ -1,0 +1,86 @@
+#include "doctor/checkups.hpp"
+
+#include <gmock/gmock.h>
+
+namespace winnow::doctor {
+namespace {
+
+using testing::HasSubstr;
+
+class CheckupsTest : public testing::Test {
+ protected:
+  Checkup named(const std::string& name) const {
+    for (const Checkups& group : {check_tools(machine), check_backends(machine)}) {
+      for (const Checkup& checkup : group) {
+        if (checkup.name == name) return checkup;
+      }
+    }
+    return {"absent"};
+  }
+
+  std::string obstacle() const { return find_gpu_obstacle(machine).value_or(Checkup()).detail; }
+
+  Machine machine{.driver = Driver{0, {12, 4}},
+                  .driver_parameters = "ResmanDebugLevel: 1\nRmProfilingAdminOnly: 1\nEnableMSI: 0\n",
+                  .process_status = "CapPrm:\t0000000000000000\nCapEff:\t000001ffffffffff\n",
+                  .cxx = {"/usr/bin/c++", "c++ 12.2.0"},
+                  .nvcc = {"/cuda/bin/nvcc", "Cuda compilation tools, release 12.8, V12.8.93"},
+                  .python = {"3.12", true, CudaVersion{12, 8}, {{"triton", "3.6.0"}, {"tilelang", ""}}}};
+};
+
+TEST_F(CheckupsTest, ANewerMinorVersionOfCudaIsNoMismatch) {
+  EXPECT_EQ(obstacle(), "");
+  EXPECT_TRUE(named("nvcc").ok);
+  EXPECT_TRUE(named("backend: cuda").ok);
+}
+
+TEST_F(CheckupsTest, ANewerMajorVersionIs) {
+  machine.nvcc.version = "Cuda compilation tools, release 13.0, V13.0.88";
+  EXPECT_THAT(named("nvcc").detail, HasSubstr("name a CUDA 12 toolkit in CUDA_HOME"));
+  EXPECT_EQ(named("backend: tilelang").detail, "TileLang; it needs nvcc");
+  machine.python.torch_cuda = {13, 0};
+  EXPECT_THAT(obstacle(), HasSubstr("install a PyTorch built for CUDA 12"));
+  machine.python.torch_cuda.reset();
+  EXPECT_THAT(obstacle(), HasSubstr("no PyTorch with CUDA"));
+}
+
+TEST_F(CheckupsTest, EachWayInWhichTheDriverFailsHasItsFix) {
+  for (const auto& [error, fix] : std::map<int, std::string>{{34, "stubs"},
+                                                             {100, "--gpus all"},
+                                                             {802, "fabricmanager"},
+                                                             {803, "Reboot"},
+                                                             {804, "cuda-compat"},
+                                                             {999, "error 999"}}) {
+    machine.driver = Driver{error};
+    EXPECT_THAT(obstacle(), HasSubstr(fix));
+    EXPECT_TRUE(named("nvcc").ok);
+  }
+}
+
+TEST_F(CheckupsTest, CountersDependOnCapabilitiesAndNotOnBeingRoot) {
+  EXPECT_TRUE(named("counters").ok);
+  machine.process_status = "Uid:\t0\nCapEff:\t00000000a80425fb\n";  // Docker's root.
+  EXPECT_FALSE(named("counters").ok);
+  EXPECT_THAT(named("counters").detail, HasSubstr("NVreg_RestrictProfilingToAdminUsers=0"));
+  machine.process_status = "CapEff:\t0000004000000000\n";  // CAP_PERFMON
+  EXPECT_TRUE(named("counters").ok);
+  machine.process_status = "CapEff:\t0000000000000000\n";
+  machine.driver_parameters = "RmProfilingAdminOnly: 0\n";
+  EXPECT_TRUE(named("counters").ok);
+  machine.driver_parameters.clear();
+  EXPECT_EQ(named("counters").name, "absent");
+}
+
+TEST_F(CheckupsTest, BackendsNameWhatTheyLack) {
+  EXPECT_EQ(named("backend: triton").detail, "Triton 3.6.0");
+  EXPECT_EQ(named("backend: cupy").detail, "pip install cupy-cuda12x");
+  machine.python.has_headers = false;
+  machine.cxx.version.reset();
+  machine.driver.reset();
+  EXPECT_THAT(named("Python.h").detail, HasSubstr("apt install python3.12-dev"));
+  EXPECT_THAT(named("g++").detail, HasSubstr("/usr/bin/c++ does not run"));
+  EXPECT_EQ(named("backend: triton").detail, "Triton 3.6.0; it needs g++, Python.h, a GPU");
+}
+
+}  // namespace
+}  // namespace winnow::doctor
