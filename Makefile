@@ -1,4 +1,4 @@
-.PHONY: demo install test test-live lint wheel dev format
+.PHONY: demo install test test-live lint set-up plain-wheel wheel check-wheel check-install dev format
 .DEFAULT_GOAL := install
 
 PYTHON ?= .venv/bin/python
@@ -10,13 +10,22 @@ BUILD_OPTIONS = --no-deps --no-build-isolation --disable-pip-version-check --con
 export CCACHE_BASEDIR = $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-# Leaves .venv/bin/winnow. WHEEL=FILE installs a wheel that was built elsewhere.
 PURPOSE = $(if $(filter test lint,$(MAKECMDGOALS)),test,use)
 NATIVE_TESTS = $(if $(filter test,$(PURPOSE)),ON,OFF)
-install:
+
+# Leaves .venv/bin/winnow. WHEEL=FILE installs a wheel that was built elsewhere.
+install: $(if $(WHEEL),set-up,plain-wheel)
+	@$(PYTHON) -m pip install --quiet --disable-pip-version-check --force-reinstall --no-index --no-deps \
+		$(or $(WHEEL),build/plain-wheel/*.whl)
+
+set-up:
 	@scripts/set-up $(PURPOSE)
-	@echo "Installing winnow; the first build takes several minutes"
-	@$(PYTHON) -m pip install --quiet --force-reinstall --no-index $(BUILD_OPTIONS) $(or $(WHEEL),.)
+
+# It links this machine's libraries.
+plain-wheel: set-up
+	@echo "Building winnow; the first build takes several minutes"
+	@rm -rf build/plain-wheel
+	@$(PYTHON) -m pip wheel --quiet --no-index $(BUILD_OPTIONS) --wheel-dir build/plain-wheel .
 
 test: install
 	ctest --test-dir build/wheel --output-on-failure --parallel 2
@@ -31,19 +40,24 @@ lint:
 	$(PYTHON) scripts/tidy.py build/wheel
 
 # A wheel in dist/ that carries the libraries which it needs.
-wheel:
-	@scripts/set-up use
-	$(PYTHON) -m pip install --quiet auditwheel patchelf
-	rm -rf build/plain-wheel
-	$(PYTHON) -m pip wheel --quiet $(BUILD_OPTIONS) --wheel-dir build/plain-wheel .
-	PATH=$(abspath $(dir $(PYTHON))):$$PATH $(PYTHON) -m auditwheel repair --wheel-dir dist \
-		--exclude 'libcurl*' --exclude 'libcrypto*' --exclude 'libssl*' --exclude 'libgomp*' build/plain-wheel/*.whl
+wheel: plain-wheel
+	@$(PYTHON) -m pip install --quiet --disable-pip-version-check auditwheel patchelf wheel build
+	@rm -f dist/winnow_kernels-*.whl
+	$(PYTHON) scripts/repair_wheel.py build/plain-wheel/*.whl dist
+
+# Each way of installing is tried in a new environment. The sdist and git build again, through ccache.
+check-wheel: wheel
+	$(PYTHON) scripts/check_install.py dist/winnow_kernels-*.whl
+
+check-install: check-wheel
+	$(PYTHON) scripts/check_install.py sdist git
 
 # An unoptimised build in place, for a quick edit loop: PYTHONPATH=python $(PYTHON) -m winnow ...
 dev: build/dev/build.ninja
 	cmake --build build/dev $(if $(JOBS),-j $(JOBS)) $(if $(TARGET),--target $(TARGET))
 
 build/dev/build.ninja:
+	@scripts/set-up test
 	cmake -S . -B build/dev -G Ninja -DWINNOW_TESTS=ON -DWINNOW_WERROR=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
 
 format:

@@ -1,10 +1,19 @@
 # Libraries that several parts use. One that a single part uses is found in that part's CMakeLists.txt.
 include(FetchContent)
+# CMake 4 would refuse the pinned releases, which ask for older versions than this.
+set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
+
+# If the download fails, this is the last thing that the user has read.
+function(winnow_announce_download name repository)
+  message(NOTICE "${name} is not installed, so it is downloaded from ${repository}. That needs git and a "
+                 "network. Without them, install the packages in scripts/debian-packages.txt.")
+endfunction()
 
 # Takes the system's copy of a library, or else downloads the pinned release.
 macro(winnow_dependency package version repository tag)
   find_package(${package} ${version} QUIET)
   if(NOT ${package}_FOUND)
+    winnow_announce_download(${package} ${repository})
     FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON)
     FetchContent_GetProperties(${package})
     string(TOLOWER ${package} fetched)
@@ -20,6 +29,7 @@ function(winnow_headers target name header folder repository tag)
   find_path(WINNOW_${name}_INCLUDE ${header} PATH_SUFFIXES ${folder})
   set(found ${WINNOW_${name}_INCLUDE})
   if(NOT found)
+    winnow_announce_download(${name} ${repository})
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
     FetchContent_MakeAvailable(${name})
     set(found ${${name}_SOURCE_DIR})
@@ -32,8 +42,6 @@ function(winnow_use_mustache target)
 endfunction()
 
 find_package(Threads REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 winnow_dependency(fmt 8 https://github.com/fmtlib/fmt.git 9.1.0)
 winnow_dependency(nlohmann_json 3.10 https://github.com/nlohmann/json.git v3.11.2)
 
