@@ -21,6 +21,25 @@ std::string bullet_list(const Json::array_t& items) {
   return base::join(lines, "\n");
 }
 
+Json rules_of_the_verdict(const judge::Options& options, const Json& facts) {
+  const std::string mode =
+      options.mode == judge::Mode::Auto ? llm::text_member(facts, "mode") : base::name_of(options.mode);
+  const Json::array_t& input_sets = llm::list_member(facts, "input_sets");
+  return {
+      {"precision", options.precision == judge::Precision::AsMade ? "" : base::name_of(options.precision)},
+      {"require_kernel", options.require_kernel},
+      {"varied_draws", options.draws == judge::Draws::All},
+      {"strict", options.strict},
+      {"backward", options.backward},
+      {"eval_mode", mode == "eval"},
+      {"train_mode", mode == "train"},
+      {"checks_buffers", llm::member(facts, "checks_buffers")},
+      {"ranks", options.ranks > 1 ? Json(options.ranks) : Json()},
+      {"vary_shapes", options.vary_shapes},
+      {"sizes", llm::text_member(facts, "sizes")},
+      {"input_sets", input_sets.size() > 1 ? bullet_list(input_sets) : ""}};
+}
+
 std::int64_t tokens_in(const store::Tokens& tokens) {
   return tokens.input.value_or(0) + tokens.output.value_or(0);
 }
@@ -76,25 +95,22 @@ void write_first_prompts(store::Run& run, const Settings& settings, const Prompt
   const Policy& policy = settings.agent;
   const bool gpu = llm::text_member(facts, "device").starts_with("cuda");
   run.backend = !policy.backend.empty() ? policy.backend : gpu ? "cuda" : "cpp";
-  const bool as_made = settings.judge.precision == judge::Precision::AsMade;
+  const std::string resized = llm::text_member(facts, "resized_source");
   Json variables{{"problem", run.problem},
-                 {"reference", base::trim(run.problem_source)},
+                 {"reference", base::trim(resized.empty() ? run.problem_source : resized)},
                  {"gpu", gpu},
                  {"device_name", llm::member(facts, "device_name")},
                  {"architecture", llm::member(facts, "architecture")},
                  {"inputs", bullet_list(llm::list_member(facts, "inputs"))},
                  {"outputs", bullet_list(llm::list_member(facts, "outputs"))},
                  {"timed_inputs", llm::member(facts, "timed_inputs")},
-                 {"precision", as_made ? "" : base::name_of(settings.judge.precision)},
-                 {"require_kernel", settings.judge.require_kernel},
-                 {"varied_draws", settings.judge.draws == judge::Draws::All},
-                 {"strict", settings.judge.strict},
                  {"single_turn", policy.single_turn},
                  {"max_turns", policy.turn_limit()},
                  {"max_tool_calls", base::or_null(policy.max_tool_calls)},
                  {"auto_submit", policy.auto_submit},
                  {"resubmit", policy.resubmit},
                  {"start_from", run.kernels.empty() ? "" : base::trim(run.kernels.front().code)}};
+  variables.update(rules_of_the_verdict(settings.judge, facts));
   for (const ToolDefinition& tool : catalogue()) variables[tool.name] = false;
   for (const std::string& tool : choose_tools(policy.tools)) variables[tool] = !policy.single_turn;
   variables["backend"] = prompts.render("backend_" + run.backend, variables);

@@ -4,10 +4,13 @@
 #include "agent/kernels.hpp"
 #include "base/clock.hpp"
 #include "base/names.hpp"
-#include "base/source_text.hpp"
+#include "llm/members.hpp"
 
 namespace winnow::agent {
 namespace {
+
+// A key of the run's settings. The path as given means nothing to a run that is resumed from elsewhere.
+constexpr const char* kProblemFolder = "problem_folder";
 
 std::optional<int> level_of_folder(const base::Path& folder) {
   constexpr std::string_view kPrefix = "level";
@@ -31,6 +34,10 @@ Placement placement_of(const base::Path& problem) {
   return {};
 }
 
+base::Source problem_of(const store::Run& run) {
+  return {run.problem_path, run.problem_source, llm::text_member(run.settings, kProblemFolder)};
+}
+
 void set_settings(store::Run& run, Settings settings) {
   validate(settings);
   check_prompts(settings);
@@ -50,7 +57,9 @@ store::Run new_run(const base::Path& problem, Settings settings) {
   store::Run run;
   run.problem = problem.stem().string();
   run.problem_path = problem.string();
-  run.problem_source = base::read_source(problem).text;
+  base::Source source = base::read_source(problem);
+  run.problem_source = std::move(source.text);
+  run.settings[kProblemFolder] = source.folder;
   const Placement placement = placement_of(problem);
   run.level = placement.level;
   run.variant = placement.variant;

@@ -18,6 +18,9 @@ std::string_view prompt_digest();
 std::string_view prompt_backend_cuda();
 std::string_view prompt_backend_cpp();
 std::string_view prompt_backend_triton();
+std::string_view prompt_backend_cupy();
+std::string_view prompt_backend_cute();
+std::string_view prompt_backend_tilelang();
 }  // namespace winnow::embedded
 
 namespace winnow::agent {
@@ -34,6 +37,9 @@ const std::map<std::string, std::string_view>& built_in_prompts() {
       {"backend_cuda", embedded::prompt_backend_cuda()},
       {"backend_cpp", embedded::prompt_backend_cpp()},
       {"backend_triton", embedded::prompt_backend_triton()},
+      {"backend_cupy", embedded::prompt_backend_cupy()},
+      {"backend_cute", embedded::prompt_backend_cute()},
+      {"backend_tilelang", embedded::prompt_backend_tilelang()},
   };
   return kPrompts;
 }
@@ -77,9 +83,10 @@ std::string Prompts::template_text(const std::string& name) const {
   }
   const auto found = built_in_prompts().find(name);
   if (found == built_in_prompts().end()) {
-    throw base::UsageError(fmt::format(
-        "there is no prompt {}.md; the backends are cuda, cpp, triton, and any whose prompt is in --prompts",
-        name));
+    throw base::UsageError(
+        fmt::format("there is no prompt {}.md; the backends are cuda, cpp, triton, cupy, cute, tilelang, and "
+                    "any whose prompt is in --prompts",
+                    name));
   }
   return std::string(found->second);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "agent/new_run.hpp"
+
 namespace winnow::agent {
 
 RunTools::RunTools(store::Run& run, Tools& tools, Observer& observer)
@@ -9,7 +11,7 @@ RunTools::RunTools(store::Run& run, Tools& tools, Observer& observer)
 
 ToolRequest RunTools::request(const std::string& tool, Json arguments) const {
   const Settings settings = settings_from_json(run_.settings);
-  return {tool,           std::move(arguments),        {run_.problem_path, run_.problem_source},
+  return {tool,           std::move(arguments),        problem_of(run_),
           settings.judge, settings.agent.hide_speedup, fmt::format("run {} of {}", run_.id, run_.started)};
 }
 

@@ -7,6 +7,7 @@
 #include "base/names.hpp"
 #include "base/random.hpp"
 #include "device/specs.hpp"
+#include "judge/session.hpp"
 #include "lint/static_check.hpp"
 #include "llm/members.hpp"
 
@@ -16,6 +17,7 @@ namespace {
 std::string evaluation_key(const ToolContext& context) {
   return base::LabelledHash()
       .add("problem", context.request.problem.text)
+      .add("folder", context.request.problem.folder)
       .add("kernel", context.kernel.text)
       .add("options", base::dump_json(judge::to_json(context.request.options)))
       .hex();
@@ -55,14 +57,22 @@ ToolResult describe_problem(const ToolContext& context) {
   const device::Specs specs = device::query_specs(device::resolve_device(context.request.options.device));
   profile::prepare_counters(context.judge, context.request.options);  // Every run ends with a profile.
   const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
-  return {status_of(report.failure.value_or(judge::Verdict::Correct)),
-          lint::render(report.findings),
-          {{"device", specs.id.name()},
-           {"device_name", specs.name},
-           {"architecture", specs.architecture},
-           {"inputs", report.inputs},
-           {"outputs", report.outputs},
-           {"timed_inputs", report.timed_inputs}}};
+  ToolResult result{status_of(report.failure.value_or(judge::Verdict::Correct)),
+                    lint::render(report.findings),
+                    {{"device", specs.id.name()},
+                     {"device_name", specs.name},
+                     {"architecture", specs.architecture},
+                     {"inputs", report.inputs},
+                     {"outputs", report.outputs},
+                     {"timed_inputs", report.timed_inputs},
+                     {"sizes", judge::render(report.sizes)}}};
+  if (report.failure || report.sizes.empty()) return result;
+  const auto failed = judge::failure_of([&] {
+    judge::Sizer& sizer = context.judge.sessions().sizer();
+    result.result["resized_source"] =
+        sizer.apply(base::located(context.request.problem), context.request.options).source.text;
+  });
+  return failed ? ToolResult{status_of(failed->verdict), lint::render({failed->finding})} : result;
 }
 
 ToolResult get_gpu_specs(const ToolContext& context) {

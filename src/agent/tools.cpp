@@ -13,6 +13,7 @@ auto request_fields(Request& request, Options& options) {
     field("arguments", request.arguments);
     field("problem_name", request.problem.name);
     field("problem_source", request.problem.text);
+    field("problem_folder", request.problem.folder);
     field("options", options);
     field("hide_speedup", request.hide_speedup);
     field("series", request.series);

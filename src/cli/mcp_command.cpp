@@ -26,7 +26,7 @@ class McpCommand final : public Command {
 
     judge::Judge judge(context.installation);
     agent::Toolbox toolbox(judge);
-    mcp::ToolService tools(toolbox, options_);
+    mcp::ToolService tools(toolbox, options_, context.installation);
     mcp::Channel channel(STDIN_FILENO, output.get());
     mcp::serve(channel, tools);
     return kDone;

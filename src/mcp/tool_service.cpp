@@ -2,6 +2,7 @@
 
 #include "agent/catalogue.hpp"
 #include "base/errors.hpp"
+#include "judge/suite.hpp"
 
 namespace winnow::mcp {
 namespace {
@@ -12,7 +13,8 @@ Json input_schema(const agent::ToolDefinition& tool) {
     schema["properties"]["problem"] = {
         {"type", "string"},
         {"description",
-         "The path of the reference: a Python file with Model, get_inputs and get_init_inputs."}};
+         "The path of the reference: a Python file with Model, get_inputs and get_init_inputs. Or the name "
+         "of a problem that comes with winnow, such as softmax."}};
   }
   if (tool.needs == agent::Needs::KernelAndProblem) schema["required"].push_back("problem");
   return schema;
@@ -20,8 +22,8 @@ Json input_schema(const agent::ToolDefinition& tool) {
 
 }  // namespace
 
-ToolService::ToolService(agent::Tools& tools, judge::Options options)
-    : options_(std::move(options)), session_(tools, kernels_) {}
+ToolService::ToolService(agent::Tools& tools, judge::Options options, base::Installation installation)
+    : options_(std::move(options)), installation_(std::move(installation)), session_(tools, kernels_) {}
 
 Json ToolService::list() {
   Json tools = Json::array();
@@ -42,7 +44,7 @@ agent::Answer ToolService::answer_to(const std::string& name, Json arguments,
     const auto path = base::optional_field<std::string>(arguments, "problem");
     arguments.erase("problem");
     agent::ToolRequest request{.tool = name, .arguments = std::move(arguments), .options = options_};
-    if (path) request.problem = base::read_source(*path);
+    if (path) request.problem = base::read_source(judge::find_problem(installation_, *path));
     request.series = request.problem.name;
     return session_.call(std::move(request), 0, progress);
   } catch (const base::UsageError& error) {

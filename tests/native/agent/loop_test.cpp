@@ -66,6 +66,34 @@ TEST_F(LoopTest, FirstPromptHasTheReferenceAsItIsAndTheSizes) {
                              HasSubstr("int32[641]"), HasSubstr("15 turns")));
 }
 
+TEST_F(LoopTest, FirstPromptStatesJustTheRulesThatApply) {
+  const std::string plain = play({}).first_prompt;
+  settings.judge = {.vary_shapes = true, .ranks = 4, .mode = judge::Mode::Eval, .backward = true};
+  on(kDescribeProblem, [] {
+    return ToolResult{.result = {{"device", "cpu"},
+                                 {"sizes", "N 64 -> 8"},
+                                 {"resized_source", "N = 8"},
+                                 {"checks_buffers", true},
+                                 {"input_sets", {"float32[1, 8]", "float32[5, 8]"}}}};
+  });
+  const std::string full = play({}).first_prompt;
+  for (const char* rule :
+       {"torch.autograd.Function", "eval mode", "on 4 ranks", "sizes that you have not seen", "N 64 -> 8",
+        "```python\nN = 8\n```", "- float32[5, 8]", "Buffers"}) {
+    EXPECT_THAT(full, HasSubstr(rule));
+    EXPECT_THAT(plain, Not(HasSubstr(rule)));
+  }
+}
+
+TEST_F(LoopTest, ToolsGetTheProblemsFolderAlsoInARunResumedElsewhere) {
+  store::Run run = new_run(std::filesystem::relative(problem), settings);
+  run.problem_path = "no/longer/here.py";
+  go_on(run, {checks("1")});
+  ASSERT_FALSE(tools.requests.empty());
+  for (const ToolRequest& request : tools.requests)
+    EXPECT_EQ(request.problem.folder, std::filesystem::canonical(problem).parent_path());
+}
+
 TEST_F(LoopTest, SubmitsTheFastestKernelThatIsSafeAndSurvivesNewDraws) {
   settings.agent.max_turns = 5;
   const store::Run run =

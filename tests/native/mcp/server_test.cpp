@@ -55,7 +55,7 @@ class ServerTest : public testing::Test {
   Channel client{replies.read.get(), requests.write.get()};
   std::jthread server{[this] {
     WaitingTools tools;
-    ToolService service(tools, {});
+    ToolService service(tools, {}, {});
     Channel channel(requests.read.get(), replies.write.get());
     serve(channel, service);
     replies.write.reset();
