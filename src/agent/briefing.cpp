@@ -22,8 +22,7 @@ std::string bullet_list(const Json::array_t& items) {
 }
 
 Json rules_of_the_verdict(const judge::Options& options, const Json& facts) {
-  const std::string mode =
-      options.mode == judge::Mode::Auto ? llm::text_member(facts, "mode") : base::name_of(options.mode);
+  const std::string mode = llm::text_member(facts, "mode");
   const Json::array_t& input_sets = llm::list_member(facts, "input_sets");
   return {
       {"precision", options.precision == judge::Precision::AsMade ? "" : base::name_of(options.precision)},

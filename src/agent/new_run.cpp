@@ -31,6 +31,10 @@ Placement placement_of(const base::Path& problem) {
   const base::Path folder = base::Path(absolute_or_empty(problem)).parent_path();
   if (const auto level = level_of_folder(folder)) return {level};
   if (const auto level = level_of_folder(folder.parent_path())) return {level, folder.filename().string()};
+  // PopcornBench keeps the models of its level 5 one folder deeper.
+  if (const auto level = level_of_folder(folder.parent_path().parent_path());
+      level && folder.filename() == "oracle")
+    return {level, (folder.parent_path().filename() / "oracle").string()};
   return {};
 }
 

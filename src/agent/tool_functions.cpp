@@ -7,7 +7,6 @@
 #include "base/names.hpp"
 #include "base/random.hpp"
 #include "device/specs.hpp"
-#include "judge/session.hpp"
 #include "lint/static_check.hpp"
 #include "llm/members.hpp"
 
@@ -57,22 +56,19 @@ ToolResult describe_problem(const ToolContext& context) {
   const device::Specs specs = device::query_specs(device::resolve_device(context.request.options.device));
   profile::prepare_counters(context.judge, context.request.options);  // Every run ends with a profile.
   const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
-  ToolResult result{status_of(report.failure.value_or(judge::Verdict::Correct)),
-                    lint::render(report.findings),
-                    {{"device", specs.id.name()},
-                     {"device_name", specs.name},
-                     {"architecture", specs.architecture},
-                     {"inputs", report.inputs},
-                     {"outputs", report.outputs},
-                     {"timed_inputs", report.timed_inputs},
-                     {"sizes", judge::render(report.sizes)}}};
-  if (report.failure || report.sizes.empty()) return result;
-  const auto failed = judge::failure_of([&] {
-    judge::Sizer& sizer = context.judge.sessions().sizer();
-    result.result["resized_source"] =
-        sizer.apply(base::located(context.request.problem), context.request.options).source.text;
-  });
-  return failed ? ToolResult{status_of(failed->verdict), lint::render({failed->finding})} : result;
+  return {status_of(report.failure.value_or(judge::Verdict::Correct)),
+          lint::render(report.findings),
+          {{"device", specs.id.name()},
+           {"device_name", specs.name},
+           {"architecture", specs.architecture},
+           {"inputs", report.inputs},
+           {"outputs", report.outputs},
+           {"timed_inputs", report.timed_inputs},
+           {"input_sets", report.input_sets},
+           {"sizes", judge::render(report.sizes)},
+           {"resized_source", report.resized_source},
+           {"mode", report.mode},
+           {"checks_buffers", report.checks_buffers}}};
 }
 
 ToolResult get_gpu_specs(const ToolContext& context) {

@@ -66,6 +66,12 @@ def test_the_profilers_tools_answer():
         listing = await client.call_tool("disassemble_kernel", {**arguments, "function": "broadcast"})
         assert not listing.is_error and "broadcast" in listing.structured_content["kernels"][0]["name"]
 
+        misspelt = await client.call_tool("static_check", {"problem": "softmx", "kernel_code": kernel})
+        assert misspelt.is_error and "softmax" in misspelt.content[0].text
+        assert not (
+            await client.call_tool("static_check", {"problem": "softmax", "kernel_code": kernel})
+        ).is_error
+
     with_client("auto", scenario)
 
 

@@ -78,6 +78,7 @@ TEST(Variants, NeverChangeTheLinesOfArbitraryText) {
 TEST(Placement, ComesFromTheLastFoldersOnly) {
   EXPECT_EQ(placement_of("/suite/level3/5_Y.py").level, 3);
   EXPECT_EQ(placement_of("/suite/level3/5_Y.py").variant, std::nullopt);
+  EXPECT_EQ(placement_of("/level5/porting/oracle/y.py").variant, "porting/oracle");
   EXPECT_EQ(placement_of("/level9/a/b/y.py").level, std::nullopt);
   EXPECT_EQ(placement_of("/levels/y.py").level, std::nullopt);
 }

@@ -68,11 +68,12 @@ TEST_F(LoopTest, FirstPromptHasTheReferenceAsItIsAndTheSizes) {
 
 TEST_F(LoopTest, FirstPromptStatesJustTheRulesThatApply) {
   const std::string plain = play({}).first_prompt;
-  settings.judge = {.vary_shapes = true, .ranks = 4, .mode = judge::Mode::Eval, .backward = true};
+  settings.judge = {.vary_shapes = true, .ranks = 4, .backward = true};
   on(kDescribeProblem, [] {
     return ToolResult{.result = {{"device", "cpu"},
                                  {"sizes", "N 64 -> 8"},
                                  {"resized_source", "N = 8"},
+                                 {"mode", "eval"},
                                  {"checks_buffers", true},
                                  {"input_sets", {"float32[1, 8]", "float32[5, 8]"}}}};
   });
