@@ -9,11 +9,14 @@
 
 namespace winnow::judge {
 
+class MemoryModel;
+class Surveyor;
 class Workshop;
 
 struct SizedProblem {
   base::Source source;
   std::vector<SizeChange> changes;
+  std::vector<std::string> settings = {};  // What --set alone would need to give this.
 };
 
 // Applies --set and --fit to a problem's text. Safe from many threads. Throws Failure and UsageError.
@@ -22,6 +25,9 @@ class Sizer {
   explicit Sizer(Workshop& workshop);
   ~Sizer();
   SizedProblem apply(const base::Source& problem, const Options& options);
+
+  Surveyor& surveyor();
+  MemoryModel memory_model(const Options& options);
 
  private:
   struct State;

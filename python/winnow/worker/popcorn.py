@@ -11,7 +11,9 @@ from torch import Tensor
 class DrawSettings:
     nominal: bool = True  # Sizes as written, for timing.
     rough_graphs: bool = False  # With empty rows and hubs.
-    made_graph: bool = False  # Set here, for the judge.
+    # Set here, for the judge.
+    made_graph: bool = False
+    drew_sizes: bool = False
 
 
 settings = DrawSettings()
@@ -43,6 +45,7 @@ def _setting(name: str, given: float | None, default: float) -> float:
 def jitter_int(
     default: int, *, min_ratio: float = 0.85, max_ratio: float = 1.15, minimum: int = 1, align: int = 1
 ) -> int:
+    settings.drew_sizes = True
     if settings.nominal:
         return max(default, minimum)
     smallest, largest = (max(int(default * ratio), minimum) for ratio in (min_ratio, max_ratio))
