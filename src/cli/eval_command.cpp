@@ -1,5 +1,6 @@
 #include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
+#include "cli/problem_argument.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -12,19 +13,18 @@ class EvalCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.required("PROBLEM", problem_, "A file with Model, get_inputs and get_init_inputs");
-    arguments.required("CANDIDATE", candidate_, "A file with ModelNew");
+    files_.declare(arguments);
     declare_judge_arguments(arguments, options_);
   }
 
   int run(const Context& context) override {
+    const auto [problem, candidate] = files_.paths(context);
     return run_and_print(context,
-                         {"eval", {base::read_source(problem_), base::read_source(candidate_)}, options_});
+                         {"eval", {base::read_source(problem), base::read_source(candidate)}, options_});
   }
 
  private:
-  std::string problem_;
-  std::string candidate_;
+  ProblemAndCandidate files_;
   judge::Options options_;
 };
 

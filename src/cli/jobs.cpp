@@ -1,7 +1,5 @@
 #include "cli/jobs.hpp"
 
-#include <algorithm>
-
 #include "base/errors.hpp"
 #include "cli/server.hpp"
 
@@ -15,21 +13,20 @@ JobResult eval_job(judge::Judge& judge, const Job& job, const judge::Progress& p
 }
 
 JobResult audit_job(judge::Judge& judge, const Job& job, const judge::Progress& progress) {
-  JobResult result{{{"problems", Json::array()}}};
-  for (const base::Source& problem : job.sources) {
-    progress("auditing " + problem.name);
-    const judge::ProblemReport report = judge.audit(problem, job.options);
-    Json entry{{"problem", problem.name}};
-    entry.update(to_json(report));
-    result.document["problems"].push_back(std::move(entry));
-    if (!result.text.empty()) result.text += '\n';
-    result.text += problem.name + '\n' + render(report) + (report.findings.empty() ? "nothing found\n" : "");
-    if (report.failure) result.status = std::max(result.status, exit_status(*report.failure));
-  }
-  return result;
+  const base::Source& problem = job.sources.at(0);
+  progress("auditing " + problem.name);
+  return audit_result(problem.name, judge.audit(problem, job.options));
 }
 
 }  // namespace
+
+JobResult audit_result(const std::string& name, const judge::ProblemReport& report) {
+  Json entry{{"problem", name}};
+  entry.update(to_json(report));
+  return {{{"problems", Json::array({entry})}},
+          name + '\n' + render(report) + (report.findings.empty() ? "nothing found\n" : ""),
+          report.failure ? exit_status(*report.failure) : kDone};
+}
 
 Json to_json(const Job& job) {
   Json sources = Json::array();
@@ -50,16 +47,20 @@ JobResult run_job(judge::Judge& judge, const Job& job, const judge::Progress& pr
   throw base::UsageError("there is no job '" + job.name + "'");
 }
 
-int run_and_print(const Context& context, Job job) {
+JobResult JobRunner::run(Job job) {
   judge::validate(job.options);
   for (std::string& path : job.options.allow_read) path = std::filesystem::absolute(path);
-  std::optional<JobResult> result = ask_server(context.installation, job);
-  if (!result) {
-    judge::Judge judge(context.installation, {.spare_worker = false, .hidden = {".winnow"}});
-    result = run_job(judge, job, Context::stage);
+  if (!judge_) {
+    if (auto result = ask_server(installation_, job)) return std::move(*result);
+    judge_.emplace(installation_, judge::JudgeSettings{.spare_worker = false, .hidden = {".winnow"}});
   }
-  context.print(result->document, result->text);
-  return result->status;
+  return run_job(*judge_, job, Context::stage);
+}
+
+int run_and_print(const Context& context, Job job) {
+  const JobResult result = JobRunner(context.installation).run(std::move(job));
+  context.print(result.document, result.text);
+  return result.status;
 }
 
 }  // namespace winnow::cli

@@ -25,13 +25,26 @@ struct JobResult {
 Json to_json(const Job& job);
 Job job_from_json(const Json& json);
 
+JobResult audit_result(const std::string& name, const judge::ProblemReport& report);
+
 // Its sources are the problem and one or more candidates. The last is reported, against the one before it.
 JobResult profile_job(judge::Judge& judge, const Job& job, const judge::Progress& progress);
 
 // Throws UsageError and Cancelled.
 JobResult run_job(judge::Judge& judge, const Job& job, const judge::Progress& progress);
 
-// Runs the job in the server if there is one, and else here. Prints its result and gives its exit status.
+// Runs jobs in the server if there is one, and else in a judge of its own, which stays warm between them.
+class JobRunner {
+ public:
+  explicit JobRunner(base::Installation installation) : installation_(std::move(installation)) {}
+  JobResult run(Job job);
+
+ private:
+  base::Installation installation_;
+  std::optional<judge::Judge> judge_;
+};
+
+// Runs one job, prints its result and gives its exit status.
 int run_and_print(const Context& context, Job job);
 
 }  // namespace winnow::cli

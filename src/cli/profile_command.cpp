@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
+#include "cli/problem_argument.hpp"
 #include "profile/profiler.hpp"
 
 namespace winnow::cli {
@@ -14,8 +15,7 @@ class ProfileCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.required("PROBLEM", problem_, "A file with Model, get_inputs and get_init_inputs");
-    arguments.required("CANDIDATE", candidate_, "A file with ModelNew");
+    files_.declare(arguments);
     arguments.option("--since", earlier_, "An earlier candidate, to show what has changed");
     arguments.flag("--raw", raw_, "Adds Nsight Compute's own output to the JSON");
     arguments.flag("--disassemble", disassemble_,
@@ -25,7 +25,8 @@ class ProfileCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    Job job{"profile", {base::read_source(problem_), base::read_source(candidate_)}, options_, raw_};
+    const auto [problem, candidate] = files_.paths(context);
+    Job job{"profile", {base::read_source(problem), base::read_source(candidate)}, options_, raw_};
     if (disassemble_) return list_code(context, job);
     if (earlier_) job.sources.insert(job.sources.begin() + 1, base::read_source(*earlier_));
     return run_and_print(context, std::move(job));
@@ -40,8 +41,7 @@ class ProfileCommand final : public Command {
     return code.failure ? exit_status(*code.failure) : kDone;
   }
 
-  std::string problem_;
-  std::string candidate_;
+  ProblemAndCandidate files_;
   std::optional<std::string> earlier_;
   bool raw_ = false;
   bool disassemble_ = false;

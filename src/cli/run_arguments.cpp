@@ -43,7 +43,7 @@ void declare_policy_arguments(Arguments& arguments, agent::Policy& policy) {
   arguments.option("--context-tokens", policy.context_tokens, "Condense the history before it outgrows this");
   arguments.option("--max-result-bytes", policy.max_result_bytes, "Shorten a tool's text to this");
   arguments.option("--backend", policy.backend,
-                   "cuda, cpp or triton; by default cuda on a GPU and cpp on the CPU");
+                   "cuda, cpp, triton, cupy, cute or tilelang; by default cuda on a GPU and cpp on the CPU");
   arguments.option("--prompts", policy.prompts, "A folder whose files replace the built-in prompts");
   arguments.option("--start-from", policy.start_from, "A kernel for the model to improve or port");
 }

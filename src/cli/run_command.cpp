@@ -7,6 +7,7 @@
 #include "base/unique_fd.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
+#include "cli/problem_argument.hpp"
 #include "cli/run_arguments.hpp"
 #include "cli/run_display.hpp"
 #include "device/device_id.hpp"
@@ -51,7 +52,7 @@ class RunCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.option("problem", problem_, "The Python file that defines Model");
+    problem_.declare(arguments);
     declare_model_arguments(arguments, settings_.model);
     arguments.option("--max-turns", max_turns_, "Replies of the model (15 by default)");
     declare_policy_arguments(arguments, settings_.agent);
@@ -64,12 +65,12 @@ class RunCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    if (resume_ ? !problem_.empty() : problem_.empty() || settings_.model.model.empty()) {
+    if (resume_ ? problem_.given() : !problem_.given() || settings_.model.model.empty()) {
       throw base::UsageError("give a problem and --model, or else --resume ID; see winnow run --help");
     }
     settings_.agent.max_turns = max_turns_.value_or(settings_.agent.max_turns);
     base::UniqueFd claim;
-    store::Run run = resume_ ? stored_run(claim) : agent::new_run(problem_, settings_);
+    store::Run run = resume_ ? stored_run(claim) : agent::new_run(problem_.path(context), settings_);
     if (!name_.empty()) run.name = name_;
     const agent::Settings settings = agent::settings_from_json(run.settings);
     const std::unique_ptr<llm::Model> model = run.finished ? nullptr : llm::make_model(settings.model);
@@ -132,7 +133,7 @@ class RunCommand final : public Command {
     return stored;
   }
 
-  std::string problem_;
+  ProblemArgument problem_;
   agent::Settings settings_;
   std::optional<int> max_turns_;
   std::string out_;

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
+#include "cli/problem_argument.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -32,19 +33,20 @@ class TuneCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.required("problem", problem_, "The Python file that defines Model");
-    arguments.required("candidate", candidate_, "The Python file that defines ModelNew");
-    arguments.required("constants", constants_,
-                       "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name");
+    files_.declare(arguments);
+    arguments.option("CONSTANTS", constants_,
+                     "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name");
     arguments.option("--out", out_, "Write the fastest right variant to this file");
     declare_judge_arguments(arguments, options_);
   }
 
   int run(const Context& context) override {
     judge::validate(options_);
-    const base::Source problem = base::read_source(problem_);
-    const base::Source candidate = base::read_source(candidate_);
-    KernelFile out(out_, problem_);
+    const auto paths = files_.paths(context, &constants_);
+    if (constants_.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
+    const base::Source problem = base::read_source(paths.problem);
+    const base::Source candidate = base::read_source(paths.candidate);
+    KernelFile out(out_, paths.problem);
     auto variants = agent::make_variants(candidate.text, constants_from(constants_));
     if (!variants) throw base::UsageError(variants.error().message);
 
@@ -57,8 +59,7 @@ class TuneCommand final : public Command {
   }
 
  private:
-  std::string problem_;
-  std::string candidate_;
+  ProblemAndCandidate files_;
   std::vector<std::string> constants_;
   std::string out_;
   judge::Options options_;

@@ -1,0 +1,65 @@
+#include "cli/problem_argument.hpp"
+
+#include "base/errors.hpp"
+
+namespace winnow::cli {
+
+void SuiteArguments::declare(Arguments& arguments) {
+  arguments.option("--suite", folder_, "A checkout of KernelBench or PopcornBench, in place of PROBLEM");
+  arguments.option("--level", level_, "With --suite: the level");
+  arguments.option("--id", id_, "With --suite and --level: the number that the problem's file starts with");
+  arguments.option("--variant", variant_,
+                   "With --suite: PopcornBench's original (the default), popcorn or popcorn2");
+}
+
+bool SuiteArguments::given() const {
+  if (folder_.empty() && (level_ || id_ || variant_))
+    throw base::UsageError(
+        "--level, --id and --variant need --suite DIR, a checkout of KernelBench or PopcornBench");
+  return !folder_.empty();
+}
+
+std::vector<judge::SuiteProblem> SuiteArguments::all() const {
+  if (id_ && !level_) throw base::UsageError("--id needs --level, since each level counts from 1");
+  const judge::Suite suite(folder_);
+  const std::string variant = variant_.value_or(judge::kDefaultVariant);
+  if (!level_) return suite.all_problems(variant);
+  return id_ ? std::vector{suite.find(*level_, *id_, variant)} : suite.problems(*level_, variant);
+}
+
+base::Path SuiteArguments::one() const {
+  if (!level_ || !id_)
+    throw base::UsageError("this command takes one problem, so --suite needs --level and --id");
+  return all().front().path;
+}
+
+void ProblemArgument::declare(Arguments& arguments) {
+  arguments.option("PROBLEM", word_,
+                   "A file with Model, get_inputs and get_init_inputs, or a name from `winnow problems`");
+  suite_.declare(arguments);
+}
+
+base::Path ProblemArgument::path(const Context& context) const {
+  if (!given())
+    throw base::UsageError("PROBLEM is required: a file, a name from `winnow problems`, or --suite");
+  if (!suite_.given()) return judge::find_problem(context.installation, word_);
+  if (!word_.empty()) throw base::UsageError("give either the problem " + word_ + " or --suite, not both");
+  return suite_.one();
+}
+
+void ProblemAndCandidate::declare(Arguments& arguments) {
+  problem_.declare(arguments);
+  arguments.option("CANDIDATE", candidate_, "A file with ModelNew");
+}
+
+ProblemAndCandidate::Paths ProblemAndCandidate::paths(const Context& context,
+                                                      std::vector<std::string>* rest) const {
+  const bool moved_up = problem_.suite_.given() && (candidate_.empty() || rest != nullptr);
+  if (moved_up && !candidate_.empty()) rest->insert(rest->begin(), candidate_);
+  const std::string& candidate = moved_up ? problem_.word_ : candidate_;
+  if (problem_.given() && candidate.empty())
+    throw base::UsageError("CANDIDATE is required: a file with ModelNew");
+  return {moved_up ? problem_.suite_.one() : problem_.path(context), candidate};
+}
+
+}  // namespace winnow::cli

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "judge/suite.hpp"
+
+namespace winnow::cli {
+
+// --suite, --level, --id and --variant. The methods throw UsageError.
+class SuiteArguments {
+ public:
+  void declare(Arguments& arguments);
+  bool given() const;
+  // One problem, a level without --id, or the whole suite without --level.
+  std::vector<judge::SuiteProblem> all() const;
+  base::Path one() const;
+
+ private:
+  std::string folder_;
+  std::optional<int> level_;
+  std::optional<int> id_;
+  std::optional<std::string> variant_;
+};
+
+// A command's one problem: a path, the name of a shipped problem, or a place in a suite. The methods throw
+// UsageError.
+class ProblemArgument {
+ public:
+  void declare(Arguments& arguments);
+  bool given() const { return !word_.empty() || suite_.given(); }
+  base::Path path(const Context& context) const;
+
+ private:
+  friend class ProblemAndCandidate;
+  std::string word_;
+  SuiteArguments suite_;
+};
+
+// PROBLEM CANDIDATE, or CANDIDATE alone with --suite.
+class ProblemAndCandidate {
+ public:
+  struct Paths {
+    base::Path problem;
+    base::Path candidate;
+  };
+
+  void declare(Arguments& arguments);
+  // `rest` is the command's further positional arguments, which move up by one along with CANDIDATE.
+  Paths paths(const Context& context, std::vector<std::string>* rest = nullptr) const;
+  // The one positional argument, if there is neither a second nor --suite.
+  std::string lone_word() const {
+    return candidate_.empty() && !problem_.suite_.given() ? problem_.word_ : "";
+  }
+
+ private:
+  ProblemArgument problem_;
+  std::string candidate_;
+};
+
+}  // namespace winnow::cli

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/source_text.hpp"
+#include "cli/problem_argument.hpp"
+
+namespace winnow::cli {
+namespace {
+
+// Each shipped problem starts with a docstring whose first line says what it is.
+std::string summary_of(const base::Path& problem) {
+  constexpr std::string_view kQuotes = R"(""")";
+  const std::string text = base::read_source(problem).text;
+  if (!text.starts_with(kQuotes)) return "";
+  const std::size_t end = std::min(text.find(kQuotes, kQuotes.size()), text.find('\n'));
+  return text.substr(kQuotes.size(), end - kQuotes.size());
+}
+
+class ProblemsCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"problems", "List the problems that winnow ships, or print one", "winnow problems softmax"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.option("NAME", name_, "Prints this problem's source");
+    suite_.declare(arguments);
+  }
+
+  int run(const Context& context) override {
+    if (suite_.given()) {
+      if (!name_.empty()) throw base::UsageError("give either the name " + name_ + " or --suite, not both");
+      list_suite(context);
+    } else if (name_.empty()) {
+      list_shipped(context);
+    } else {
+      const base::Path path = judge::find_problem(context.installation, name_);
+      const std::string text = base::read_source(path).text;
+      context.print({{"name", path.stem()}, {"path", path}, {"source", text}}, text);
+    }
+    return kDone;
+  }
+
+ private:
+  static void list_shipped(const Context& context) {
+    Json listed = Json::array();
+    std::string text;
+    for (const base::Path& path : judge::shipped_problems(context.installation)) {
+      const std::string summary = summary_of(path);
+      listed.push_back({{"name", path.stem()}, {"summary", summary}, {"path", path}});
+      text += fmt::format("{:<22} {}\n", path.stem().string(), summary);
+    }
+    context.print(listed, text);
+  }
+
+  void list_suite(const Context& context) const {
+    Json listed = Json::array();
+    std::string text = "level   id  path\n";
+    for (const auto& [level, id, path] : suite_.all()) {
+      listed.push_back({{"name", path.stem()}, {"level", level}, {"id", id}, {"path", path}});
+      text += fmt::format("{:>5} {:>4}  {}\n", level, id, path.string());
+    }
+    context.print(listed, text);
+  }
+
+  std::string name_;
+  SuiteArguments suite_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> problems_command() { return std::make_unique<ProblemsCommand>(); }
+
+}  // namespace winnow::cli
