@@ -1,0 +1,50 @@
+"""Whether every problem file of a checkout loads: it is imported, built and called as --fit does it.
+
+    python bench/suite_loads.py CHECKOUT... [--skip level4]
+
+Large tensors have no memory there, so this shows that a file finds all that it uses, not that it is sound.
+"""
+
+import argparse
+import collections
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+from winnow.worker import footprint, native
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("checkouts", nargs="+", type=Path)
+    parser.add_argument("--skip", nargs="*", default=[], help="names of folders")
+    arguments = parser.parse_args()
+
+    native.operate("open_device", "cpu")
+    files = [
+        path for checkout in arguments.checkouts for path in sorted(checkout.glob("KernelBench/**/*.py"))
+    ]
+    texts = {path.read_text(): path for path in files if not set(path.parts) & set(arguments.skip)}
+    outcomes = collections.Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        for text, path in texts.items():
+            if "def get_inputs" not in text:
+                continue
+            problem = {"name": path.name, "text": text, "folder": str(path.parent)}
+            request = {"problem": problem, "precision": "default", "mode": "auto"}
+            answer = footprint.answer(SimpleNamespace(scratch=scratch), request)
+            outcomes[answer["reached"], answer["outcome"]] += 1
+            if answer["message"]:
+                print(
+                    path,
+                    answer["reached"],
+                    answer["outcome"],
+                    " ".join(answer["message"].split()),
+                    flush=True,
+                )
+    for (reached, outcome), count in sorted(outcomes.items()):
+        print(f"{count:5} got as far as {reached}: {outcome}")
+
+
+if __name__ == "__main__":
+    main()
