@@ -79,6 +79,7 @@ std::optional<std::string> fenced_model(std::string_view text) {
   std::size_t line_number = 0;
   std::size_t block_start = 0;
   std::size_t chosen_start = 0;
+  std::size_t margin = 0;  // Of the open block, as in an item of a list.
   const auto close_block = [&] {
     const bool is_new = block->find("\nclass ModelNew") != std::string::npos;
     if (defines_model && (is_new || !chosen_is_new)) {
@@ -89,8 +90,12 @@ std::optional<std::string> fenced_model(std::string_view text) {
     block.reset();
     defines_model = false;
   };
-  for (const std::string_view line : split(text, '\n')) {
+  for (std::string_view line : split(text, '\n')) {
     ++line_number;
+    const std::size_t spaces = std::min(line.find_first_not_of(' '), line.size());
+    if (block && spaces < margin && spaces < line.size()) close_block();
+    if (!block) margin = line.substr(spaces).starts_with("```") ? spaces : 0;
+    line.remove_prefix(std::min(margin, line.size()));
     if (line.starts_with("```")) {
       if (block) {
         close_block();

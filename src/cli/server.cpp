@@ -14,6 +14,7 @@
 
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
+#include "base/file_lock.hpp"
 #include "base/hash.hpp"
 #include "sandbox/policy.hpp"
 #include "worker/channel.hpp"
@@ -159,7 +160,7 @@ bool stop_server(const base::Installation& installation) {
   if (!channel) return false;
   channel->send(R"({"stop": true})");
   const base::UniqueFd lock = open_name_lock(socket_path(installation));
-  while (lock && flock(lock.get(), LOCK_EX | LOCK_NB) != 0) base::sleep_for(0.01);
+  if (lock) base::wait_for_file_lock(lock.get(), LOCK_EX, "the server's lock");
   return true;
 }
 

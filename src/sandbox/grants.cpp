@@ -145,6 +145,7 @@ std::vector<Grant> grants_for(const Policy& policy) {
   grants.add_readable(policy.readable);
   for (const char* device : {"/dev/null", "/dev/zero", "/dev/full"}) grants.add(device, Access::Device);
   if (policy.gpu) add_gpu(grants);
+  if (policy.loopback) grants.add_system("/sys");  // gloo lists the network and PCI devices.
   for (const Path& folder : policy.writable()) grants.add(folder, Access::Own);
   return grants.take();
 }

@@ -120,7 +120,11 @@ class Passes:
             return (None,) * len(sources)  # The judge names a wrong shape better than autograd would.
         if not all(output.requires_grad for output in outputs):
             raise refusal("missing_gradient", "forward", "autograd has no record of how the output was made")
-        return torch.autograd.grad(outputs, sources, output_gradients, allow_unused=True)
+        # What torch.autograd.grad calls. That function first imports SymPy, which takes seconds.
+        gradients: tuple[Tensor | None, ...] = torch.autograd.Variable._execution_engine.run_backward(
+            tuple(outputs), tuple(output_gradients), False, False, tuple(sources), True, False
+        )
+        return gradients
 
     # These two are generators, so that they run when the clock has stopped.
 

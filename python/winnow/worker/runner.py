@@ -8,10 +8,12 @@ import base64
 import functools
 import json
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -81,6 +83,7 @@ class Runner:
         extensions.install(lambda request: _built(native.encode(request)))
         self.problem = Problem(request, self.device, self.scratch)
         self.model_class = self.problem.names["Model"]
+        self._problem_modules = ("winnow_problem", Path(request["problem"]["name"]).stem)
         return {}
 
     def load_candidate(self, request: Message) -> Message:
@@ -98,6 +101,10 @@ class Runner:
             raise refusal(
                 "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
             )
+        for module in map(sys.modules.get, self._problem_modules):  # `from problem import *` brings it along.
+            if names["ModelNew"] is getattr(module, "ModelNew", None):
+                message = f"{request['candidate']['name']} only imports the problem's own ModelNew."
+                raise refusal("incomplete", "candidate", message)
         self.model_class = names["ModelNew"]
         return {}
 
