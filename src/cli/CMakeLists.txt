@@ -2,6 +2,7 @@ winnow_dependency(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.3.2)
 winnow_part(cli PUBLIC winnow_base PRIVATE
   CLI11::CLI11
   winnow_doctor
+  winnow_compat
   winnow_judge
   winnow_lint
   winnow_mcp

@@ -14,6 +14,7 @@ std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> problems_command();
 std::unique_ptr<Command> profile_command();
+std::unique_ptr<Command> rejudge_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> roofline_command();
 std::unique_ptr<Command> runs_command();
@@ -30,6 +31,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(roofline_command());
   commands.push_back(audit_command());
   commands.push_back(problems_command());
+  commands.push_back(rejudge_command());
   commands.push_back(runs_command());
   commands.push_back(report_command());
   commands.push_back(serve_command());

@@ -131,7 +131,8 @@ void judge_as_kernelbench(Workshop& workshop, Session& session, const base::Sour
     throw failure(Verdict::ProblemError, "broken_problem", "KernelBench's harness runs only one rank");
   if (progress) progress("judging by KernelBench's rules");
   HarnessResult result{.trials = options.trials};
-  Harness harness(workshop, session.reference().device(), options, result);
+  const Options with_files = session.with_problem_files(options);
+  Harness harness(workshop, session.reference().device(), with_files, result);
   harness.prepare(session.reference().problem());
   try {
     harness.judge(candidate, progress);

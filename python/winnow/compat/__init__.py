@@ -1,0 +1,1 @@
+"""Other harnesses' interfaces, with winnow behind them."""

@@ -1,0 +1,1 @@
+winnow_part(compat PUBLIC winnow_judge)
