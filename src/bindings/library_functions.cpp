@@ -5,6 +5,7 @@
 #include "agent/time_limit.hpp"
 #include "base/source_text.hpp"
 #include "bindings/python_errors.hpp"
+#include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
 #include "sweep/library.hpp"
 
@@ -163,6 +164,7 @@ PyMethodDef* library_functions() {
                                     {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
                                     {"check_options", on_bytes<checked_options>, METH_O, nullptr},
                                     {"tool_schemas", on_bytes<sweep::tool_schemas>, METH_O, nullptr},
+                                    {"exec_result", on_bytes<compat::exec_result_text>, METH_O, nullptr},
                                     {}};
   return functions;
 }
