@@ -16,9 +16,7 @@ Json where_it_ran(const Json& evaluation) {
 
 Json runtime_stats(const Json& microseconds, const Json& evaluation) {
   Json stats = Json::object();
-  for (const char* key : {"mean", "std", "min", "max"}) {
-    if (microseconds.contains(key)) stats[key] = microseconds[key].get<double>() / 1e3;
-  }
+  for (const char* key : {"mean", "std", "min", "max"}) stats[key] = microseconds.at(key).get<double>() / 1e3;
   stats["num_trials"] = microseconds.at("samples");
   stats.update(where_it_ran(evaluation));
   return stats;

@@ -14,8 +14,8 @@ namespace {
 Json text_or_null(const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); }
 
 Json summary_json(const measure::Summary& summary) {
-  return {
-      {"mean", summary.mean}, {"median", summary.median}, {"std", summary.std}, {"samples", summary.samples}};
+  return {{"mean", summary.mean},       {"median", summary.median}, {"std", summary.std},
+          {"samples", summary.samples}, {"min", summary.min},       {"max", summary.max}};
 }
 
 Json part_json(const Timing& timing) {

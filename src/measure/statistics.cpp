@@ -31,7 +31,9 @@ Summary summarise(const std::vector<double>& values) {
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
-  return {mean, median(values), count > 1 ? std::sqrt(squares / (count - 1)) : 0, values.size()};
+  const double deviation = count > 1 ? std::sqrt(squares / (count - 1)) : 0;
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  return {mean, median(values), deviation, values.size(), *least, *most};
 }
 
 Ratio paired_ratio(const std::vector<double>& baseline, const std::vector<double>& candidate) {

@@ -11,6 +11,8 @@ struct Summary {
   double median = 0;
   double std = 0;
   std::size_t samples = 0;
+  double min = 0;
+  double max = 0;
 };
 
 // Interpolates between neighbours. `values` must not be empty.
