@@ -14,6 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from winnow import _core
+from winnow._requests import PACKAGE
 from winnow.errors import Cancelled, DeadlineExceeded, UsageError
 
 if TYPE_CHECKING:
@@ -89,8 +90,7 @@ class Engine:
 
     @classmethod
     def local(cls, devices: int, hidden: bytes = b"") -> Engine:
-        package = os.path.dirname(os.path.abspath(__file__))
-        return cls(_core.open_local(os.fsencode(sys.executable), os.fsencode(package), hidden), devices)
+        return cls(_core.open_local(os.fsencode(sys.executable), os.fsencode(PACKAGE), hidden), devices)
 
     def submit(self, work: Callable[[Send], T], deadline: float | None = None) -> Future[T]:
         if os.getpid() != self._owner:

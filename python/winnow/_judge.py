@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from winnow import _core
 from winnow._engine import Engine, Send, wait_for
 from winnow._records import Evaluation
-from winnow._requests import Code, Options, checked_options, encode, load
+from winnow._requests import Code, Options, checked_options, encode, load, problem_fields
 from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
 
 if TYPE_CHECKING:
@@ -150,14 +150,13 @@ class Judge:
         chosen = {**self._options, **checked_options(options)}
 
         def work(send: Send) -> Evaluation:
-            problem_name, problem_source = load(problem, "problem.py")
+            fields = problem_fields(problem)
             name, text = load(candidate, "candidate.py")
             with self._least_busy_device() as device:
                 request = {
                     "tool": "evaluate",
                     "arguments": {"name": name, "text": text},
-                    "problem_name": problem_name,
-                    "problem_source": problem_source,
+                    **fields,
                     "options": {"device": device, **chosen},
                 }
                 answer: dict[str, Any] = json.loads(send(encode(request), False))

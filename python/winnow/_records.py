@@ -43,6 +43,10 @@ class Microseconds(Record):
     mean: float
     median: float
     std: float
+    samples: int
+
+
+Outcome = Literal["faster", "slower", "tie"]
 
 
 class Timing(Record):
@@ -51,7 +55,58 @@ class Timing(Record):
     reference_us: Microseconds
     speedup: float
     speedup_ci: list[float]
-    outcome: Literal["faster", "slower", "tie"]
+    outcome: Outcome
+
+
+class ShapeTiming(Record):
+    inputs: str
+    candidate_us: float
+    reference_us: float
+    speedup: float
+    speedup_ci: list[float]
+    outcome: Outcome
+
+
+class Shapes(Record):
+    worst_speedup: float
+    mean_speedup: float
+    each: list[ShapeTiming]
+
+
+class OtherShape(Record):
+    sizes: list[Record]  # As in Evaluation.
+    inputs: str | None
+    verdict: Verdict
+    reason: str | None
+
+
+class OtherShapes(Record):
+    outcome: Literal["general", "specialised"]
+    tried: list[OtherShape]
+
+
+class Milliseconds(Record):
+    mean: float
+    std: float
+    min: float
+    max: float
+    num_trials: int
+
+
+class Trials(Record):
+    passed: int
+    total: int
+
+
+class KernelBenchResult(Record):
+    compiled: bool
+    correctness: bool
+    reason: str | None
+    trials: Trials
+    max_difference: float | None
+    timer: str | None
+    runtime_ms: Milliseconds | None
+    ref_runtime_ms: Milliseconds | None
 
 
 class Evaluation(Record):
@@ -63,6 +118,15 @@ class Evaluation(Record):
     sol: float | None
     build: Build
     timing: Timing | None
+    trials: Trials
+    mode: Literal["train", "eval"]
+    judged: Literal["forward", "forward and backward"]
+    ranks: int
+    shapes: Shapes | None
+    sizes: list[Record]  # Each has "name", "from" and "to".
+    comparable: bool
+    other_shapes: OtherShapes | None
+    kernelbench: KernelBenchResult | None
     seed: int
     seconds: float
 

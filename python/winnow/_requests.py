@@ -6,10 +6,13 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypedDict
 
 from winnow import _core
 from winnow.errors import UsageError
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
 class Options(TypedDict, total=False):
@@ -47,24 +50,44 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Source:
-    """Text that is never taken for a path, whatever it says. Wrap a model's reply in it."""
+    """Text that is never taken for a path, whatever it says. Wrap a model's reply in it.
+
+    `folder` is where a problem's data files lie.
+    """
 
     text: str
     name: str | None = None
+    folder: str | os.PathLike[str] | None = None
 
 
 Code = str | os.PathLike[str] | Source
 
 
+def _is_path(code: str | os.PathLike[str]) -> bool:
+    return not isinstance(code, str) or ("\n" not in code and code.endswith(".py"))
+
+
 def load(code: Code, default_name: str) -> tuple[str, str]:
-    """The name and the text. A string is a path if it is one line that ends in .py."""
-    if isinstance(code, str) and ("\n" in code or not code.endswith(".py")):
+    """The name and the text."""
+    if isinstance(code, str) and not _is_path(code):
         code = Source(code)
     if isinstance(code, Source):
         name = code.name or default_name
         return name, _core.clean_source(name, code.text.encode(errors="replace")).decode()
     path = os.fsencode(code)
     return path.decode(errors="replace"), _core.read_source(path).decode()
+
+
+def problem_fields(problem: Code) -> dict[str, str]:
+    """Of a request. A single word names a problem that winnow ships."""
+    if isinstance(problem, str) and problem.isidentifier():
+        problem = Path(os.fsdecode(_core.find_problem(os.fsencode(PACKAGE), problem.encode())))
+    name, text = load(problem, "problem.py")
+    if isinstance(problem, Source):
+        folder = os.path.realpath(problem.folder) if problem.folder else ""
+    else:
+        folder = os.path.dirname(os.path.realpath(problem)) if _is_path(problem) else ""
+    return {"problem_name": name, "problem_source": text, "problem_folder": folder}
 
 
 def _plain(value: object) -> object:

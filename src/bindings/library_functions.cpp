@@ -7,6 +7,7 @@
 #include "bindings/python_errors.hpp"
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
+#include "judge/suite.hpp"
 #include "sweep/library.hpp"
 
 namespace winnow::bindings {
@@ -148,6 +149,13 @@ PyObject* clean_source(PyObject* /*module*/, PyObject* arguments) {
   });
 }
 
+PyObject* find_problem(PyObject* /*module*/, PyObject* arguments) {
+  const char* package = nullptr;
+  const char* name = nullptr;
+  if (PyArg_ParseTuple(arguments, "yy", &package, &name) == 0) return nullptr;
+  return with_python_errors([&] { return to_bytes(judge::find_problem({"", package}, name).string()); });
+}
+
 }  // namespace
 
 PyMethodDef* library_functions() {
@@ -160,6 +168,7 @@ PyMethodDef* library_functions() {
                                     {"request_stop", request_stop, METH_O, nullptr},
                                     {"cancelled", is_cancelled, METH_NOARGS, nullptr},
                                     {"clean_source", clean_source, METH_VARARGS, nullptr},
+                                    {"find_problem", find_problem, METH_VARARGS, nullptr},
                                     {"read_source", on_bytes<source_file>, METH_O, nullptr},
                                     {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
                                     {"check_options", on_bytes<checked_options>, METH_O, nullptr},

@@ -8,6 +8,7 @@
 #include "device/device_id.hpp"
 #include "report/server.hpp"
 #include "report/site.hpp"
+#include "sweep/sweep_file.hpp"
 #include "sweep/tools.hpp"
 
 namespace winnow::cli {
@@ -84,7 +85,8 @@ Json sweep_json(const sweep::Plan& plan, const Tasks& tasks) {
   Json cells = Json::array();
   for (const sweep::Task& task : tasks) {
     cells.push_back({{"model", plan.contestants[task.cell.contestant].name},
-                     {"problem", plan.problems[task.cell.problem].string()},
+                     {"problem", plan.problems[task.cell.problem].path.string()},
+                     {"overrides", plan.problems[task.cell.problem].settings},
                      {"repeat", task.cell.repeat},
                      {"state", base::name_of(task.standing)},
                      {"run", task.run != 0 ? Json(task.run) : Json()},
@@ -92,8 +94,16 @@ Json sweep_json(const sweep::Plan& plan, const Tasks& tasks) {
                      {"outdated", task.outdated},
                      {"error", text_or_null(task.error)}});
   }
-  return {
-      {"name", plan.name}, {"total", tasks.size()}, {"left", count_without_result(tasks)}, {"cells", cells}};
+  Json ignored = Json::array();
+  for (const sweep::Remark& remark : plan.ignored) {
+    ignored.push_back(
+        {{"key", remark.key}, {"line", remark.line}, {"in_part", remark.in_part}, {"reason", remark.reason}});
+  }
+  return {{"name", plan.name},
+          {"total", tasks.size()},
+          {"left", count_without_result(tasks)},
+          {"cells", cells},
+          {"ignored", ignored}};
 }
 
 std::string sweep_summary(const sweep::Plan& plan, const Tasks& tasks) {
@@ -120,11 +130,14 @@ class SweepCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.required("file", file_, "The TOML file that lists the problems and the models");
+    arguments.required("file", file_,
+                       "The TOML file that lists the problems and the models; PopcornBench's will do");
     arguments.flag("--dry-run", dry_run_, "List the work, and run nothing");
     arguments.flag("--rerun", rerun_, "First remove these cells' runs from the store");
     arguments.flag("--verbose", verbose_, "Print a line for every tool call");
     arguments.option("--store", store_, "The folder that keeps the runs (default: the file's, or .winnow)");
+    arguments.option("--suite", suite_,
+                     "A checkout of KernelBench or PopcornBench, in which to find the problems");
     arguments.option("--device", device_, "cpu, cuda or cuda:N, in place of the file's devices");
     arguments.option("--ray", ray_, "Run the tools on the Ray cluster at this address");
     arguments.option("--max-turns", max_turns_, "In place of the file's");
@@ -135,7 +148,11 @@ class SweepCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    const sweep::Plan plan = plan_with_options();
+    const sweep::Plan plan = plan_with_options(context);
+    for (const sweep::Remark& remark : plan.ignored) {
+      Context::progress(fmt::format("{}, line {}: '{}' is {}: {}", file_, remark.line, remark.key,
+                                    remark.in_part ? "followed in part" : "ignored", remark.reason));
+    }
     const base::Path directory =
         std::filesystem::absolute(store_.value_or(plan.store.empty() ? ".winnow" : plan.store));
     if (dry_run_) return list_work(context, plan, directory);
@@ -143,7 +160,7 @@ class SweepCommand final : public Command {
     store::Store store(directory, store::Store::Open::Create);
     const base::UniqueFd claim = claim_sweep(directory, plan.name);
     const Tasks stored = sweep::survey(plan, &store);
-    sweep::Runner runner(plan, rerun_ ? sweep::survey(plan, nullptr) : stored);
+    sweep::Runner runner(plan, plan.rerun ? sweep::survey(plan, nullptr) : stored);
     std::optional<std::string> index;
     {
       SweepDisplay display;
@@ -151,8 +168,8 @@ class SweepCommand final : public Command {
       if (std::any_of(runner.tasks().begin(), runner.tasks().end(),
                       [](const sweep::Task& task) { return task.standing != sweep::Standing::Done; })) {
         const Equipment equipment = equip(context, plan, directory);
-        if (rerun_) remove_runs(store, stored);  // Only now that all is known to be in place.
-        runner.run({*equipment.tools, store, equipment.devices, equipment.agents, verbose_,
+        if (plan.rerun) remove_runs(store, stored);  // Only now that all is known to be in place.
+        runner.run({*equipment.tools, store, equipment.devices, equipment.agents, plan.verbose,
                     [&display](const std::string& line) { display.say(line); }},
                    [&](const sweep::Tally& tally) {
                      display.show(tally);
@@ -172,22 +189,22 @@ class SweepCommand final : public Command {
     int agents = 0;
   };
 
-  sweep::Plan plan_with_options() const {
-    sweep::Plan plan = sweep::read_plan(file_);
+  sweep::Plan plan_with_options(const Context& context) const {
+    sweep::Plan plan = sweep::read_plan(context.installation, file_, suite_.value_or(""));
     if (device_) plan.devices = {device::parse_device(*device_).name()};
-    for (sweep::Contestant& contestant : plan.contestants) {
-      agent::Settings& settings = contestant.settings;
-      settings.agent.max_turns = max_turns_.value_or(settings.agent.max_turns);
-      settings.judge.timeout = timeout_.value_or(settings.judge.timeout);
-      if (seed_) settings.judge.seed = seed_;
-      if (accept_no_kernel_ || require_kernel_) settings.judge.require_kernel = require_kernel_;
-    }
+    plan.rerun = plan.rerun || rerun_;
+    plan.verbose = plan.verbose || verbose_;
+    if (max_turns_) plan.overruling["agent"]["max_turns"] = *max_turns_;
+    if (timeout_) plan.overruling["judge"]["timeout"] = *timeout_;
+    if (seed_) plan.overruling["judge"]["seed"] = *seed_;
+    if (accept_no_kernel_ || require_kernel_) plan.overruling["judge"]["require_kernel"] = require_kernel_;
     return plan;
   }
 
-  int list_work(const Context& context, const sweep::Plan& plan, const base::Path& directory) const {
+  static int list_work(const Context& context, const sweep::Plan& plan, const base::Path& directory) {
     std::optional<store::Store> store;
-    if (!rerun_ && store::Store::exists(directory)) store.emplace(directory, store::Store::Open::Existing);
+    if (!plan.rerun && store::Store::exists(directory))
+      store.emplace(directory, store::Store::Open::Existing);
     const Tasks tasks = sweep::survey(plan, store ? &*store : nullptr);
     std::string text;
     for (const sweep::Task& task : tasks) {
@@ -237,6 +254,7 @@ class SweepCommand final : public Command {
   bool accept_no_kernel_ = false;
   bool require_kernel_ = false;
   std::optional<std::string> store_;
+  std::optional<std::string> suite_;
   std::optional<std::string> device_;
   std::optional<std::string> ray_;
   std::optional<int> max_turns_;

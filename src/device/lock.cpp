@@ -137,21 +137,22 @@ DeviceLock::~DeviceLock() {
   if (!holds_.empty()) this_thread_holds_lock = false;
 }
 
-void DeviceLock::give_way(const std::function<void()>& stop) {
-  if (holds_.size() != 1 || !holds_[0]->is_in_the_way()) return;
-  if (!gpu_.empty()) {
+bool DeviceLock::give_way(const std::function<void()>& stop) {
+  if (holds_.size() != 1 || !holds_[0]->is_in_the_way()) return false;
+  if (gpu_.empty()) {
+    stop();
+  } else {
     // A kernel runs on when its process is stopped. Stopping it again and again would only prolong that.
     const GpuMonitor monitor(gpu_);
     const std::optional<int> busy = monitor.busy_percent();
-    if (!busy || (kept_gpu_busy_ && *busy > 0)) return;
+    if (!busy || (kept_gpu_busy_ && *busy > 0)) return false;
     stop();
     kept_gpu_busy_ = !monitor.falls_idle();
-    if (kept_gpu_busy_) return;
-  } else {
-    stop();
+    if (kept_gpu_busy_) return true;
   }
   holds_[0].reset();
   holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
+  return true;
 }
 
 }  // namespace winnow::device

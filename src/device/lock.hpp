@@ -23,9 +23,10 @@ class DeviceLock {
 
   // For a use that may last, such as a call that compiles or hangs: call this a few times a second. If a
   // measurement is waiting, it calls `stop`, which has to keep the work from going on, and, once the device
-  // has fallen idle, lets the measurement go first. It returns holding the lock, and the caller resumes the
-  // work. It does nothing in a thread that held the lock already, nor for several GPUs.
-  void give_way(const std::function<void()>& stop);
+  // has fallen idle, lets the measurement go first. It returns holding the lock, and says whether it has
+  // stopped the work, which the caller then resumes. It does nothing in a thread that held the lock already,
+  // nor for several GPUs.
+  bool give_way(const std::function<void()>& stop);
 
  private:
   class Hold;

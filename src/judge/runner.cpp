@@ -72,15 +72,21 @@ Failure Runner::blame(const Fault& fault, const std::string& during) const {
   return result;
 }
 
-Team::Outcome Runner::round_trip(const std::string& during, Charge charge) {
-  const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
+Team::Outcome Runner::round_trip(const std::string& during, Charge charge, bool may_stop) {
+  device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
   const bool charged = is_candidate_ && charge == Charge::Budget;
   const double seconds = !is_candidate_ ? kTrustedSeconds : charged ? timeout_ - seconds_used_ : timeout_;
   const base::Stopwatch watch;
-  Team::Outcome outcome = team_.finish(base::Deadline::after(seconds));
+  auto deadline = base::Deadline::after(seconds);
+  Team::Outcome outcome = team_.finish(deadline, [&] {
+    const double left = deadline.seconds_left();
+    if (!may_stop || !use.give_way([&] { team_.pause(); })) return;
+    team_.resume();
+    deadline = base::Deadline::after(left);
+  });
   team_.pause();
   round_trip_us_ = watch.seconds() * 1e6;
-  if (charged) seconds_used_ += watch.seconds();
+  if (charged) seconds_used_ += seconds - deadline.seconds_left();
   require_answer(outcome, during);
   return outcome;
 }
@@ -112,8 +118,11 @@ void Runner::require_answer(const Team::Outcome& outcome, const std::string& dur
 worker::Reply Runner::ask(const Json& request, const std::string& during, Charge charge,
                           const std::vector<int>& descriptors) {
   team_.tell_all(request, descriptors);
+  // A call that compiles or hangs is stopped while others are measured. A traced one is not, since on the CPU
+  // the pause would count as some operator's time.
+  const bool may_stop = is_candidate_ && request.value("kind", "") != "traced";
   while (true) {
-    Team::Outcome outcome = round_trip(during, charge);
+    Team::Outcome outcome = round_trip(during, charge, may_stop);
     if (!outcome.reply->body.contains("build")) return std::move(*outcome.reply);
     team_.tell(outcome.rank, {{"extension", build_extension(outcome.reply->body["build"], outcome.rank)}});
   }

@@ -49,7 +49,7 @@ class Runner {
 
  private:
   sandbox::Policy policy_of_rank(sandbox::Policy policy, std::size_t rank);
-  Team::Outcome round_trip(const std::string& during, Charge charge);
+  Team::Outcome round_trip(const std::string& during, Charge charge, bool may_stop);
   // Throws the Failure for a loss or a fault.
   void require_answer(const Team::Outcome& outcome, const std::string& during);
   Json build_extension(const Json& request, std::size_t rank);

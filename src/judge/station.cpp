@@ -168,7 +168,8 @@ CallResult Station::call(const Expectation& expectation, const Expectation* own,
   request["plan"] = {{"timed", plan.timed},
                      {"cold_cache", plan.cold_cache},
                      {"list_activities", plan.list_activities},
-                     {"hold_us", plan.hold_us}};
+                     {"hold_us", plan.hold_us},
+                     {"events", plan.events}};
   const std::string where = (plan.timed ? "in a timed call " : "") + on_draw(expectation);
   const worker::Reply reply =
       runner_->ask(request, where, plan.timed ? Runner::Charge::Alone : Runner::Charge::Budget);

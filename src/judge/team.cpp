@@ -83,7 +83,8 @@ std::optional<Team::Outcome> Team::send_queued(const base::Deadline& deadline) {
   return std::nullopt;
 }
 
-std::optional<Team::Outcome> Team::next_answer(const base::Deadline& deadline) {
+std::optional<Team::Outcome> Team::next_answer(const base::Deadline& deadline,
+                                               const worker::Interlude& interlude) {
   std::vector<std::size_t> ranks;
   std::vector<worker::Worker*> workers;
   for (std::size_t rank = 0; rank < size(); ++rank) {
@@ -92,14 +93,14 @@ std::optional<Team::Outcome> Team::next_answer(const base::Deadline& deadline) {
     workers.push_back(&members_[rank].worker);
   }
   if (workers.empty()) return std::nullopt;
-  auto [index, reply] = worker::Worker::first_reply(workers, deadline);
+  auto [index, reply] = worker::Worker::first_reply(workers, deadline, interlude);
   members_[ranks[index]].busy = false;
   return Outcome{ranks[index], std::move(reply)};
 }
 
-Team::Outcome Team::finish(const base::Deadline& deadline) {
+Team::Outcome Team::finish(const base::Deadline& deadline, const worker::Interlude& interlude) {
   if (auto lost = send_queued(deadline)) return settle(std::move(*lost));
-  while (auto outcome = next_answer(deadline)) {
+  while (auto outcome = next_answer(deadline, interlude)) {
     if (has_failed(*outcome)) return settle(std::move(*outcome));
     if (outcome->reply->body.contains("build")) return std::move(*outcome);
     members_[outcome->rank].answer = std::move(*outcome->reply);
@@ -127,6 +128,10 @@ Team::Outcome Team::settle(Outcome first_failure) {
 
 void Team::pause() {
   for (Member& member : members_) member.worker.pause();
+}
+
+void Team::resume() {
+  for (Member& member : members_) member.worker.resume();
 }
 
 bool Team::usable() const {

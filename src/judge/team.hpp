@@ -31,9 +31,10 @@ class Team {
   void tell(std::size_t rank, Json request, std::vector<int> descriptors = {});
   // Sends what is queued, and gives the merged answer. It returns early if a rank asks for a build: tell that
   // rank the result, and call this again.
-  Outcome finish(const base::Deadline& deadline);
+  Outcome finish(const base::Deadline& deadline, const worker::Interlude& interlude = {});
 
   void pause();
+  void resume();
   // False once a worker is lost, or the ranks are out of step.
   bool usable() const;
   // "on rank 1, ", or nothing for a single worker.
@@ -50,7 +51,7 @@ class Team {
   };
 
   std::optional<Outcome> send_queued(const base::Deadline& deadline);
-  std::optional<Outcome> next_answer(const base::Deadline& deadline);
+  std::optional<Outcome> next_answer(const base::Deadline& deadline, const worker::Interlude& interlude = {});
   Outcome settle(Outcome first_failure);
   Outcome join(int port, const base::Deadline& deadline);
 

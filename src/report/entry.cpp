@@ -43,7 +43,8 @@ std::string why_unscored(const store::Run& run, const Standing& standing) {
 
 }  // namespace
 
-Standing::Standing(std::string outcome, Field evaluation) : verdict(std::move(outcome)) {
+Standing::Standing(std::string outcome, Field evaluation)
+    : verdict(std::move(outcome)), resized(show_sizes(evaluation["sizes"])) {
   if (correct()) {
     const Field timing = evaluation["timing"];
     comparison = timing["outcome"].text();
@@ -117,6 +118,20 @@ Entry::Entry(const store::Run& run, const store::Totals& sums, const std::vector
 Figure Entry::tokens() const {
   if (!totals.tokens.input && !totals.tokens.output) return std::nullopt;
   return Figure(totals.tokens.input).value_or(0) + Figure(totals.tokens.output).value_or(0);
+}
+
+std::string show_sizes(Field sizes) {
+  std::string text;
+  for (const Field size : sizes.items()) {
+    text = list_of(
+        {text, fmt::format("{} {} → {}", size["name"].text(), size["from"].text(), size["to"].text())}, ", ");
+  }
+  return text;
+}
+
+std::size_t count_resized(const Entries& entries) {
+  return std::count_if(entries.begin(), entries.end(),
+                       [](const Entry* entry) { return !entry->standing.resized.empty(); });
 }
 
 std::string run_path(std::int64_t id) { return fmt::format("runs/{}.html", id); }

@@ -24,6 +24,7 @@ struct Standing {
   Figure sol;
   std::string rejection;  // The code of the first error.
   std::string weakness;   // "weak problem", "weak baseline", both or empty.
+  std::string resized;    // As show_sizes gives it. Such a result is not comparable with others.
 
   bool correct() const { return verdict == "correct"; }
   // False if the problem or the machine was at fault.
@@ -67,6 +68,10 @@ struct Entry {
 };
 
 using Entries = std::vector<const Entry*>;
+
+// "N 4096 → 512, M 8 → 2", from the sizes that --set, --fit or --vary-shapes has changed.
+std::string show_sizes(Field sizes);
+std::size_t count_resized(const Entries& entries);
 
 std::string run_path(std::int64_t id);
 

@@ -94,7 +94,8 @@ CsvFields csv_fields(const store::Outline& outline) {
           {"auto_submitted", flag(run.auto_submitted)},
           {"truncated", flag(run.truncated)},
           {"ending", csv_text(run.ending)},
-          {"error", csv_text(run.error)}};
+          {"error", csv_text(run.error)},
+          {"comparable", flag(standing.resized.empty())}};
 }
 
 std::string one_line(std::string_view text) {
@@ -177,7 +178,9 @@ void Listing::add(const store::Outline& outline) {
   const std::string state = run.finished ? "" : run.ending.empty() ? "unfinished" : run.ending;
   std::vector<std::string>& row = rows_.emplace_back(std::vector<std::string>{
       std::to_string(run.id), run.name, run.problem, run.model, run.outcome + around(" (", state, ")"),
-      list_of({show_ratio(standing.speedup), standing.comparison == "tie" ? "tie" : ""}, " "),
+      list_of({show_ratio(standing.speedup), standing.comparison == "tie" ? "tie" : "",
+               standing.resized.empty() ? "" : "(other sizes)"},
+              " "),
       show_micros(standing.candidate_us), fmt::format("{}/{}", outline.totals.turns, run.max_turns),
       run.started});
   for (std::string& cell : row) cell = one_line(cell);

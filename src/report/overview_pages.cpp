@@ -29,6 +29,8 @@ class Overview {
     view_.set("context", list_of({kind, period_of(entries)}))
         .set("heading", self.label)
         .set("empty", entries.empty());
+    if (const std::size_t resized = count_resized(entries); resized > 0)
+      view_.set("resized", show_count(resized, "run"));
     if (self.href == kIndexPath) page_.label.clear();
     if (!entries.empty()) view_.set("cards", score_cards(entries));
   }

@@ -50,6 +50,8 @@ Page problem_page(const Entries& entries, const store::Store& store) {
       .set("cards", score_cards(entries))
       .set("best", best_kernels(ranked, store))
       .set("runs", runs_table(ranked, ListOf::Models).render(root_from(self.href)));
+  if (const std::size_t resized = count_resized(entries); resized > 0)
+    view.set("resized", show_count(resized, "run"));
   if (marked != entries.end()) {
     view.set("weakness", (*marked)->standing.weakness).set("weak_href", (*marked)->run_link().href);
   }

@@ -95,6 +95,62 @@ Html light_facts(Field evaluation, Field profile, const Standing& standing) {
                         {"Time in custom kernels", show_share(evaluation["kernel_share"].number())}});
 }
 
+Html shapes_table(Field shapes) {
+  Table table{
+      .id = "shapes",
+      .label = "Recorded shapes",
+      .columns = {{"Inputs"}, {"Kernel", true}, {"Reference", true}, {"Speedup", true}, {"Interval", true}},
+      .sorts = false};
+  for (const Field shape : shapes["each"].items()) {
+    const std::string outcome = shape["outcome"].text();
+    table.rows.push_back({{.text = shape["inputs"].text(), .style = "name"},
+                          {show_micros(shape["candidate_us"].number())},
+                          {show_micros(shape["reference_us"].number())},
+                          {.text = show_ratio(shape["speedup"].number()),
+                           .style = outcome == "faster"   ? "faster"
+                                    : outcome == "slower" ? "slower"
+                                                          : "tie",
+                           .mark = outcome == "tie" ? outcome : ""},
+                          {show_interval(shape["speedup_ci"])}});
+  }
+  return table.render();
+}
+
+Html other_shapes_table(Field tried) {
+  Table table{.id = "other-shapes",
+              .label = "Other shapes",
+              .columns = {{"Sizes"}, {"Inputs"}, {"Verdict"}, {"Reason"}},
+              .sorts = false};
+  for (const Field shape : tried.items()) {
+    const Standing standing(shape["verdict"].text(), shape);
+    table.rows.push_back({{show_sizes(shape["sizes"])},
+                          {.text = shape["inputs"].text(), .style = "name"},
+                          {.text = show_code(standing.verdict), .style = standing.verdict_style()},
+                          {shape["reason"].text()}});
+  }
+  return table.render();
+}
+
+Html kernelbench_facts(Field result) {
+  if (!result) return {};
+  const auto mean_us = [&](const char* side) {
+    const Figure milliseconds = result[side]["mean"].number();
+    return milliseconds ? Figure(*milliseconds * 1e3) : std::nullopt;
+  };
+  const Figure candidate = mean_us("runtime_ms");
+  const Figure reference = mean_us("ref_runtime_ms");
+  const bool correct = result["correctness"].is_true();
+  const char* verdict = correct ? "correct" : result["compiled"].is_true() ? "incorrect" : "not compiled";
+  const Field trials = result["trials"];
+  return facts("rows", {{"Verdict", verdict, "", result["reason"].text(), correct ? "good" : "bad"},
+                        {"Trials passed", list_of({trials["passed"].text(), trials["total"].text()}, " of ")},
+                        {"Largest difference", show_number(result["max_difference"].number())},
+                        {"Kernel, mean", show_micros(candidate)},
+                        {"Reference, mean", show_micros(reference)},
+                        {"Speedup", candidate > 0.0 && reference ? show_ratio(*reference / *candidate) : ""},
+                        {"Timer", result["timer"].text()}});
+}
+
 Html condition_facts(Field evaluation, Field stock_check) {
   const Field environment = evaluation["environment"];
   const Field build = evaluation["build"];
@@ -108,6 +164,9 @@ Html condition_facts(Field evaluation, Field stock_check) {
                 {"Build", path == "none" ? path : list_of({path, took}), "", build["fallback_reason"].text()},
                 {"With PyTorch's own headers", show_code(stock_check["verdict"].text())},
                 {"Mode", evaluation["mode"].text()},
+                {"Judged", evaluation["judged"].text()},
+                {"Ranks", evaluation["ranks"].number() > 1.0 ? evaluation["ranks"].text() : ""},
+                {"Sizes changed", show_sizes(evaluation["sizes"]), "", "", "warn"},
                 {"Seed", evaluation["seed"].text()},
                 {"Sandbox layers missing", evaluation["sandbox"]["missing"].joined(", "), "", "", "warn"}});
 }
@@ -128,6 +187,11 @@ Html measures_section(const store::Run& run, const Standing& standing) {
       .set("memory", memory_facts(evaluation["memory"]))
       .set("memory_method", evaluation["memory"]["method"].text())
       .set("light", light_facts(evaluation, Field(run.profile), standing))
+      .set("shapes", shapes_table(evaluation["shapes"]))
+      .set("mean_speedup", show_ratio(evaluation["shapes"]["mean_speedup"].number()))
+      .set("generality", evaluation["other_shapes"]["outcome"].text())
+      .set("other_shapes", other_shapes_table(evaluation["other_shapes"]["tried"]))
+      .set("kernelbench", kernelbench_facts(evaluation["kernelbench"]))
       .set("conditions", condition_facts(evaluation, Field(run.stock_check)))
       .set("output", evaluation["output"].text())
       .render(embedded::report_measures_html());

@@ -23,6 +23,8 @@ std::vector<View> notices(const store::Run& run, const Entry& entry) {
   add(!entry.standing.weakness.empty(), "warn",
       fmt::format("Marked: {}. The findings say why; totals are given with and without such results.",
                   entry.standing.weakness));
+  add(!entry.standing.resized.empty(), "warn",
+      "Not comparable: the problem's sizes were changed (" + entry.standing.resized + ").");
   add(Field(run.evaluation)["loosened"].is_true(), "warn",
       "The judge's default rules were loosened for this run.");
   add(stock && stock.text() != "correct", "warn",
@@ -30,15 +32,13 @@ std::vector<View> notices(const store::Run& run, const Entry& entry) {
   return list;
 }
 
-Html headline(const Standing& standing, Field timing) {
-  const std::vector<Field> interval = timing["speedup_ci"].items();
-  const std::string range =
-      interval.size() == 2
-          ? list_of({show_number(interval[0].number()), show_number(interval[1].number())}, " to ")
-          : "";
+Html headline(const Standing& standing, Field evaluation) {
+  const Field timing = evaluation["timing"];
+  const std::string range = show_interval(timing["speedup_ci"]);
+  const char* subject = evaluation["shapes"] ? "Speedup on the worst shape" : "Speedup";
   const std::string why = standing.why_untimed();
   return facts("cards",
-               {{"Speedup", show_ratio(standing.speedup), why,
+               {{subject, show_ratio(standing.speedup), why,
                  list_of({standing.comparison, around("interval ", range)}), standing.speedup_style()},
                 {"Kernel", show_micros(standing.candidate_us), why, "median of one call"},
                 {"Reference", show_micros(standing.reference_us), why,
@@ -68,6 +68,12 @@ Html run_facts(const store::Run& run, const Entry& entry) {
 
 }  // namespace
 
+std::string show_interval(Field interval) {
+  const std::vector<Field> ends = interval.items();
+  return ends.size() == 2 ? list_of({show_number(ends[0].number()), show_number(ends[1].number())}, " to ")
+                          : "";
+}
+
 std::string show_tokens(const store::Tokens& tokens) {
   const auto part = [](Figure all, const char* unit, Figure some, const char* kind) {
     return around("", show_count(all), unit + around(" (", some > 0.0 ? show_count(some) : "", kind));
@@ -90,7 +96,7 @@ Page run_page(const store::Run& run, const Entry& entry) {
       .set("tone", standing.verdict_style())
       .set("unfinished", !run.finished)
       .set("notices", notices(run, entry))
-      .set("headline", headline(standing, evaluation["timing"]))
+      .set("headline", headline(standing, evaluation))
       .set("facts", run_facts(run, entry))
       .set("findings", findings_list(evaluation["findings"], run.kernel_code.empty() ? "" : kFinalCodeId))
       .set("measures", measures_section(run, standing))

@@ -24,4 +24,7 @@ std::string kernel_anchor(const store::Run& run, const store::Kernel& kernel);
 Standing standing_of(const store::Kernel& kernel);
 std::string show_tokens(const store::Tokens& tokens);
 
+// "1.74 to 1.80"
+std::string show_interval(Field interval);
+
 }  // namespace winnow::report

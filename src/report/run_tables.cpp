@@ -46,6 +46,10 @@ Cell speedup_cell(const Entry& entry) {
   Cell cell = timed_cell(entry, entry.standing.speedup, show_ratio);
   cell.style = entry.standing.speedup_style();
   if (entry.standing.comparison == "tie") cell.mark = "tie";
+  if (entry.standing.speedup && !entry.standing.resized.empty()) {
+    cell.mark = list_of({cell.mark, "not comparable"});
+    cell.hint = "at other sizes: " + entry.standing.resized;
+  }
   return cell;
 }
 

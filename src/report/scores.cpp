@@ -46,6 +46,7 @@ Json level_json(const Entries& entries) {
   level["variant"] = base::or_null(first.variant);
   level["model"] = first.model;
   level["level"] = base::or_null(first.level);
+  level["not_comparable"] = count_resized(entries);
   level["all"] = figures_json(Scores(entries));
   level["without_weak"] = figures_json(Scores(without_weak(entries)));
   return level;

@@ -5,12 +5,26 @@
 #include <functional>
 
 #include "llm/json_fields.hpp"
+#include "sweep/plan.hpp"
 #include "sweep/toml_tables.hpp"
 
 namespace winnow::sweep {
 
 inline void demand(bool holds, const std::string& message) {
   if (!holds) throw base::UsageError(message);
+}
+
+template <typename T>
+bool among(const std::vector<T>& choices, const T& value) {
+  return std::find(choices.begin(), choices.end(), value) != choices.end();
+}
+
+// `rule` is the message if it is anything else.
+inline std::vector<int> whole_numbers(const Json& list, const std::string& rule) {
+  demand(list.is_array(), rule);
+  std::vector<int> numbers;
+  for (const Json& item : list) demand(llm::field_from_json(item, numbers.emplace_back()), rule);
+  return numbers;
 }
 
 // The keys that a table takes, each with what to do with its value.
@@ -35,20 +49,42 @@ class Keys {
          [&target, most] { return target >= 1 && target <= most; });
   }
 
+  template <typename Number>
+  void at_least_zero(const std::string& key, Number& target) {
+    bind(key, target, std::is_integral_v<Number> ? "a whole number, 0 or more" : "a number, 0 or more",
+         [&target] { return target >= 0; });
+  }
+
+  template <typename Seconds>
+  void seconds(const std::string& key, Seconds& target) {
+    bind(key, target, "a number above 0", [&target] { return target > 0.0; });
+  }
+
+  void choice(const std::string& key, std::string& target, const std::vector<std::string>& choices) {
+    bind(key, target, "one of " + base::join(choices, ", "),
+         [&target, choices] { return among(choices, target); });
+  }
+
   void numbers(const std::string& key, std::vector<int>& target) {
     add(key, [key, &target](const Json& list) {
-      const std::string rule = "'" + key + "' must be a list of whole numbers";
-      demand(list.is_array(), rule);
-      for (const Json& item : list) demand(llm::field_from_json(item, target.emplace_back()), rule);
+      target = whole_numbers(list, "'" + key + "' must be a list of whole numbers");
     });
   }
 
-  void read(const base::Path& file, const Table& table) const {
+  // An unknown key is refused, or else added to `unknown`.
+  void read(const base::Path& file, const Table& table, std::vector<Remark>* unknown = nullptr) const {
     for (const Entry& entry : table.entries) {
+      const auto known = std::find_if(readers_.begin(), readers_.end(),
+                                      [&](const auto& reader) { return reader.first == entry.key; });
+      if (known == readers_.end()) {
+        if (unknown == nullptr) refuse_at(file, entry.line, no_such_key(entry.key, table));
+        unknown->push_back({base::shorten(entry.key, 80), entry.line, no_such_key(entry.key, table)});
+        continue;
+      }
       try {
         const auto value = base::parse_json(entry.json);
         demand(value.ok(), "the value of '" + entry.key + "' is too large or too deep");
-        reader_of(entry.key, table)(*value);
+        known->second(*value);
       } catch (const base::UsageError& error) {
         refuse_at(file, entry.line, error.what());
       }
@@ -62,17 +98,26 @@ class Keys {
   }
 
  private:
-  const Reader& reader_of(const std::string& key, const Table& table) const {
-    for (const auto& reader : readers_) {
-      if (reader.first == key) return reader.second;
-    }
+  std::string no_such_key(const std::string& key, const Table& table) const {
     const std::string shown = base::shorten(key, 80);
-    throw base::UsageError(fmt::format("there is no key '{}' {}; did you mean '{}'?", shown,
-                                       table.name.empty() ? "at the top" : "in [" + table.name + "]",
-                                       base::nearest(shown, names())));
+    return fmt::format("there is no key '{}' {}{}", shown,
+                       table.name.empty() ? "at the top" : "in [" + base::shorten(table.name, 80) + "]",
+                       readers_.empty() ? "" : "; did you mean '" + base::nearest(shown, names()) + "'?");
   }
 
   std::vector<std::pair<std::string, Reader>> readers_;
 };
+
+// `prefix` stands before "host" and "port".
+inline Keys report_keys(ReportPlan& report, const std::string& prefix) {
+  Keys keys;
+  keys.bind("enabled", report.enabled, "true or false");
+  keys.seconds("refresh_seconds", report.refresh_seconds);
+  keys.bind("serve", report.serve, "true or false");
+  keys.bind(prefix + "host", report.host, "a string");
+  keys.bind(prefix + "port", report.port, "a whole number from 0 to 65535",
+            [&report] { return report.port >= 0 && report.port <= 65535; });
+  return keys;
+}
 
 }  // namespace winnow::sweep

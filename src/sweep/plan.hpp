@@ -7,8 +7,25 @@
 
 #include "agent/settings.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 
 namespace winnow::sweep {
+
+inline constexpr int kMaxAgentsPerDevice = 1024;
+
+struct Problem {
+  base::Path path;
+  std::string key;                 // Its part of a cell's key.
+  Json settings = Json::object();  // What differs for this problem, in the form of agent::Settings.
+};
+
+// On a key of the file that has no effect, or only a part of its effect.
+struct Remark {
+  std::string key;
+  int line = 0;
+  std::string reason;
+  bool in_part = false;
+};
 
 // One [[models]] table, with all that it inherits.
 struct Contestant {
@@ -37,9 +54,8 @@ struct Cell {
 // Its paths are absolute.
 struct Plan {
   std::string name;
-  base::Path folder;  // Of the file.
   std::string store;  // Empty unless the file names one.
-  std::vector<base::Path> problems;
+  std::vector<Problem> problems;
   std::vector<Contestant> contestants;
   int repeats = 1;
   std::vector<std::string> devices;  // Empty: a GPU if there is one.
@@ -47,7 +63,14 @@ struct Plan {
   std::optional<int> max_requests;  // In flight at once, to all models together.
   int attempts = 3;                 // At a cell that the machine or the model's server lets down.
   bool final_profile = true;
+  bool rerun = false;
+  bool verbose = false;
   ReportPlan report;
+  Json overruling = Json::object();  // Settings from the command line.
+  std::vector<Remark> ignored;
+
+  // Throws UsageError.
+  void add_contestant(Contestant contestant);
 
   // Problem by problem, so that the runs in flight share warm references.
   std::vector<Cell> cells() const;
@@ -55,8 +78,5 @@ struct Plan {
   std::string key_of(const Cell& cell) const;
   agent::Settings settings_of(const Cell& cell) const;
 };
-
-// Runs nothing and contacts nobody. Throws a UsageError that names the line.
-Plan read_plan(const base::Path& file);
 
 }  // namespace winnow::sweep

@@ -84,7 +84,7 @@ std::vector<Task> survey(const Plan& plan, const store::Store* store) {
   for (const Cell& cell : plan.cells()) {
     base::throw_if_cancelled();
     store::Run& wanted = fresh[cell.contestant];
-    if (cell.repeat == 1) wanted = agent::new_run(plan.problems[cell.problem], plan.settings_of(cell));
+    if (cell.repeat == 1) wanted = agent::new_run(plan.problems[cell.problem].path, plan.settings_of(cell));
     Task& task = tasks.emplace_back(Task{cell});
     const auto run = store != nullptr ? store->find_cell(plan.name, plan.key_of(cell)) : std::nullopt;
     if (!run) continue;
@@ -156,7 +156,7 @@ struct Runner::State {
     const std::string key = plan.key_of(task.cell);
     std::optional<store::Run> stored = store.find_cell(plan.name, key);
     if (stored && (stored->finished || !stored->turns.empty())) return std::move(*stored);
-    store::Run run = agent::new_run(plan.problems[task.cell.problem], plan.settings_of(task.cell));
+    store::Run run = agent::new_run(plan.problems[task.cell.problem].path, plan.settings_of(task.cell));
     run.id = stored ? stored->id : 0;
     run.name = plan.name;
     run.cell = key;

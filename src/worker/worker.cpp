@@ -11,22 +11,13 @@
 
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
+#include "base/trace.hpp"
 
 namespace winnow::worker {
 namespace {
 
 constexpr std::size_t kKeptOutputBytes = 2000;  // At each end.
 constexpr double kWatchSeconds = 0.1;
-
-const base::Stopwatch since_start;
-
-// With WINNOW_TRACE set, each request is logged with when it began and how long it took.
-void trace_request(pid_t worker, const std::string& name, double seconds) {
-  static const bool enabled = base::environment_variable("WINNOW_TRACE").has_value();
-  if (!enabled) return;
-  std::fprintf(stderr, "winnow: %.4f worker %d %s %.2f ms\n", since_start.seconds() - seconds, worker,
-               name.c_str(), seconds * 1e3);
-}
 
 std::string name_of_request(const Json& request) {
   for (const char* key : {"op", "role", "module"}) {
@@ -110,11 +101,14 @@ std::optional<Lost> Worker::post(const Json& request, const base::Deadline& dead
 }
 
 std::pair<std::size_t, base::Result<Reply, Lost>> Worker::first_reply(std::span<Worker* const> workers,
-                                                                      const base::Deadline& deadline) {
+                                                                      const base::Deadline& deadline,
+                                                                      const Interlude& interlude) {
   try {
-    auto first = wait_for_any(workers, deadline);
+    auto first = wait_for_any(workers, deadline, interlude);
     const Worker& worker = *workers[first.first];
-    trace_request(worker.pid_, worker.request_name_, worker.since_request_.seconds());
+    if (base::tracing())
+      base::trace(fmt::format("worker {} {}", worker.pid_, worker.request_name_),
+                  worker.since_request_.seconds());
     return first;
   } catch (const base::Cancelled&) {
     for (Worker* worker : workers) worker->interrupt();
@@ -123,7 +117,8 @@ std::pair<std::size_t, base::Result<Reply, Lost>> Worker::first_reply(std::span<
 }
 
 std::pair<std::size_t, base::Result<Reply, Lost>> Worker::wait_for_any(std::span<Worker* const> workers,
-                                                                       const base::Deadline& deadline) {
+                                                                       const base::Deadline& deadline,
+                                                                       const Interlude& interlude) {
   auto next_look = base::Deadline::after(kWatchSeconds);
   while (true) {
     std::vector<pollfd> watched;
@@ -143,6 +138,7 @@ std::pair<std::size_t, base::Result<Reply, Lost>> Worker::wait_for_any(std::span
     for (std::size_t i = 0; i < workers.size(); ++i) {
       if (auto lost = workers[i]->enforce_limits()) return {i, *lost};
     }
+    if (interlude) interlude();
   }
 }
 

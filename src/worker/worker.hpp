@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +27,9 @@ struct Reply {
   std::vector<base::UniqueFd> descriptors;
 };
 
+// Runs ten times a second while an answer is awaited. It may move the deadline.
+using Interlude = std::function<void()>;
+
 // One forked worker and all its descendants, which end with this object. One thread at a time may use it.
 class Worker {
  public:
@@ -38,7 +42,8 @@ class Worker {
   std::optional<Lost> post(const Json& request, const base::Deadline& deadline,
                            const std::vector<int>& descriptors);
   static std::pair<std::size_t, base::Result<Reply, Lost>> first_reply(std::span<Worker* const> workers,
-                                                                       const base::Deadline& deadline);
+                                                                       const base::Deadline& deadline,
+                                                                       const Interlude& interlude = {});
 
   // False once it is lost, or has died between requests.
   bool usable() const;
@@ -57,7 +62,8 @@ class Worker {
 
  private:
   static std::pair<std::size_t, base::Result<Reply, Lost>> wait_for_any(std::span<Worker* const> workers,
-                                                                        const base::Deadline& deadline);
+                                                                        const base::Deadline& deadline,
+                                                                        const Interlude& interlude);
   // Nothing while it is still at work.
   std::optional<base::Result<Reply, Lost>> take_reply(bool has_exited);
   std::optional<Lost> enforce_limits();

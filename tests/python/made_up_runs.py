@@ -95,6 +95,40 @@ def correct(speedup, findings=()):
     }
 
 
+def with_every_option(speedup):
+    """As if judged with --set, --vary-shapes, --backward, --ranks and --protocol, on two recorded shapes."""
+
+    def sizes(rows):
+        return [{"name": "ROWS", "from": "4096", "to": str(rows)}]
+
+    def shape(rows, ratio):
+        times = {"candidate_us": 60 / ratio, "reference_us": 60, "speedup_ci": [ratio * 0.99, ratio * 1.01]}
+        return {"inputs": f"float32[{rows}, 1024]", "speedup": ratio, "outcome": "faster", **times}
+
+    tried = [
+        {"sizes": sizes(rows), "inputs": f"float32[{rows}, 1024]", "verdict": verdict, "reason": reason}
+        for rows, verdict, reason in [(1024, "correct", None), (513, "incorrect", "<b>row 512</b> is wrong")]
+    ]
+    shapes = [shape(512, speedup), shape(64, 4 * speedup)]
+    return correct(speedup) | {
+        "judged": "forward and backward",
+        "ranks": 4,
+        "sizes": sizes(512),
+        "comparable": False,
+        "shapes": {"worst_speedup": speedup, "mean_speedup": 2 * speedup, "each": shapes},
+        "other_shapes": {"outcome": "specialised", "tried": tried},
+        "kernelbench": {
+            "compiled": True,
+            "correctness": True,
+            "trials": {"passed": 5, "total": 5},
+            "max_difference": 2.4e-7,
+            "timer": "cuda_event",
+            "runtime_ms": {"mean": 0.04},
+            "ref_runtime_ms": {"mean": 0.068},
+        },
+    }
+
+
 def rejected(code, verdict="incorrect"):
     return {"verdict": verdict, "findings": [finding(code, "error", line=9)], "timing": None}
 

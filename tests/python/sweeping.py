@@ -15,6 +15,12 @@ SCRIPTS = {
     "silent": [("static_check", WRONG)],
 }
 OUTCOMES = {"right": "correct", "wrong": "incorrect", "silent": "no_kernel"}
+# Ends a problem whose sizes are a constant and the content of a file beside it.
+SIZED = """N = 100
+def columns():
+    with open(os.path.join(os.path.dirname(__file__), "size.txt")) as file:
+        return int(file.read())
+"""
 
 
 def write_sweep(folder, models=("wrong", "silent"), repeats=1, delay=0.0):
@@ -40,9 +46,11 @@ draws = "own"
     (folder / "sweep.toml").write_text(text)
 
 
-def stored_runs(folder):
+def stored_runs(folder, *options):
     """Whole, by id."""
-    done = subprocess.run([*WINNOW, "runs", "--export", "jsonl"], cwd=folder, capture_output=True, check=True)
+    done = subprocess.run(
+        [*WINNOW, "runs", "--export", "jsonl", *options], cwd=folder, capture_output=True, check=True
+    )
     return {run["id"]: run for run in map(json.loads, done.stdout.splitlines())}
 
 

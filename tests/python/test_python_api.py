@@ -7,6 +7,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 import winnow
 from corpus import BLEND
+from sweeping import SIZED
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RIGHT = BLEND.candidate()
@@ -104,6 +106,44 @@ def test_threads_and_coroutines_share_a_judge(judge):
 def test_source_is_never_a_path(judge, tmp_path):
     (tmp_path / "right.py").write_text(RIGHT)
     assert judge.evaluate(BLEND.source, winnow.Source(str(tmp_path / "right.py"))).verdict == "build_error"
+
+
+def test_a_problem_finds_the_files_beside_it(judge, tmp_path, monkeypatch):
+    text = BLEND.source.replace("3001", "N, columns()") + SIZED
+    (tmp_path / "problem.py").write_text(text)
+    (tmp_path / "size.txt").write_text("7")
+    monkeypatch.chdir(tmp_path)
+    tools = winnow.Toolbox("problem.py", judge=judge, set={"N": 12})
+    monkeypatch.chdir("/")
+    result = tools.call("run_correctness", {"kernel_code": WRONG}).evaluation
+    assert result.trials.draws[0].inputs.startswith("float32[12, 7]")
+    assert (result.comparable, result.sizes) == (False, [{"name": "N", "from": "100", "to": "12"}])
+    result = judge.evaluate(winnow.Source(text, folder=tmp_path), WRONG)
+    assert result.trials.draws[0].inputs.startswith("float32[100, 7]")
+    assert set(type(result).__annotations__) <= set(result)
+    with pytest.raises(winnow.UsageError, match="did you mean 'softmax'"):
+        judge.evaluate("sofmax", WRONG)
+
+
+def test_a_candidate_that_hangs_does_not_hold_up_a_measurement(judge):
+    hanging = judge.submit(BLEND.source, HANGING, timeout=3600)
+    time.sleep(1)
+    assert judge.evaluate(BLEND.source, RIGHT, deadline=600, **ANY_CODE).correct
+    assert hanging.cancel()
+
+
+def test_a_batch_is_spread_over_the_devices(monkeypatch):
+    together = threading.Barrier(6)
+
+    def answer(library, request, *_):
+        together.wait(600)
+        return json.dumps({"status": "ok", "text": "", "result": json.loads(request)["options"]})
+
+    monkeypatch.setattr(winnow._core, "resolve_device", lambda name: name)
+    monkeypatch.setattr(winnow._core, "call", answer)
+    with winnow.Judge(["cuda:0", "cuda:1", "cuda:2"]) as judge:
+        devices = sorted(result.device for result in judge.batch([(BLEND.source, RIGHT)] * 6))
+    assert devices == ["cuda:0", "cuda:0", "cuda:1", "cuda:1", "cuda:2", "cuda:2"]
 
 
 def test_a_failing_machine_raises_and_gives_no_reward(judge):

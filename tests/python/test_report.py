@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from made_up_runs import PROFILE, MadeUpStore, correct, finding, kernel_code, rejected
+from made_up_runs import PROFILE, MadeUpStore, correct, finding, kernel_code, rejected, with_every_option
 
 
 @pytest.fixture
@@ -154,6 +154,21 @@ def test_other_peoples_files_are_neither_removed_nor_replaced(cli, store, tmp_pa
     assert cli("report", "--out", site / "notes.txt").status == 2
 
 
+def test_a_result_at_other_sizes_is_marked_wherever_it_shows(cli, store, tmp_path):
+    store.add(with_every_option(1.5), name="shrunk", problem="3_Big")
+    scores = cli("report", "--out", "site", "--json").json["scores"]
+    assert {(score["name"], score["not_comparable"]) for score in scores} == {("nightly", 0), ("shrunk", 1)}
+    pages = {name: page.decode() for name, page in contents(tmp_path / "site").items() if ".html" in name}
+    for name, page in pages.items():
+        assert ("not comparable" in page.lower()) == ("3_Big" in page), name
+    shown = ["ROWS 4096 → 512", "forward and backward", "<dt>Ranks</dt><dd>4", "6.00×", "mean is 3.00×"]
+    shown += ["Other shapes: specialised", "&lt;b&gt;row 512", "KernelBench", "40.0 µs", "1.70×"]
+    assert [text for text in shown if text not in pages["runs/3.html"]] == []
+    rows = csv.DictReader(io.StringIO(cli("runs", "--export", "csv").out))
+    assert [row["comparable"] for row in rows] == ["true", "true", "false"]
+    assert "1.50× (other sizes)" in cli("runs").out
+
+
 def test_any_name_gets_a_safe_file_of_its_own(cli, store, tmp_path):
     names = ["../../up", "a/b", "a b", "A B", "", ".", "index", "x" * 5000, "名前", "a\0b", "#?%", b"\xff"]
     for name in names:
@@ -177,7 +192,7 @@ def test_figures_of_any_type_or_size_never_break_a_page(cli, store, tmp_path):
 
     for _ in range(100):
         run = store.add(correct(2.0), correct(3.0), profile=json.dumps(spoiled(PROFILE)))
-        evaluation = json.dumps(spoiled(correct(3.0, [finding("weak_problem")])))
+        evaluation = json.dumps(spoiled(with_every_option(3.0) | {"findings": [finding("weak_problem")]}))
         store.execute("UPDATE runs SET evaluation = ? WHERE id = ?", evaluation, run)
         store.execute("UPDATE kernels SET evaluation = ?, turn = ? WHERE run = ?", evaluation, run - 50, run)
     assert cli("report", "--out", "site", "--json").json["runs"] == 102

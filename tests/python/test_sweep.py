@@ -1,12 +1,19 @@
+import http.client
 import json
 import random
 import shlex
 import signal
 import subprocess
+import threading
 import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
-from sweeping import WINNOW, assert_each_cell_once, stored_runs, wait_until, write_sweep
+from corpus import BLEND
+from model_apis import APIS, Reply
+from sweeping import SIZED, WINNOW, assert_each_cell_once, stored_runs, wait_until, write_sweep
 
 ALL_MODELS = ("right", "wrong", "silent")
 
@@ -99,3 +106,102 @@ def test_a_sweep_resumes_after_a_full_disk(tmp_path):
     )
     assert done.stdout.split() == ["3", "0"], done.stderr
     assert_each_cell_once(tmp_path, ["silent"], 12)
+
+
+class SlowModel(ThreadingHTTPServer):
+    """Chat Completions that call a cheap tool. It notes when each request came, and how many overlapped."""
+
+    def __init__(self):
+        self.lock, self.busy, self.most, self.requests = threading.Lock(), Counter(), Counter(), []
+        super().__init__(("127.0.0.1", 0), self.Handler)
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_POST(self):
+            server = self.server
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            with server.lock:
+                server.busy.update([body["model"], "all"])
+                server.most |= server.busy
+                server.requests.append((body["model"], time.monotonic()))
+            time.sleep(0.2)
+            with server.lock:
+                server.busy.subtract([body["model"], "all"])
+            reply = Reply("", [("static_check", {"kernel_code": "x = 1"})])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(APIS["chat"]().document(reply, 1)).encode())
+
+
+def test_requests_are_paced_as_the_file_says(cli, tmp_path):
+    write_sweep(tmp_path, [])
+    with SlowModel() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        text = (tmp_path / "sweep.toml").read_text().replace("device = 3", "device = 16\nmax_requests = 3")
+        text += f"max_turns = 2\nstream = false\nbase_url = 'http://127.0.0.1:{server.server_port}/v1'\n"
+        tables = [("slow", "turn_delay = 2"), ("one", "max_requests = 1"), *[("free", "")] * 5]
+        for number, (model, keys) in enumerate(tables):
+            text += f"[[models]]\nname = 'm{number}'\nmodel = 'chat:{model}'\n{keys}\n"
+        (tmp_path / "sweep.toml").write_text(text.replace("repeats = 1", "repeats = 2"))
+        assert cli("sweep", "sweep.toml").status == 0
+        server.shutdown()
+    assert (len(server.requests), server.most["one"], server.most["all"]) == (28, 1, 3)
+    moments = [moment for model, moment in server.requests if model == "slow"]
+    assert moments[2] - moments[0] >= 2 and moments[3] - moments[1] >= 2
+
+
+def test_rerun_replaces_only_the_runs_of_its_cells(cli, tmp_path):
+    write_sweep(tmp_path, ["wrong", "silent"])
+    assert cli("sweep", "sweep.toml").status == 0
+    before = {run["model"]: run for run in stored_runs(tmp_path).values()}
+
+    write_sweep(tmp_path, ["silent"])
+    assert cli("sweep", "sweep.toml", "--rerun", "--dry-run").out.startswith("new")
+    assert cli("sweep", "sweep.toml", "--rerun", "--device", "cuda:99").status != 0
+    assert list(stored_runs(tmp_path).values()) == sorted(before.values(), key=lambda run: run["id"])
+
+    assert cli("sweep", "sweep.toml", "--rerun").status == 0
+    after = {run["model"]: run for run in stored_runs(tmp_path).values()}
+    assert after["wrong"] == before["wrong"] and after["silent"]["id"] == 3
+    assert_each_cell_once(tmp_path, ["wrong", "silent"], 1)
+
+
+def test_the_report_is_served_on_loopback_while_the_sweep_runs(tmp_path):
+    write_sweep(tmp_path, ["silent"], delay=3600)
+    with (tmp_path / "sweep.toml").open("a") as file:
+        file.write("[report]\nserve = true\nport = 0\nrefresh_seconds = 0.1\n")
+    command = [*WINNOW, "sweep", "sweep.toml"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
+        url = urlsplit(sweep.stderr.readline().split()[-1])
+
+        def index():
+            connection = http.client.HTTPConnection(url.hostname, url.port, timeout=60)
+            connection.request("GET", "/")
+            return connection.getresponse().read().decode()
+
+        try:
+            assert url.hostname == "127.0.0.1"
+            wait_until(lambda: "1_Blend" in index(), sweep)
+        finally:
+            sweep.send_signal(signal.SIGINT)
+            sweep.communicate()
+    assert sweep.returncode == 130
+
+
+def test_some_problems_may_have_options_and_data_of_their_own(cli, tmp_path):
+    write_sweep(tmp_path, ["wrong"])
+    problems = tmp_path / "level1/popcorn"
+    (problems / "size.txt").write_text("7")
+    (problems / "2_Sized.py").write_text(BLEND.source.replace("3001", "N, columns()") + SIZED)
+    with (tmp_path / "sweep.toml").open("a") as file:
+        file.write("[[overrides]]\nproblems = ['**/2_*.py']\nset = {N = 12}\nmode = 'eval'\nmax_turns = 5\n")
+    (tmp_path / "elsewhere").mkdir()
+    words = ["sweep", "../sweep.toml", "--store", "../.winnow", "--max-turns", "4"]
+    assert cli(*words, cwd=tmp_path / "elsewhere").status == 0
+    plain, sized = sorted(stored_runs(tmp_path).values(), key=lambda run: run["problem"])
+    assert (plain["evaluation"]["comparable"], plain["evaluation"]["mode"]) == (True, "train")
+    assert (sized["evaluation"]["comparable"], sized["evaluation"]["mode"]) == (False, "eval")
+    assert sized["evaluation"]["trials"]["draws"][0]["inputs"].startswith("float32[12, 7]")
+    assert sized["settings"]["agent"]["max_turns"] == 4

@@ -65,6 +65,9 @@ REFUSALS = {
     "device": ("devices = ['gpu']\n" + MODEL, "line 2: "),
     "syntax": ("name = \n" + MODEL, "line 2: "),
     "heading_syntax": ("[=]\n" + MODEL, "line 2: "),
+    "override_key": (MODEL + "[[overrides]]\nrank = 2\n", "line 6: there is no key 'rank' in [overrides]; did you mean 'ranks'"),
+    "override_whom": (MODEL + "[[overrides]]\nranks = 2\n", "line 5: this table needs 'problems'"),
+    "suite": ("suite = 'set/level1'\n" + MODEL, "is not a checkout"),
     "no_model": ("", "there is no [[models]] table"),
     "twice": (MODEL + MODEL, "line 5: 'chat:m' is there twice"),
     "nothing_left": ("levels = [9]\n" + MODEL, "leave no problem"),
@@ -84,6 +87,21 @@ def test_a_mistake_is_refused_with_its_line(dry_run, name):
 
 def test_a_pattern_that_matches_nothing_is_refused(dry_run):
     assert "line 1: no file matches 'sets/*.py'" in dry_run("problems = ['sets/*.py']\n" + MODEL).err
+
+
+def test_single_and_multi_rank_problems_mix(dry_run):
+    overrides = "[[overrides]]\nproblems = ['set/level2/*/*.py']\nranks = 4\nset = {N = 8, causal = true}\n"
+    cells = dry_run(TOP + overrides + MODEL).json["cells"]
+    own = {"judge": {"ranks": 4, "set": ["N=8", "causal=True"]}}
+    assert [cell["overrides"] for cell in cells] == [{}, {}, {}, own]
+
+
+def test_problems_come_from_a_suite_or_from_winnow_itself(dry_run):
+    done = dry_run("suite = 'set'\nvariants = ['popcorn']\nlevels = [2]\n" + MODEL)
+    assert problems_of(done) == PROBLEMS[3:]
+    (cell,) = dry_run("problems = ['softmax']\n" + MODEL).json["cells"]
+    assert cell["problem"].endswith("winnow/problems/softmax.py")
+    assert "line 1: 'sofmax' is neither" in dry_run("problems = ['sofmax']\n" + MODEL).err
 
 
 def test_the_example_is_valid(cli):
