@@ -4,6 +4,10 @@ import importlib
 
 TYPE_CHECKING = False  # Importing typing would slow down every command.
 if TYPE_CHECKING:
+    from winnow._capture import capture as capture
+    from winnow._hotspots import Hotspot as Hotspot
+    from winnow._hotspots import Hotspots as Hotspots
+    from winnow._hotspots import hotspots as hotspots
     from winnow._judge import Judge as Judge
     from winnow._judge import evaluate as evaluate
     from winnow._records import Evaluation as Evaluation
@@ -18,6 +22,10 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, from the module given here.
 _HOMES = {
+    "capture": "_capture",
+    "hotspots": "_hotspots",
+    "Hotspot": "_hotspots",
+    "Hotspots": "_hotspots",
     "evaluate": "_judge",
     "Judge": "_judge",
     "Evaluation": "_records",

@@ -8,6 +8,7 @@
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
 #include "judge/suite.hpp"
+#include "profile/hotspots.hpp"
 #include "sweep/library.hpp"
 
 namespace winnow::bindings {
@@ -169,6 +170,7 @@ PyMethodDef* library_functions() {
                                     {"cancelled", is_cancelled, METH_NOARGS, nullptr},
                                     {"clean_source", clean_source, METH_VARARGS, nullptr},
                                     {"find_problem", find_problem, METH_VARARGS, nullptr},
+                                    {"rank_hotspots", on_bytes<profile::rank_hotspots>, METH_O, nullptr},
                                     {"read_source", on_bytes<source_file>, METH_O, nullptr},
                                     {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
                                     {"check_options", on_bytes<checked_options>, METH_O, nullptr},

@@ -1,0 +1,147 @@
+"""The text of a captured problem."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterator
+from types import FunctionType
+
+from torch import nn
+
+from winnow._capture import sources, support
+from winnow._capture.calls import Call, Convention, variable_name
+from winnow._capture.folder import Files
+from winnow._capture.namespace import HELPERS, keywords
+from winnow._capture.recorder import Recording
+
+
+def _commented(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in text.replace("\0", "").splitlines())
+
+
+def _block(head: str, lines: list[str]) -> str:
+    return f"{head}\n{textwrap.indent(chr(10).join(lines), '    ')}"
+
+
+def _without_docstrings(text: str) -> str:
+    lines = text.split("\n")
+    nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+    docstrings = [node.body[0] for node in nodes if ast.get_docstring(node) and len(node.body) > 1]
+    dropped = {number for node in docstrings for number in range(node.lineno - 1, node.end_lineno or 0)}
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
+
+
+def _source_listing(recording: Recording) -> Iterator[str]:
+    """The imported classes, and the functions beside them that they call. Of PyTorch's, forward says enough."""
+    ancestors = (base for kind in recording.blueprint.classes for base in kind.__mro__)
+    waiting: list[type | FunctionType] = [
+        kind
+        for kind in dict.fromkeys(ancestors)
+        if kind is not nn.Module and (kind in recording.blueprint.classes or "forward" in vars(kind))
+    ]
+    for value in waiting:
+        is_torch = value.__module__.startswith("torch.")
+        shown = vars(value).get("forward") if is_torch else value
+        definition = shown and value not in recording.names.embedded and sources.definition_of(shown)
+        if not definition:
+            continue
+        yield _commented(
+            f"{value.__module__}.{value.__qualname__}:\n\n{_without_docstrings(definition.text)}"
+        )
+        waiting += [
+            needed
+            for needed in ([] if is_torch else definition.needs.values())
+            if isinstance(needed, FunctionType)
+            and needed.__module__ == value.__module__
+            and needed not in waiting
+        ]
+
+
+def _model_class(recording: Recording) -> str:
+    convention, blueprint = recording.convention, recording.blueprint
+    parameters: dict[str, str] = {}
+    for name in convention.names:
+        parameters[name] = variable_name(name, [*parameters.values()].__contains__)
+    by_name = keywords(dict([*parameters.items()][convention.positional :]))
+    call = (
+        f"return super().forward({', '.join([*[*parameters.values()][: convention.positional], *by_name])})"
+    )
+    methods = [
+        _block(
+            "def __init__(self):", ["nn.Module.__init__(self)", "weights = load_weights()", *blueprint.lines]
+        ),
+        _block(
+            f"def forward({', '.join(['self', *parameters.values()])}):",
+            [
+                _block("with torch.autocast({!r}, torch.{}):".format(*recording.autocast), [call])
+                if recording.autocast
+                else call
+            ],
+        ),
+    ]
+    return _block(f"class Model({blueprint.base}):", ["\n\n".join(methods)])
+
+
+def _input_function(name: str, index: int, call: Call, convention: Convention, files: Files) -> str:
+    lines = [f"saved = _read_tensors({files.inputs!r}, '{index}.')"]
+    lines += [
+        f"{variable} = {text}  # {call.descriptions[variable]}" for variable, text in call.variables.items()
+    ]
+    if call.data or call.discrete:
+        lines.append(_block("if varied:", [f"_vary([{', '.join(call.data)}], [{', '.join(call.discrete)}])"]))
+    given = convention.defaults | call.arguments
+    lines.append(f"return [{', '.join(given[argument] for argument in convention.names)}]")
+    return _block(f"def {name}(varied=False):", lines)
+
+
+def _header(recording: Recording, digest: str) -> str:
+    what = f"The submodule {recording.name} of a" if recording.name else "A whole"
+    lines = [
+        f"{what} {recording.model_class}, as winnow.capture recorded it (data {digest}).",
+        "",
+        "A candidate may subclass Model, and then has its weights. Or it builds parameters and buffers of the",
+        "same names, and is given their values. Its constructor takes no arguments. To be exported for other",
+        "layers as well, it must work with other weights of the same shapes.",
+    ]
+    folders = dict.fromkeys(recording.names.packages.values())
+    if folders:
+        lines += ["", f"Judge it with {' '.join(f'--allow-read {folder}' for folder in folders)}"]
+    return _commented("\n".join(lines))
+
+
+def problem_text(recording: Recording, files: Files, digest: str) -> str:
+    names, convention = recording.names, recording.convention
+    functions = ["get_inputs", *(f"get_inputs_{index + 1}" for index in range(1, len(recording.calls)))]
+    autocast = recording.autocast and recording.autocast[1]
+    facts = {"module": recording.name, "arguments": convention.names, "autocast": autocast}
+    settings = [
+        f"MODE = {'train' if recording.blueprint.training else 'eval'!r}",
+        "CHECK_BUFFERS = True",
+        f"DATA_FILES = [{files.weights!r}]",
+        f"CAPTURED = {facts!r}",
+    ]
+    body = [
+        *names.definitions,
+        *_source_listing(recording),
+        "\n".join(settings),
+        _model_class(recording),
+        _block("def load_weights():", [f"return _read_tensors({files.weights!r})"]),
+        _block("def get_init_inputs():", ["return []"]),
+        *(
+            _input_function(functions[i], i, call, convention, files)
+            for i, call in enumerate(recording.calls)
+        ),
+        *([f"INPUT_SETS = [{', '.join(functions)}]"] if len(functions) > 1 else []),
+    ]
+    finding = [f"_find_package({package!r}, {folder!r})" for package, folder in names.packages.items()]
+    used = "\n".join([*finding, *body])
+    helpers = [inspect.getsource(getattr(support, name)).rstrip() for name in HELPERS if f"{name}(" in used]
+    standard = "import importlib.util\nimport sys\nfrom pathlib import Path\nfrom typing import Any"
+    start = [
+        _header(recording, digest),
+        "from __future__ import annotations",
+        standard,
+        "import torch\nfrom torch import nn",
+    ]
+    parts = ["\n\n".join(start), *helpers, "\n".join([*finding, *names.imports]), *body]
+    return "\n\n\n".join(part for part in parts if part) + "\n"
