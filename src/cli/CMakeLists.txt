@@ -3,6 +3,7 @@ winnow_part(cli PUBLIC winnow_base PRIVATE
   CLI11::CLI11
   winnow_doctor
   winnow_compat
+  winnow_export
   winnow_judge
   winnow_lint
   winnow_mcp

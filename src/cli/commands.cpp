@@ -11,6 +11,7 @@ std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> mcp_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> problems_command();
 std::unique_ptr<Command> profile_command();
@@ -32,6 +33,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(audit_command());
   commands.push_back(problems_command());
   commands.push_back(rejudge_command());
+  commands.push_back(export_command());
   commands.push_back(runs_command());
   commands.push_back(report_command());
   commands.push_back(serve_command());

@@ -1,0 +1,180 @@
+"""Compares the package with its reference. The judge has tested the kernel's numbers; this tests the wiring."""
+
+import contextlib
+import copy
+import random
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from . import stand_ins, trees
+from .contract import Case, Contract
+from .kernel import tensor_at
+from .package import Package
+from .sources import seeded
+
+Wrap = Callable[[nn.Module], Callable[..., Any]]
+
+
+class Mismatch(AssertionError):
+    pass
+
+
+def drawn_arguments(
+    problem: dict[str, Any], example: dict[str, Any], device: torch.device
+) -> tuple[Any, ...]:
+    """From the problem's own function, on the device if that works."""
+    function = [*problem.get("INPUT_SETS", [problem["get_inputs"]])][example["set"]]
+    with seeded(example["seed"]), contextlib.suppress(RuntimeError, TypeError), device:
+        return _as_arguments(function())
+    with seeded(example["seed"]):
+        return _as_arguments(function())
+
+
+def _as_arguments(drawn: Any) -> tuple[Any, ...]:
+    return (drawn,) if isinstance(drawn, Tensor) else tuple(drawn)
+
+
+def example_inputs(
+    contract: Contract, problem: dict[str, Any], case: Case, device: torch.device
+) -> list[Tensor]:
+    tensors: list[Tensor] = []
+    if "tensors" in case.example:
+        with seeded(0):
+            tensors = [stand_ins.make(entry, contract.folder) for entry in case.example["tensors"]]
+    else:
+        trees.split(drawn_arguments(problem, case.example, device), tensors)
+    return [
+        trees.laid_out(t.detach(), layout, device) for t, layout in zip(tensors, case.layouts, strict=True)
+    ]
+
+
+def new_model(package: Package) -> nn.Module:
+    """A ModelNew as it was verified."""
+    model = package.sources.construct(package.model_class)
+    if package.dispatcher.obstacle:
+        raise Mismatch(package.dispatcher.obstacle)
+    package.sources.place(model, package.dispatcher.devices[0], package.contract.facts["modes"])
+    return model
+
+
+def load_other_weights(model: nn.Module, seed: int) -> None:
+    """Signs stay, since a scale may have to be positive. No bias stays too small to be noticed."""
+    changed = model.state_dict()
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    with seeded(seed):
+        for name, value in changed.items():
+            if (
+                isinstance(value, Tensor)
+                and value.is_floating_point()
+                and (name in parameters or "running_" in name)
+            ):
+                noise = torch.rand(value.shape, device="cpu").to(value)
+                floor = 0.2 * noise.roll(1) * value.sign().add(0.5).sign() if value.dim() == 1 else 0
+                changed[name] = value * (0.5 + noise) + floor
+    model.load_state_dict(changed)
+
+
+def _require_close(what: str, got: Tensor, wanted: Tensor, tolerance: float, scale: float = 0) -> None:
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        raise Mismatch(f"{what} is {got.dtype}{list(got.shape)}, not {wanted.dtype}{list(wanted.shape)}")
+    if wanted.is_floating_point() or wanted.is_complex():
+        got, wanted = (t.detach().to(torch.promote_types(t.dtype, torch.float32)) for t in (got, wanted))
+        error = float((got - wanted).masked_fill_((got == wanted) | wanted.isnan(), 0).norm())
+        size = max(float(wanted.nan_to_num(0, 0, 0).norm()), scale)
+    else:  # A near tie may fall either way.
+        error, size, tolerance = float((got != wanted).sum()), wanted.numel(), 0.01
+    if not error <= tolerance * size:
+        raise Mismatch(f"{what} differs from the reference's by {error / max(size, 1e-30):.2g} of its size")
+
+
+def _outcome(
+    package: Package, case: Case, model: nn.Module, call: Callable[..., Any], gradients: bool
+) -> dict[str, Tensor]:
+    """All that a call returns or changes."""
+    device, facts = package.dispatcher.devices[0], package.contract.facts
+    inputs = example_inputs(package.contract, package.sources.problem, case, device)
+    named = {f"input {index}": tensor for index, tensor in enumerate(inputs)}
+    for index, tensor in enumerate(inputs):
+        tensor.requires_grad_(gradients and index in case.differentiable)
+    dtype = facts["autocast"] and getattr(torch, facts["autocast"])
+    outputs: list[Tensor] = []
+    with torch.set_grad_enabled(gradients), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(1)
+        random.seed(1)
+        with torch.autocast(device.type, dtype) if dtype else contextlib.nullcontext():
+            trees.split(call(*trees.join(case.tree, inputs, package.sources.classes)), outputs)
+        found = {f"output {index}": output for index, output in enumerate(outputs)}
+        if gradients:
+            leaves = {
+                name: t for name, t in {**named, **dict(model.named_parameters())}.items() if t.requires_grad
+            }
+            torch.manual_seed(2)
+            weighted = [(o * torch.randn(o.shape).to(o)).real.sum() for o in outputs if o.requires_grad]
+            values = torch.autograd.grad(weighted, [*leaves.values()], materialize_grads=True)
+            found |= {f"the gradient of {name}": value for name, value in zip(leaves, values, strict=True)}
+    after = [*named.items(), *((name, tensor_at(model, name)) for name in package.contract.state_names)]
+    return found | {f"{after[index][0]} after the call": after[index][1] for index in case.changed}
+
+
+def compare(
+    package: Package, case: Case, model: nn.Module, wrap: Wrap | None = None, gradients: bool = False
+) -> None:
+    """Raises Mismatch, also if the kernel did not run."""
+    twin = copy.deepcopy(model)
+    reference = package.sources.problem["Model"].forward
+    wanted = _outcome(package, case, twin, lambda *arguments: reference(twin, *arguments), gradients)
+    calls, reasons = package.kernel and package.kernel.calls, []
+
+    def call(*arguments: Any) -> Any:
+        reasons.append(package.fallback_reason(model, *arguments))
+        return (wrap(model) if wrap else model)(*arguments)
+
+    got = _outcome(package, case, model, call, gradients)
+    if package.kernel is None or package.kernel.calls == calls:
+        raise Mismatch(f"the kernel did not run: {reasons[0]}")
+    # A gradient may be nothing but rounding, as for a bias before a norm.
+    largest = max((float(t.float().norm()) for name, t in wanted.items() if "gradient" in name), default=0)
+    for name, value in wanted.items():
+        scale = 0.01 * largest if "gradient" in name else 0
+        _require_close(name, got[name], value, package.contract.facts["tolerance"], scale)
+
+
+def checks_gradients(package: Package, case: Case) -> bool:
+    return package.contract.backward and not case.changes_inputs
+
+
+def check_cases(package: Package, wrap: Wrap | None = None) -> None:
+    model = new_model(package)
+    for case in package.contract.cases:
+        compare(package, case, model, wrap)
+        if checks_gradients(package, case) and not (wrap and case.random):
+            compare(package, case, model, wrap, gradients=True)
+
+
+def check_operator(package: Package) -> None:
+    """Through the custom operator, as torch.compile would call it."""
+
+    def wrap(model: Any) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            choice = model._kernel_choice(arguments, {})
+            if isinstance(choice, str):
+                raise Mismatch(f"the kernel did not run: {choice}")
+            return trees.join(choice[0].output_tree, package.operator.call(*choice), package.sources.classes)
+
+        return call
+
+    check_cases(package, wrap)
+
+
+def check_other_weights(package: Package) -> None:
+    """Loaded after a call, which may have left something behind, and into a second module."""
+    case, first, second = package.contract.cases[0], new_model(package), new_model(package)
+    if package.contract.state_names:
+        compare(package, case, first)
+        for seed, model in enumerate([first, second]):
+            load_other_weights(model, seed)
+            compare(package, case, model)
+        compare(package, case, first)

@@ -1,0 +1,125 @@
+"""Runs the candidate on the weights of another module.
+
+An instance of the candidate borrows those weights for each call. If it also derives tensors from them, such as
+a transposed copy, each set of weights gets an instance of its own, which is built again when they change.
+"""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from . import trees
+from .contract import Case, Contract
+from .sources import Sources, seeded
+
+
+def table_of(root: nn.Module, name: str) -> tuple[dict[str, Any], str]:
+    """Where a parameter, a buffer or a plain tensor is kept."""
+    path, _, attribute = name.rpartition(".")
+    owner = root.get_submodule(path)
+    tables: list[dict[str, Any]] = [owner._parameters, owner._buffers, vars(owner)]
+    return next((table for table in tables if attribute in table), vars(owner)), attribute
+
+
+def tensor_at(root: nn.Module, name: str) -> Tensor:
+    table, attribute = table_of(root, name)
+    tensor: Tensor = table[attribute]
+    return tensor
+
+
+class _Substitution(torch.overrides.TorchFunctionMode):
+    """Under one seed, the candidate draws the reference's initial weights. Each is replaced as it appears."""
+
+    def __init__(self, pairs: list[tuple[Tensor, Tensor]]) -> None:
+        super().__init__()
+        self._pairs = [(first.flatten(), given) for first, given in pairs if first.numel() and first.is_floating_point()]
+        self._pairs = [(first, given) for first, given in self._pairs if first.min() != first.max()]
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        for first, given in self._pairs if isinstance(result, Tensor) else []:
+            alike = (result.numel(), result.dtype, result.device) == (first.numel(), first.dtype, first.device)
+            if alike and torch.equal(result.flatten(), first):
+                result.detach().copy_(given.reshape(result.shape))
+                break
+        return result
+
+
+class _Instance:
+    def __init__(self, model: nn.Module, links: Sequence[dict[str, Any]]) -> None:
+        self.model = model
+        self.slots = [(*table_of(model, link["name"]), link["state"], link["shape"]) for link in links]
+        self.versions: list[int] = []
+        self.release()
+
+    def release(self) -> None:
+        for table, attribute, _, _ in self.slots:
+            table[attribute] = None
+
+
+class Kernel:
+    def __init__(self, contract: Contract, sources: Sources) -> None:
+        self.calls = 0
+        self._contract = contract
+        self._sources = sources
+        self._class = sources.candidate()
+        self._facts = contract.facts
+        self._instances: dict[object, _Instance] = {}
+        self._lock = threading.RLock()
+
+    def run(self, case: Case, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """`tensors` are the inputs and then the state, as the case has them. The outputs are laid out alike."""
+        count = len(case.layouts)
+        device, state = tensors[0].device, tensors[count:]
+        elsewhere = device.type == "cuda" and device.index != torch.cuda.current_device()
+        with self._lock, torch.cuda.device(device) if elsewhere else contextlib.nullcontext():
+            instance = self._instance(case, state, device)
+            try:
+                for table, attribute, index, shape in instance.slots:
+                    table[attribute] = state[index] if shape is None else state[index].view(shape)
+                result = instance.model(*trees.join(case.tree, tensors, self._sources.classes))
+                for table, attribute, index, _ in instance.slots if case.changed else []:
+                    if count + index in case.changed and table[attribute].data_ptr() != state[index].data_ptr():
+                        state[index].detach().copy_(table[attribute].detach().view_as(state[index]))
+            finally:
+                instance.release()
+            self.calls += 1
+            found: dict[int, Tensor] = {}
+            trees.gather(case.output_tree, result, found)
+            reused = self._facts["reuses_outputs"]
+            return [
+                trees.laid_out(found[i], layout) if reused or trees.layout_of(found[i]) != layout else found[i]
+                for i, layout in enumerate(case.output_layouts)
+            ]
+
+    def _instance(self, case: Case, state: Sequence[Tensor], device: torch.device) -> _Instance:
+        if self._facts["weights"] == "borrowed":
+            if device not in self._instances:
+                self._instances[device] = self._build(device, None)
+            return self._instances[device]
+        fixed = [tensor for i, tensor in enumerate(state, len(case.layouts)) if i not in case.changed]
+        key = (device, *(tensor.data_ptr() for tensor in fixed))
+        versions = [0 if tensor.is_inference() else tensor._version for tensor in fixed]
+        if key not in self._instances:
+            for tensor in fixed:
+                weakref.finalize(tensor.untyped_storage(), self._instances.pop, key, None)
+        if key not in self._instances or self._instances[key].versions != versions:
+            self._instances[key] = self._build(device, dict(zip(self._contract.state_names, state, strict=True)))
+            self._instances[key].versions = versions
+        return self._instances[key]
+
+    def _build(self, device: torch.device, weights: dict[str, Tensor] | None) -> _Instance:
+        substitution: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+        with seeded(0):
+            if weights and not self._contract.captured:
+                initial = self._sources.construct(self._sources.problem["Model"])
+                substitution = _Substitution([(tensor_at(initial, name), given) for name, given in weights.items()])
+            with substitution:
+                model = self._sources.construct(self._class, weights)
+            self._sources.place(model, device, self._facts["candidate_modes"])
+        return _Instance(model, self._facts["links"])

@@ -1,0 +1,164 @@
+"""One exported kernel, and the modules that use it."""
+
+import fnmatch
+import functools
+import json
+import threading
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from . import machine, trees
+from .contract import Contract
+from .convention import Convention
+from .dispatch import Dispatcher, is_watched
+from .extensions import CppExtension, Prebuilt
+from .kernel import Kernel
+from .operator import Operator, is_misaligned
+from .sources import Sources
+
+
+class Package:
+    def __init__(self, folder: Path) -> None:
+        self.contract = Contract(folder)
+        self.name: str = self.contract.facts["name"]
+        self.verdict: dict[str, Any] = json.loads((folder / "verdict.json").read_bytes())
+        self.dispatcher = Dispatcher(self.contract)
+        self.kernel: Kernel | None = None
+        self.operator = Operator(self.contract, self._loaded_kernel)
+        self._classes: dict[str, Any] = {}
+        self._swapped: dict[type, type] = {}
+        self._is_loaded = False
+        self._lock = threading.Lock()
+        self._prebuilt: Prebuilt | None = None
+
+    @functools.cached_property
+    def sources(self) -> Sources:
+        def provide(*request: Any) -> Any:
+            if self._prebuilt is None:
+                architecture, _ = machine.usable_devices(self.contract.facts)
+                self._prebuilt = Prebuilt(self.contract.folder, self.contract.facts["extensions"], architecture)
+            return self._prebuilt(*request)
+
+        return Sources(self.contract, CppExtension(provide))
+
+    def load(self) -> None:
+        """A machine that cannot run the kernel gets one warning, and the reference."""
+        with self._lock:
+            if self._is_loaded:
+                return
+            try:
+                _, self.dispatcher.devices = machine.usable_devices(self.contract.facts)
+                self.kernel = Kernel(self.contract, self.sources)
+                self._classes = self.sources.classes
+                self.dispatcher.obstacle = None
+            except (machine.Unusable, ImportError, OSError) as error:
+                self.dispatcher.obstacle = f"the kernel cannot run here: {error}"
+                warnings.warn(f"{self.name} uses the reference, because {self.dispatcher.obstacle}", stacklevel=3)
+            self._is_loaded = True
+
+    def _loaded_kernel(self) -> Kernel:
+        self.load()
+        if self.kernel is None:
+            raise RuntimeError(f"{self.name}: {self.dispatcher.obstacle}")
+        return self.kernel
+
+    def _members(self, original: Callable[..., Any], reference: Callable[..., Any]) -> dict[str, Any]:
+        """For a subclass that calls the kernel where it can. `original` has the signature."""
+        convention = Convention(original, self.contract)
+
+        def choose(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            return module._kernel_misfit or self.dispatcher.choose(module, convention, args, kwargs)
+
+        def forward(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            choice = choose(module, args, kwargs)
+            if isinstance(choice, str):
+                return (reference if len(args) > convention.most_positional else original)(module, *args, **kwargs)
+            case, tensors = choice
+            # An operator costs tens of microseconds, which eager code is spared.
+            if is_watched() or is_misaligned(case, tensors):
+                outputs = self.operator.call(case, tensors)
+            else:
+                outputs = self._loaded_kernel().run(case, tensors)
+            return trees.join(case.output_tree, outputs, self._classes)
+
+        vars(forward)["__wrapped__"] = original
+        return {"forward": forward, "_kernel_choice": choose, "_kernel_misfit": None, "_kernel_package": self.name}
+
+    @functools.cached_property
+    def model_class(self) -> type[nn.Module]:
+        reference = self.sources.problem["Model"]
+        original = reference.__bases__[0].forward if self.contract.captured else reference.forward
+
+        def initialise(module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
+            reference.__init__(module, *args, **kwargs)
+            vars(module)["_kernel_misfit"] = self.dispatcher.likeness.difference(module)
+
+        self.load()
+        members = {"__init__": initialise, "__module__": self.name, **self._members(original, reference.forward)}
+        return type("ModelNew", (reference,), members)
+
+    def swapped_class(self, original: Any) -> type:
+        """It keeps the name, by which some libraries know their layers."""
+        if original not in self._swapped:
+            self.load()
+
+            def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
+                return _blank_swapped, (self.name, original), module.__getstate__()
+
+            members = {**self._members(original.forward, original.forward), "__reduce_ex__": reduce}
+            self._swapped[original] = type(original.__name__, (original,), {**members, "__module__": self.name})
+        return self._swapped[original]
+
+    def _misfit(self, module: nn.Module) -> str | None:
+        kind = self.dispatcher.likeness.kind
+        if self.contract.captured and type(module).__name__ != kind:
+            return f"it is a {type(module).__name__}, not a {kind}"
+        if getattr(module, "_kernel_package", self.name) != self.name:
+            return f"it runs the kernel of {module._kernel_package}"
+        if "forward" in vars(module):
+            return "its forward has been replaced"
+        return self.dispatcher.likeness.difference(module)
+
+    def swap(self, model: nn.Module, *names: str) -> list[str]:
+        modules = dict(model.named_modules(remove_duplicate=False))
+        kind = self.dispatcher.likeness.kind
+        chosen = [name for name, module in model.named_modules() if not names and type(module).__name__ == kind]
+        for pattern in names:
+            depth = pattern.count(".")
+            matches = [name for name in modules if name.count(".") == depth and fnmatch.fnmatchcase(name, pattern)]
+            if not matches:
+                raise ValueError(f"the model has no submodule {pattern!r}")
+            chosen += matches
+        if not chosen:
+            raise ValueError(f"the model has no {kind}: name the submodules that compute the same")
+        misfits = {name: misfit for name in chosen if (misfit := self._misfit(modules[name]))}
+        if misfits and (names or len(misfits) == len(chosen)):
+            name, misfit = next(iter(misfits.items()))
+            raise ValueError(f"{name or 'the model'} is not like the module that was verified: {misfit}")
+        fitting = [name for name in chosen if name not in misfits]
+        for name in fitting:
+            if not hasattr(modules[name], "_kernel_package"):
+                modules[name].__class__ = self.swapped_class(type(modules[name]))
+        return fitting
+
+    def restore(self, model: nn.Module) -> list[str]:
+        originals = {swapped: original for original, swapped in self._swapped.items()}
+        found = {name: module for name, module in model.named_modules() if type(module) in originals}
+        for module in found.values():
+            module.__class__ = originals[type(module)]
+        return [*found]
+
+    def fallback_reason(self, module: Any, /, *args: Any, **kwargs: Any) -> str | None:
+        if getattr(module, "_kernel_package", None) != self.name:
+            return "the module has not been swapped"
+        choice = module._kernel_choice(args, kwargs)
+        return choice if isinstance(choice, str) else None
+
+
+def _blank_swapped(package: str, original: type) -> object:
+    """For pickle and deepcopy, which cannot find a swapped class by its name."""
+    return object.__new__(__import__(package)._package.swapped_class(original))

@@ -1,0 +1,202 @@
+#include "export/exporter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/cancel.hpp"
+#include "base/hash.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "device/device_id.hpp"
+#include "export/libraries.hpp"
+#include "export/package.hpp"
+#include "export/targets.hpp"
+
+namespace winnow::exporting {
+namespace {
+
+// The package's checks compare norms with the reference at its own precision, and look for errors of wiring.
+constexpr double kWiringTolerance = 10;
+constexpr double kWidestWiringTolerance = 0.05;
+constexpr std::size_t kMostDataBytes = std::size_t{1} << 30;
+
+void validate_order(const Order& order) {
+  judge::validate(order.options);
+  validate_package_name(order.name);
+  if (order.options.ranks > 1) throw base::UsageError("a kernel for several ranks cannot be exported");
+  if (!order.architectures.empty() && !device::resolve_device(order.options.device).is_cuda()) {
+    throw base::UsageError(
+        "--arch names GPUs, but the device is the CPU. A kernel is judged before it is exported, so run this "
+        "on a machine with a GPU.");
+  }
+}
+
+class Assembly {
+ public:
+  Assembly(judge::Judge& judge, const Order& order, const judge::Evaluation& evaluation)
+      : judge_(judge),
+        order_(order),
+        evaluation_(evaluation),
+        surveyor_(judge, order.problem, order.options, evaluation.mode == "train", workspace_.path(),
+                  order.name),
+        architectures_(order.architectures) {
+    const auto& gpu = surveyor_.device().gpu;
+    architectures_.insert(gpu ? gpu->major * 10 + gpu->minor : 0);
+  }
+
+  void describe_reference() {
+    std::filesystem::create_directory(workspace_.path() / order_.name);
+    const Json described = surveyor_.describe_reference();
+    features_ = described.at("processor_features").get<std::vector<std::string>>();
+    std::vector<std::string> architectures;
+    for (const int architecture : architectures_) architectures.push_back(architecture_name(architecture));
+    contract_ = {{"name", order_.name},
+                 {"digest", ""},
+                 {"device_type", surveyor_.device().gpu ? "cuda" : "cpu"},
+                 {"architectures", architectures},
+                 {"mode", evaluation_.mode},
+                 {"backward", evaluation_.backward},
+                 {"tolerance", tolerance()}};
+    contract_.update(described.at("facts"));
+    add("_problem.py", surveyor_.problem().text);
+    add("_candidate.py", order_.candidate.text);
+    add("tensors.zip", base::read_user_file(workspace_.path() / order_.name / "tensors.zip", kMostDataBytes));
+    for (const std::string name : described.at("data_files")) {
+      if (!stays_inside(name))
+        throw Refusal{"DATA_FILES names " + name + ", which is outside the problem's folder"};
+      add(name, base::read_user_file(base::Path(surveyor_.problem().folder) / name, kMostDataBytes));
+    }
+    write_files(workspace_.path(), {{order_.name + "/contract.json", base::dump_json(contract_)}});
+  }
+
+  void compile_candidate() {
+    const CandidateSurvey survey = surveyor_.survey_candidate(order_.candidate);
+    Libraries libraries = build_libraries(judge_.workshop(), survey.extensions, order_.candidate,
+                                          architectures_, order_.options.build);
+    for (auto& [name, content] : libraries.files) add(name, std::move(content));
+    contract_.update({{"links", survey.links},
+                      {"candidate_modes", survey.modes},
+                      {"reuses_outputs", survey.reuses_outputs},
+                      {"weights", base::name_of(Weights::Borrowed)},
+                      {"extensions", libraries.entries},
+                      {"processor_features", needed_features(libraries.flags, features_)}});
+    base::LabelledHash hash;
+    hash.add("contract", base::dump_json(contract_));
+    for (const auto& [name, content] : files_) hash.add(name, base::sha256_hex(content));
+    contract_["digest"] = hash.hex().substr(0, 12);
+  }
+
+  void try_out() {
+    write_files(workspace_.path(), files());
+    contract_["weights"] = base::name_of(surveyor_.try_package());
+  }
+
+  Files files() const {
+    Files all = package_files(judge_.installation(), contract_, evaluation_);
+    all.insert(files_.begin(), files_.end());
+    return all;
+  }
+
+  Package summary() const {
+    Package package{.name = order_.name,
+                    .folder = order_.folder,
+                    .architectures = contract_.at("architectures"),
+                    .terms = terms_of(contract_),
+                    .weights = contract_.at("weights"),
+                    .captured = !contract_.at("captured").is_null()};
+    for (const Json& verified : contract_.at("cases")) package.shapes.push_back(verified.at("text"));
+    for (const auto& [name, content] : files()) package.bytes += content.size();
+    return package;
+  }
+
+ private:
+  void add(const std::string& name, std::string content) {
+    files_[(base::Path(order_.name) / name).lexically_normal()] = std::move(content);
+  }
+
+  double tolerance() const {
+    const double judged = surveyor_.tolerance();
+    return std::max(judged, std::min(kWiringTolerance * judged, kWidestWiringTolerance));
+  }
+
+  judge::Judge& judge_;
+  const Order& order_;
+  const judge::Evaluation& evaluation_;
+  base::TempDir workspace_{"winnow-export"};
+  Surveyor surveyor_;
+  std::set<int> architectures_;
+  std::vector<std::string> features_;
+  Json contract_;
+  Files files_;
+};
+
+Package assemble(judge::Judge& judge, const Order& order, const judge::Evaluation& evaluation,
+                 const Destination& destination, const judge::Progress& progress) {
+  Assembly assembly(judge, order, evaluation);
+  assembly.describe_reference();
+  if (progress) progress("compiling the package");
+  assembly.compile_candidate();
+  if (progress) progress("testing the package");
+  assembly.try_out();
+  base::throw_if_cancelled();
+  destination.commit(assembly.files());
+  return assembly.summary();
+}
+
+}  // namespace
+
+int Outcome::exit_status() const {
+  return package || !evaluation.correct() ? judge::exit_status(evaluation.verdict) : 1;
+}
+
+Outcome export_kernel(const base::Installation& installation, const judge::JudgeSettings& settings,
+                      const Order& order, const judge::Progress& progress) {
+  validate_order(order);
+  const Destination destination(order.folder);
+  judge::Judge judge(installation, settings);
+  Outcome outcome{judge.evaluate(order.problem, order.candidate, order.options, progress)};
+  if (!outcome.evaluation.correct()) return outcome;
+  try {
+    const auto failed = judge::failure_of(
+        [&] { outcome.package = assemble(judge, order, outcome.evaluation, destination, progress); });
+    if (failed) throw base::MachineError(failed->finding.message);
+  } catch (const Refusal& refusal) {
+    lint::Findings& findings = outcome.evaluation.findings;
+    findings.insert(
+        findings.begin(),
+        judge::failure(judge::Verdict::Correct, "not_exportable", refusal.reason, refusal.remedy).finding);
+  }
+  return outcome;
+}
+
+Json to_json(const Outcome& outcome) {
+  Json json = judge::to_json(outcome.evaluation);
+  json["package"] = nullptr;
+  if (const auto& package = outcome.package) {
+    json["package"] = {{"name", package->name},
+                       {"folder", std::filesystem::absolute(package->folder).lexically_normal()},
+                       {"architectures", package->architectures},
+                       {"shapes", package->shapes},
+                       {"weights", package->weights},
+                       {"bytes", package->bytes}};
+  }
+  return json;
+}
+
+std::string render(const Outcome& outcome) {
+  const std::string verdict = judge::render(outcome.evaluation);
+  if (!outcome.package) return verdict + "\nNothing was exported.\n";
+  const Package& package = *outcome.package;
+  // pip would look a bare name up in its index.
+  const base::Path folder =
+      package.folder.is_absolute() ? package.folder : "." / package.folder.lexically_normal();
+  return verdict +
+         fmt::format(
+             "\nExported {0} ({1}). The kernel runs\n  {2}\nand any other call goes to the reference.\n\n"
+             "  pip install {3}\n  {0}.swap(model{4})\n",
+             package.name, base::format_bytes(static_cast<double>(package.bytes)),
+             base::join(package.terms, "\n  "), folder.string(), package.captured ? "" : ", \"submodule\"");
+}
+
+}  // namespace winnow::exporting

@@ -1,0 +1,19 @@
+// The files of an exported package, apart from its libraries.
+#pragma once
+
+#include "base/installation.hpp"
+#include "base/json_fwd.hpp"
+#include "export/destination.hpp"
+#include "judge/evaluation.hpp"
+
+namespace winnow::exporting {
+
+// When the kernel runs, one condition a line. `contract` is the package's contract.json.
+std::vector<std::string> terms_of(const Json& contract);
+
+// All that follows from the contract and the verdict, by its path in the folder of --out. Throws
+// MachineError.
+Files package_files(const base::Installation& installation, const Json& contract,
+                    const judge::Evaluation& evaluation);
+
+}  // namespace winnow::exporting

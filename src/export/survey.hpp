@@ -1,0 +1,61 @@
+// What an export asks of the workers. The candidate's code, and the package's, run only in sandboxed ones.
+#pragma once
+
+#include "base/json.hpp"
+#include "judge/session.hpp"
+
+namespace winnow::exporting {
+
+// A correct kernel that cannot become a package.
+struct Refusal {
+  std::string reason;
+  std::string remedy = {};
+};
+
+struct WantedExtension {
+  std::string key;  // Under which the package looks for it.
+  Json request;
+};
+
+struct CandidateSurvey {
+  Json links;  // For each tensor of the candidate's that can be one of the reference's: its name, and which.
+  Json modes;
+  bool reuses_outputs = false;
+  std::vector<WantedExtension> extensions;
+};
+
+// How a package follows its module's weights. python/winnow/_shipped/kernel.py describes both.
+enum class Weights { Borrowed, Prepared };
+constexpr auto names(Weights) { return std::array{"borrowed", "prepared"}; }
+
+// The methods throw Refusal, and Failure for the machine's faults.
+class Surveyor {
+ public:
+  // `workspace` is a folder that the sandbox may read. The package takes shape in its subfolder `name`.
+  Surveyor(judge::Judge& judge, const base::Source& problem, judge::Options options, bool training,
+           base::Path workspace, std::string name);
+
+  const base::Source& problem() const { return session_->reference().problem(); }
+  const device::Specs& device() const { return session_->reference().device(); }
+  double tolerance() const;
+
+  // {"facts", "data_files", "processor_features"}. It leaves tensors.zip in the package.
+  Json describe_reference();
+  // The package must have its contract.json, with the reference's facts.
+  CandidateSurvey survey_candidate(const base::Source& candidate);
+  // Runs the finished package's own checks, and finds the quickest way with the weights that passes them.
+  Weights try_package();
+
+ private:
+  std::unique_ptr<judge::Runner> start_runner(judge::Options options);
+  std::optional<std::string> mismatch(judge::Runner& runner, const char* check, Weights weights);
+
+  judge::Workshop& workshop_;
+  judge::Options options_;
+  std::shared_ptr<judge::Session> session_;
+  std::shared_ptr<const judge::Plan> plan_;
+  base::Path workspace_;
+  std::string name_;
+};
+
+}  // namespace winnow::exporting
