@@ -62,10 +62,14 @@ class Hotspots(list[Hotspot]):
         return Hotspots(sorted(self, key=lambda row: row.sol), self.device, self.total_us)
 
     def table(self, rows: int | None = _ROWS_SHOWN) -> str:
-        cells = [["submodule", "class", "calls", "time ms", "share", "least ms", "headroom ms", "sol", "bound"]]
+        cells = [
+            ["submodule", "class", "calls", "time ms", "share", "least ms", "headroom ms", "sol", "bound"]
+        ]
         for row in self[:rows]:
             name = row.name + (f" (+{len(row.names) - 1})" if len(row.names) > 1 else "")
-            spent, least, headroom = (f"{us / 1e3:.3f}" for us in (row.time_us, row.least_us, row.headroom_us))
+            spent, least, headroom = (
+                f"{us / 1e3:.3f}" for us in (row.time_us, row.least_us, row.headroom_us)
+            )
             share, sol = f"{row.share:.0%}", f"{row.sol:.0%}"
             cells.append([name, row.kind, str(row.calls), spent, share, least, headroom, sol, row.bound])
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -86,8 +90,12 @@ def _around(
         for name, module in model.named_modules():
             if isinstance(module, torch.jit.ScriptModule):  # It takes no hooks, and counts for its parent.
                 continue
-            start = module.register_forward_pre_hook(lambda _, *given, at=name: before(at, given), with_kwargs=True)
-            end = module.register_forward_hook(lambda m, _, result, at=name: after(at, m, result), always_call=True)
+            start = module.register_forward_pre_hook(
+                lambda _, *given, at=name: before(at, given), with_kwargs=True
+            )
+            end = module.register_forward_hook(
+                lambda m, _, result, at=name: after(at, m, result), always_call=True
+            )
             hooks.callback(start.remove)
             hooks.callback(end.remove)
         yield
@@ -124,9 +132,11 @@ def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[d
         sizes = {"bytes": read + written if counts["elements"] else 0, "output_bytes": written}
         work[name].append({**counts, **sizes, "dtype": _unit([*inputs, *weights, *outputs])})
 
-    with _around(model, lambda _, given: started.append((census.to_message(), plain_tensors(given))), after):
-        with census.watching():
-            run()
+    def before(_: str, given: Any) -> None:
+        started.append((census.to_message(), plain_tensors(given)))
+
+    with _around(model, before, after), census.watching():
+        run()
     return work
 
 
@@ -158,7 +168,9 @@ def _time_on_gpu(model: nn.Module, run: Callable[[], object]) -> Times:
         if event.name.startswith(_TAG) and event.device_type == torch.autograd.DeviceType.CPU:
             times[event.name.removeprefix(_TAG)].append(float(event.device_time_total))
     if not any(times[""]):
-        raise InfrastructureError("PyTorch's profiler saw no kernels. Is another profiler running, or CUPTI missing?")
+        raise InfrastructureError(
+            "PyTorch's profiler saw no kernels. Is another profiler running, or CUPTI missing?"
+        )
     return times
 
 
@@ -211,7 +223,9 @@ def hotspots(model: nn.Module, /, *args: Any, **kwargs: Any) -> Hotspots:
         for name, module in model.named_modules()
         if name
     ]
-    rows = json.loads(_core.rank_hotspots(json.dumps({"modules": modules, "ceilings": roofline["measured"]}).encode()))
+    rows = json.loads(
+        _core.rank_hotspots(json.dumps({"modules": modules, "ceilings": roofline["measured"]}).encode())
+    )
     total = statistics.median(max(run[""]) for run in runs)
     device = f"{'kernel ' if gpus else ''}time on {roofline['name']}"
     return Hotspots((Hotspot(**row, share=row["time_us"] / total) for row in rows), device, total)

@@ -21,13 +21,14 @@ def load(path):
     return types.SimpleNamespace(**runpy.run_path(str(path)))
 
 
-def in_a_notebook(text):
+def in_a_notebook(text, monkeypatch):
     """The names that a cell defines. As in IPython, its text is in linecache alone."""
     file = f"<cell {hash(text)}>"
     linecache.cache[file] = (len(text), None, text.splitlines(True), file)
-    names = {"__name__": "__main__"}
-    exec(compile(text, file, "exec"), names)
-    return types.SimpleNamespace(**names)
+    main = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", main)
+    exec(compile(text, file, "exec"), vars(main))
+    return main
 
 
 class Host(nn.Module):
@@ -96,8 +97,6 @@ def test_the_problem_is_the_module(kind, tmp_path, device):
     problem = captured(module, *inputs, out=tmp_path)
     rebuilt = problem.Model(*problem.get_init_inputs()).to(device)
     recorded = [tensor.to(device) for tensor in problem.get_inputs()]
-    if kind == "mixed":
-        rebuilt.phase = rebuilt.phase.to(device)
 
     torch.testing.assert_close(recorded, inputs, rtol=0, atol=0, check_stride=True)
     torch.testing.assert_close(rebuilt.state_dict(), module.state_dict(), rtol=0, atol=0, check_stride=True)
@@ -110,6 +109,19 @@ def test_the_problem_is_the_module(kind, tmp_path, device):
         ".safetensors",
         ".safetensors",
     ]
+
+
+def test_tensors_outside_the_state_dict_move_with_the_module(tmp_path):
+    class Loose(nn.Module):
+        def forward(self, x):
+            return x @ self.matrix + self.tables["a"][0] @ x.T
+
+    module = Loose()
+    module.matrix = torch.randn(3, 3)
+    module.tables = {"a": [torch.randn(3, 3)], "again": module.matrix}
+    rebuilt = captured(module, torch.randn(3, 3), out=tmp_path).Model().double()
+    assert rebuilt(torch.randn(3, 3).double()).dtype == torch.float64
+    assert rebuilt.tables["again"] is rebuilt.matrix
 
 
 class Attention(nn.Module):
@@ -248,8 +260,8 @@ fenced
 '''
 
 
-def test_classes_of_a_notebook_travel_in_the_problem(tmp_path):
-    cell = in_a_notebook(NOTEBOOK)
+def test_classes_of_a_notebook_travel_in_the_problem(tmp_path, monkeypatch):
+    cell = in_a_notebook(NOTEBOOK, monkeypatch)
     module, x = cell.Model(cell.Config()), torch.randn(2, 4)
     path = winnow.capture(Host(module), "layers.1", x, out=tmp_path)
     text = path.read_text()

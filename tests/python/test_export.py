@@ -132,7 +132,7 @@ def export(folder, name, problem, candidate, *options, device="cpu"):
 def exported(folder, name, *arguments, device="cpu"):
     name = f"{name}_{device}"
     status, result = export(folder, name, *arguments, device=device)
-    assert status == 0, result["findings"]
+    assert status == 0, result["findings"][0]["message"]
     sys.path.insert(0, str(folder / "out"))
     try:
         return importlib.import_module(name)

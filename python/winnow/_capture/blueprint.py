@@ -39,8 +39,9 @@ def class_of(module: nn.Module) -> type:
 class Blueprint:
     """`lines` are the body of `__init__`. They find `tensors` in a dict called `weights`."""
 
-    def __init__(self, root: nn.Module, names: Namespace, place: str) -> None:
+    def __init__(self, root: nn.Module, names: Namespace, place: str, on_gpu: bool) -> None:
         self.lines: list[str] = []
+        self.loose: list[str] = []  # The variables of tensors that `to` must move, and would not find.
         self.tensors: dict[str, Tensor] = {}
         self.classes: list[type] = []
         self.left_out: list[str] = []
@@ -51,6 +52,7 @@ class Blueprint:
         self._is_built = False
 
         self._place = place
+        self._on_gpu = on_gpu
         self.base = names.name_of(class_of(root), place)
         if attributes := self._attributes(root, "self", ""):
             self.lines.append(_call("vars(self).update", attributes))
@@ -59,6 +61,8 @@ class Blueprint:
         for path, name, value, key in self._later:
             if (text := self._try_expression(value, key)) is not None:
                 self.lines.append(f"vars({path})[{name!r}] = {text}")
+        if self.loose:
+            self.lines.append(f"self._loose_tensors = [{', '.join(self.loose)}]")
         self._set_modes(root)
         self.training = any(module.training for module in root.modules())
         # Calls of modules with the same identity belong to one problem, whatever their weights.
@@ -89,9 +93,9 @@ class Blueprint:
         if isinstance(value, Tensor | nn.Module):
             if not self._is_built:
                 raise _NotYetBuilt
-            return self._paths.get(id(value)) or (
-                self._tensor(value, key) if isinstance(value, Tensor) else None
-            )
+            if isinstance(value, Tensor) and id(value) not in self._paths:
+                self._add_loose_tensor(value, key)
+            return self._paths.get(id(value))
         if not is_plain_object(value) or isinstance(value, type):
             return None
         if id(value) not in self._objects:  # Layers share their configuration.
@@ -105,6 +109,14 @@ class Blueprint:
             self._objects[id(value)] = f"setting_{len(self.lines)}"
             self.lines.append(f"{self._objects[id(value)]} = {text}")
         return self._objects[id(value)] or None
+
+    def _add_loose_tensor(self, tensor: Tensor, key: str) -> None:
+        """One that is neither a parameter nor a buffer."""
+        variable = f"tensor_{len(self.lines)}"
+        self.lines.append(f"{variable} = {self._tensor(tensor, key)}  {_comment(describe(tensor))}")
+        self._paths[id(tensor)] = variable
+        if tensor.is_cuda or not self._on_gpu:
+            self.loose.append(variable)
 
     def _tensor(self, tensor: Tensor, key: str) -> str:
         require_plain(tensor, key)

@@ -48,7 +48,9 @@ def variable_name(text: str, taken: Callable[[str], bool]) -> str:
     return name
 
 
-def record_call(forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], names: Namespace) -> Call:
+def record_call(
+    forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], names: Namespace
+) -> Call:
     """Raises Unsavable."""
     tensors: dict[str, Tensor] = {}
     needs_names = False

@@ -44,7 +44,9 @@ class Staging:
 
     def write_tensors(self, weights: dict[str, Tensor], calls: list[Call]) -> str:
         """Returns a digest of both files."""
-        inputs = {f"{i}.{name}": tensor for i, call in enumerate(calls) for name, tensor in call.saved.items()}
+        inputs = {
+            f"{i}.{name}": tensor for i, call in enumerate(calls) for name, tensor in call.saved.items()
+        }
         save_file(weights, self._path / self.files.weights)
         save_file(inputs, self._path / self.files.inputs)
         return "".join(_digest(self._path / name)[:8] for name in (self.files.weights, self.files.inputs))
@@ -67,7 +69,9 @@ class Staging:
 class Folder:
     def __init__(self, path: Path, module_name: str) -> None:
         stem = re.sub(r"\W", "_", module_name, flags=re.ASCII)
-        self._files = Files(f"{stem}.weights.safetensors", f"{stem}.inputs.safetensors", f"{stem}.py", f"{stem}.json")
+        self._files = Files(
+            f"{stem}.weights.safetensors", f"{stem}.inputs.safetensors", f"{stem}.py", f"{stem}.json"
+        )
         self._path = path
         self.problem = path / self._files.problem
         if path.exists() and not path.is_dir():
@@ -76,7 +80,9 @@ class Folder:
         digests = self._record.get("digests", {})
         for name in self._files:
             file = path / name
-            is_ours = self._record and (name == self._files.record or file.is_file() and digests.get(name) == _digest(file))
+            is_ours = self._record and (
+                name == self._files.record or file.is_file() and digests.get(name) == _digest(file)
+            )
             if not is_ours and (file.exists() or file.is_symlink()):
                 raise UsageError(
                     f"{file} is in the way: capture did not write it, or it was changed since. "

@@ -14,6 +14,12 @@ from winnow._capture.folder import Files
 from winnow._capture.namespace import HELPERS, keywords
 from winnow._capture.recorder import Recording
 
+_MOVE_LOOSE_TENSORS = """\
+def _apply(self, function, *args, **kwargs):
+    for tensor in self._loose_tensors:  # `to` moves these as it does the buffers.
+        tensor.data = function(tensor.data)
+    return super()._apply(function, *args, **kwargs)"""
+
 
 def _commented(text: str) -> str:
     return "\n".join(f"# {line}".rstrip() for line in text.replace("\0", "").splitlines())
@@ -79,6 +85,8 @@ def _model_class(recording: Recording) -> str:
             ],
         ),
     ]
+    if blueprint.loose:
+        methods.append(_MOVE_LOOSE_TENSORS)
     return _block(f"class Model({blueprint.base}):", ["\n\n".join(methods)])
 
 
@@ -113,7 +121,12 @@ def problem_text(recording: Recording, files: Files, digest: str) -> str:
     names, convention = recording.names, recording.convention
     functions = ["get_inputs", *(f"get_inputs_{index + 1}" for index in range(1, len(recording.calls)))]
     autocast = recording.autocast and recording.autocast[1]
-    facts = {"module": recording.name, "arguments": convention.names, "autocast": autocast}
+    facts = {
+        "module": recording.name,
+        "arguments": convention.names,
+        "positional": convention.positional,
+        "autocast": autocast,
+    }
     settings = [
         f"MODE = {'train' if recording.blueprint.training else 'eval'!r}",
         "CHECK_BUFFERS = True",

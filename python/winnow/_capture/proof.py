@@ -29,7 +29,10 @@ def _rerun(problem: Path, recording: Recording) -> list[Tensor]:
     sys.modules[module.__name__] = module  # A dataclass looks its module up.
     try:
         with torch.no_grad(), torch.random.fork_rng(sample.devices):
-            exec(compile(problem.read_text(encoding="utf-8"), problem.name, "exec", dont_inherit=True), vars(module))
+            exec(
+                compile(problem.read_text(encoding="utf-8"), problem.name, "exec", dont_inherit=True),
+                vars(module),
+            )
             for inputs in getattr(module, "INPUT_SETS", [module.get_inputs]):
                 inputs()
             model = module.Model().to(sample.devices[0] if sample.devices else "cpu")
@@ -59,8 +62,18 @@ def check_rebuilt(problem: Path, recording: Recording) -> None:
     label = recording.name or recording.model_class
     try:
         outputs = _rerun(problem, recording)
-    except (AttributeError, ImportError, LookupError, NameError, RuntimeError, TypeError, ValueError) as error:
-        raise UsageError(f"cannot capture {label}: when rebuilt, it fails with {error!r}. {cause}.") from error
+    except (
+        AttributeError,
+        ImportError,
+        LookupError,
+        NameError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise UsageError(
+            f"cannot capture {label}: when rebuilt, it fails with {error!r}. {cause}."
+        ) from error
     wanted = recording.sample.outputs or []
     if len(outputs) != len(wanted) or not all(map(_agree, outputs, wanted)):
         raise UsageError(f"cannot capture {label}: when rebuilt, it gives another result. {cause}.")

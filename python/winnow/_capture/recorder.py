@@ -77,16 +77,17 @@ class _Recorder:
         if all(call.shape() != known.shape() for known in self.calls):
             self.calls.append(call)
         if self.first is None:
-            self.first = (self._blueprint(), autocast_now(), self._sample((args, kwargs)))
+            sample = self._sample((args, kwargs))
+            self.first = (self._blueprint(on_gpu=bool(sample.devices)), autocast_now(), sample)
 
     def after(self, _: nn.Module, args: object, result: object) -> None:
         self._depth -= 1
         if self._depth == 0 and self.first and self.first[2].outputs is None:
             self.first[2].outputs = output_tensors(result)
 
-    def _blueprint(self) -> Blueprint:
+    def _blueprint(self, on_gpu: bool) -> Blueprint:
         try:
-            return Blueprint(self._module, self.names, self._label)
+            return Blueprint(self._module, self.names, self._label, on_gpu)
         except Unsavable as reason:
             self.error = UsageError(f"cannot capture {self._label}: {reason}")
             raise self.error from None

@@ -17,7 +17,9 @@ def _find_package(name: str, folder: str) -> None:
     if importlib.util.find_spec(name):
         return
     # The sandbox may read the package, but not list the folder around it.
-    file = next((f for f in (Path(folder, name, "__init__.py"), Path(folder, f"{name}.py")) if f.exists()), None)
+    file = next(
+        (f for f in (Path(folder, name, "__init__.py"), Path(folder, f"{name}.py")) if f.exists()), None
+    )
     try:
         (file or Path(folder, name)).open().close()
     except FileNotFoundError:

@@ -17,7 +17,11 @@ def _project() -> dict[str, str]:
 
 
 def _package_files(name: str) -> dict[str, bytes]:
-    paths = [path for path in sorted((_ROOT / name).rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+    paths = [
+        path
+        for path in sorted((_ROOT / name).rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
     return {path.relative_to(_ROOT).as_posix(): path.read_bytes() for path in paths}
 
 
@@ -39,13 +43,17 @@ def _record_line(path: str, content: bytes) -> str:
     return f'"{quoted}",sha256={digest},{len(content)}\n'
 
 
-def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+def build_wheel(
+    wheel_directory: str, config_settings: object = None, metadata_directory: object = None
+) -> str:
     project = _project()
     stem, tag = f"{project['name'].lower()}-{project['version']}", project["tag"]
     files = _package_files(project["name"])
     pure = str(tag.endswith("-any")).lower()
     files[f"{stem}.dist-info/METADATA"] = _metadata(project)
-    files[f"{stem}.dist-info/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: winnow\nRoot-Is-Purelib: {pure}\nTag: {tag}\n".encode()
+    files[f"{stem}.dist-info/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: winnow\nRoot-Is-Purelib: {pure}\nTag: {tag}\n".encode()
+    )
     record = f"{stem}.dist-info/RECORD"
     files[record] = "".join([*(_record_line(*file) for file in files.items()), f"{record},,\n"]).encode()
     with zipfile.ZipFile(Path(wheel_directory, f"{stem}-{tag}.whl"), "w") as wheel:
@@ -59,9 +67,16 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     project = _project()
     stem = f"{project['name'].lower()}-{project['version']}"
-    files = {name: (_ROOT / name).read_bytes() for name in ("README.md", "build_backend.py", "pyproject.toml", "wheel.json")}
+    files = {
+        name: (_ROOT / name).read_bytes()
+        for name in ("README.md", "build_backend.py", "pyproject.toml", "wheel.json")
+    }
     with tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as archive:
-        for path, content in {**files, **_package_files(project["name"]), "PKG-INFO": _metadata(project)}.items():
+        for path, content in {
+            **files,
+            **_package_files(project["name"]),
+            "PKG-INFO": _metadata(project),
+        }.items():
             entry = tarfile.TarInfo(f"{stem}/{path}")
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))

@@ -9,21 +9,26 @@ from .contract import Contract
 
 
 class Convention:
-    def __init__(self, forward: Callable[..., Any], contract: Contract) -> None:
+    """With `as_problem`, a call may also be as the problem's Model takes it: every argument by position."""
+
+    def __init__(self, forward: Callable[..., Any], contract: Contract, as_problem: bool) -> None:
         parameters = list(inspect.signature(forward).parameters.values())[1:]
         positional = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         count = len(contract.cases[0].tree) - 1
         numbered = [*positional, *(f"argument {index}" for index in range(len(positional), count))]
         self._names: list[str] = contract.captured["arguments"] if contract.captured else numbered[:count]
-        self._order = [*positional, *(name for name in self._names if name not in positional)]
-        self._is_direct = self._order[:count] == self._names
+        unnamed = self._names[: contract.captured["positional"]] if contract.captured else self._names
+        self._order = [*positional, *unnamed[len(positional) :]]
+        self._is_direct = as_problem or self._order[:count] == self._names
         self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters)
-        self.most_positional = len(self._order) if takes_any else len(positional)
+
+    def is_positional(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        """Whether `args` are the kernel's arguments as they stand."""
+        return self._is_direct and not kwargs and len(args) == len(self._names)
 
     def arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, ...] | None:
         """None if the call has an argument that the verified ones lacked, or lacks one that they had."""
-        if self._is_direct and not kwargs and len(args) == len(self._names):
+        if self.is_positional(args, kwargs):
             return tuple(args)
         given = {self._order[index]: value for index, value in enumerate(args[: len(self._order)])}
         given.update(kwargs)

@@ -15,7 +15,15 @@ _REAL = "torch.utils.cpp_extension"
 STAND_IN = "__cpp_extension__"  # A global of the kernel's module.
 _NEUTRAL_NAME = "winnow_extension"
 _PARAMETERS = {
-    "load_inline": ["name", "cpp_sources", "cuda_sources", "sycl_sources", "functions", "extra_cflags", "extra_cuda_cflags"],
+    "load_inline": [
+        "name",
+        "cpp_sources",
+        "cuda_sources",
+        "sycl_sources",
+        "functions",
+        "extra_cflags",
+        "extra_cuda_cflags",
+    ],
     "load": ["name", "sources", "extra_cflags", "extra_cuda_cflags"],
 }
 
@@ -30,7 +38,9 @@ def _texts(value: Any) -> list[str]:
 def key_of(function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
     """The sources and their macros. Names, paths and other flags may depend on the machine."""
     given = {**dict(zip(_PARAMETERS[function], args, strict=False)), **kwargs}
-    files = [Path(file).read_text(encoding="utf-8", errors="replace") for file in _texts(given.get("sources"))]
+    files = [
+        Path(file).read_text(encoding="utf-8", errors="replace") for file in _texts(given.get("sources"))
+    ]
     flags = " ".join([*_texts(given.get("extra_cflags")), *_texts(given.get("extra_cuda_cflags"))]).split()
     parts = [_texts(given.get(name)) for name in ("cpp_sources", "cuda_sources", "functions")]
     macros = [flag for flag in flags if flag.startswith("-D")]
@@ -109,7 +119,9 @@ class Prebuilt:
         path = self._folder / entry["libraries"][self._architecture]
         is_stock = entry["path"] == "stock"
         # A light library names the runtime beside it, so packages never meet each other's.
-        runtime = None if is_stock else _import_file(f"{__package__}._light", path.with_name("_light.abi3.so"))
+        runtime = (
+            None if is_stock else _import_file(f"{__package__}._light", path.with_name("_light.abi3.so"))
+        )
         library = ctypes.CDLL(str(path))
         if not is_python_module:
             return str(path)

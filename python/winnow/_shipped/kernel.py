@@ -37,13 +37,21 @@ class _Substitution(torch.overrides.TorchFunctionMode):
 
     def __init__(self, pairs: list[tuple[Tensor, Tensor]]) -> None:
         super().__init__()
-        self._pairs = [(first.flatten(), given) for first, given in pairs if first.numel() and first.is_floating_point()]
+        self._pairs = [
+            (first.flatten(), given) for first, given in pairs if first.numel() and first.is_floating_point()
+        ]
         self._pairs = [(first, given) for first, given in self._pairs if first.min() != first.max()]
 
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         result = func(*args, **(kwargs or {}))
         for first, given in self._pairs if isinstance(result, Tensor) else []:
-            alike = (result.numel(), result.dtype, result.device) == (first.numel(), first.dtype, first.device)
+            alike = (result.numel(), result.dtype, result.device) == (
+                first.numel(),
+                first.dtype,
+                first.device,
+            )
             if alike and torch.equal(result.flatten(), first):
                 result.detach().copy_(given.reshape(result.shape))
                 break
@@ -84,7 +92,10 @@ class Kernel:
                     table[attribute] = state[index] if shape is None else state[index].view(shape)
                 result = instance.model(*trees.join(case.tree, tensors, self._sources.classes))
                 for table, attribute, index, _ in instance.slots if case.changed else []:
-                    if count + index in case.changed and table[attribute].data_ptr() != state[index].data_ptr():
+                    if (
+                        count + index in case.changed
+                        and table[attribute].data_ptr() != state[index].data_ptr()
+                    ):
                         state[index].detach().copy_(table[attribute].detach().view_as(state[index]))
             finally:
                 instance.release()
@@ -93,7 +104,9 @@ class Kernel:
             trees.gather(case.output_tree, result, found)
             reused = self._facts["reuses_outputs"]
             return [
-                trees.laid_out(found[i], layout) if reused or trees.layout_of(found[i]) != layout else found[i]
+                trees.laid_out(found[i], layout)
+                if reused or trees.layout_of(found[i]) != layout
+                else found[i]
                 for i, layout in enumerate(case.output_layouts)
             ]
 
@@ -109,7 +122,9 @@ class Kernel:
             for tensor in fixed:
                 weakref.finalize(tensor.untyped_storage(), self._instances.pop, key, None)
         if key not in self._instances or self._instances[key].versions != versions:
-            self._instances[key] = self._build(device, dict(zip(self._contract.state_names, state, strict=True)))
+            self._instances[key] = self._build(
+                device, dict(zip(self._contract.state_names, state, strict=True))
+            )
             self._instances[key].versions = versions
         return self._instances[key]
 
@@ -118,7 +133,9 @@ class Kernel:
         with seeded(0):
             if weights and not self._contract.captured:
                 initial = self._sources.construct(self._sources.problem["Model"])
-                substitution = _Substitution([(tensor_at(initial, name), given) for name, given in weights.items()])
+                substitution = _Substitution(
+                    [(tensor_at(initial, name), given) for name, given in weights.items()]
+                )
             with substitution:
                 model = self._sources.construct(self._class, weights)
             self._sources.place(model, device, self._facts["candidate_modes"])

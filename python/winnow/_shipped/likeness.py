@@ -17,7 +17,12 @@ ABSENT = "(absent)"
 
 
 def is_simple(value: object) -> bool:
-    return value is None or type(value) in (bool, int, float, str) or type(value) is tuple and all(map(is_simple, value))
+    return (
+        value is None
+        or type(value) in (bool, int, float, str)
+        or type(value) is tuple
+        and all(map(is_simple, value))
+    )
 
 
 def describe(value: Any) -> str:
@@ -56,7 +61,9 @@ class _Part:
 class Likeness:
     def __init__(self, contract: Contract) -> None:
         self._parts = [_Part(entry) for entry in contract.facts["modules"]]
-        self._state = [(e["module"], e["attribute"], e["same_as"], e["name"]) for e in contract.facts["state"]]
+        self._state = [
+            (e["module"], e["attribute"], e["same_as"], e["name"]) for e in contract.facts["state"]
+        ]
         self._layouts = contract.state_layouts
         self.kind = self._parts[0].kind
 
@@ -103,7 +110,10 @@ class Likeness:
             return modules
         for part, module in zip(self._parts, modules, strict=True):
             for path, wanted in part.others:
-                if describe(functools.reduce(lambda at, name: getattr(at, name, ABSENT), path, module)) != wanted:
+                if (
+                    describe(functools.reduce(lambda at, name: getattr(at, name, ABSENT), path, module))
+                    != wanted
+                ):
                     return f"{'.'.join(path)} of {part.label} is not {wanted}"
         for (owner, attribute, _, name), (_, shape, _) in zip(self._state, self._layouts, strict=True):
             if getattr(getattr(modules[owner], attribute, None), "shape", None) != shape:

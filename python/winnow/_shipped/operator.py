@@ -53,12 +53,16 @@ class Operator:
             library.define(schema, tags=tags)
             library.impl("backward", self._backward, "CompositeExplicitAutograd")
             torch.library.register_fake(f"{name}::backward", self._fake_backward, lib=library)
-            torch.library.register_autograd(f"{name}::forward", self._gradients, setup_context=self._save, lib=library)
+            torch.library.register_autograd(
+                f"{name}::forward", self._gradients, setup_context=self._save, lib=library
+            )
             self._backward_operator = getattr(torch.ops, name).backward.default
 
     def call(self, case: Case, tensors: list[Tensor]) -> list[Tensor]:
         # The backward pass needs what is changed here as it was.
-        given = [t.clone() if self._contract.backward and i in case.changed else t for i, t in enumerate(tensors)]
+        given = [
+            t.clone() if self._contract.backward and i in case.changed else t for i, t in enumerate(tensors)
+        ]
         results: list[Tensor] = self._forward_operator(given, case.key)
         count = len(case.output_layouts)
         for index, value in zip(case.changed, results[count:], strict=True):
@@ -71,7 +75,9 @@ class Operator:
     def _as_verified(self, case: Case, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [
             trees.laid_out(tensor.detach(), layout)
-            if index in case.changed or trees.layout_of(tensor) != layout or _needs_moving(case, index, tensor)
+            if index in case.changed
+            or trees.layout_of(tensor) != layout
+            or _needs_moving(case, index, tensor)
             else tensor
             for index, (tensor, layout) in enumerate(zip(tensors, self._layouts(case), strict=True))
         ]
@@ -86,7 +92,9 @@ class Operator:
     def _fake_forward(self, tensors: list[Tensor], key: str) -> list[Tensor]:
         case = self._contract.case(key)
         outputs = [trees.empty(layout, tensors[0].device) for layout in case.output_layouts]
-        return outputs + [trees.empty(self._layouts(case)[index], tensors[index].device) for index in case.changed]
+        return outputs + [
+            trees.empty(self._layouts(case)[index], tensors[index].device) for index in case.changed
+        ]
 
     def _save(self, ctx: Any, inputs: tuple[list[Tensor], str], output: list[Tensor]) -> None:
         tensors, ctx.key = inputs
@@ -95,10 +103,18 @@ class Operator:
 
     def _gradients(self, ctx: Any, gradients: list[Tensor]) -> tuple[list[Tensor | None], None]:
         tensors, count = list(ctx.saved_tensors), len(self._contract.case(ctx.key).output_layouts)
-        found = dict(zip(ctx.wanted, self._backward_operator(tensors, gradients[:count], ctx.wanted, ctx.key), strict=True))
+        found = dict(
+            zip(
+                ctx.wanted,
+                self._backward_operator(tensors, gradients[:count], ctx.wanted, ctx.key),
+                strict=True,
+            )
+        )
         return [found.get(index) for index in range(len(tensors))], None
 
-    def _backward(self, tensors: list[Tensor], gradients: list[Tensor], wanted: list[int], key: str) -> list[Tensor]:
+    def _backward(
+        self, tensors: list[Tensor], gradients: list[Tensor], wanted: list[int], key: str
+    ) -> list[Tensor]:
         """Runs the forward pass again, since what the kernel saved in it could not leave the operator."""
         case = self._contract.case(key)
         own = self._as_verified(case, tensors)
@@ -114,7 +130,9 @@ class Operator:
             )
         return _unshared([gradient.detach().contiguous() for gradient in found], [*tensors, *gradients])
 
-    def _fake_backward(self, tensors: list[Tensor], gradients: list[Tensor], wanted: list[int], key: str) -> list[Tensor]:
+    def _fake_backward(
+        self, tensors: list[Tensor], gradients: list[Tensor], wanted: list[int], key: str
+    ) -> list[Tensor]:
         return [tensors[index].new_empty(tensors[index].shape) for index in wanted]
 
 

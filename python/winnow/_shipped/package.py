@@ -40,7 +40,9 @@ class Package:
         def provide(*request: Any) -> Any:
             if self._prebuilt is None:
                 architecture, _ = machine.usable_devices(self.contract.facts)
-                self._prebuilt = Prebuilt(self.contract.folder, self.contract.facts["extensions"], architecture)
+                self._prebuilt = Prebuilt(
+                    self.contract.folder, self.contract.facts["extensions"], architecture
+                )
             return self._prebuilt(*request)
 
         return Sources(self.contract, CppExtension(provide))
@@ -57,7 +59,9 @@ class Package:
                 self.dispatcher.obstacle = None
             except (machine.Unusable, ImportError, OSError) as error:
                 self.dispatcher.obstacle = f"the kernel cannot run here: {error}"
-                warnings.warn(f"{self.name} uses the reference, because {self.dispatcher.obstacle}", stacklevel=3)
+                warnings.warn(
+                    f"{self.name} uses the reference, because {self.dispatcher.obstacle}", stacklevel=3
+                )
             self._is_loaded = True
 
     def _loaded_kernel(self) -> Kernel:
@@ -66,9 +70,9 @@ class Package:
             raise RuntimeError(f"{self.name}: {self.dispatcher.obstacle}")
         return self.kernel
 
-    def _members(self, original: Callable[..., Any], reference: Callable[..., Any]) -> dict[str, Any]:
-        """For a subclass that calls the kernel where it can. `original` has the signature."""
-        convention = Convention(original, self.contract)
+    def _members(self, original: Callable[..., Any], problem: Callable[..., Any] | None) -> dict[str, Any]:
+        """For a subclass that calls the kernel where it can, and else the module's or the problem's forward."""
+        convention = Convention(original, self.contract, as_problem=problem is not None)
 
         def choose(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return module._kernel_misfit or self.dispatcher.choose(module, convention, args, kwargs)
@@ -76,7 +80,9 @@ class Package:
         def forward(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             choice = choose(module, args, kwargs)
             if isinstance(choice, str):
-                return (reference if len(args) > convention.most_positional else original)(module, *args, **kwargs)
+                if problem is not None and convention.is_positional(args, kwargs):
+                    return problem(module, *args)
+                return original(module, *args, **kwargs)
             case, tensors = choice
             # An operator costs tens of microseconds, which eager code is spared.
             if is_watched() or is_misaligned(case, tensors):
@@ -86,7 +92,12 @@ class Package:
             return trees.join(case.output_tree, outputs, self._classes)
 
         vars(forward)["__wrapped__"] = original
-        return {"forward": forward, "_kernel_choice": choose, "_kernel_misfit": None, "_kernel_package": self.name}
+        return {
+            "forward": forward,
+            "_kernel_choice": choose,
+            "_kernel_misfit": None,
+            "_kernel_package": self.name,
+        }
 
     @functools.cached_property
     def model_class(self) -> type[nn.Module]:
@@ -98,7 +109,11 @@ class Package:
             vars(module)["_kernel_misfit"] = self.dispatcher.likeness.difference(module)
 
         self.load()
-        members = {"__init__": initialise, "__module__": self.name, **self._members(original, reference.forward)}
+        members = {
+            "__init__": initialise,
+            "__module__": self.name,
+            **self._members(original, reference.forward),
+        }
         return type("ModelNew", (reference,), members)
 
     def swapped_class(self, original: Any) -> type:
@@ -109,8 +124,10 @@ class Package:
             def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
                 return _blank_swapped, (self.name, original), module.__getstate__()
 
-            members = {**self._members(original.forward, original.forward), "__reduce_ex__": reduce}
-            self._swapped[original] = type(original.__name__, (original,), {**members, "__module__": self.name})
+            members = {**self._members(original.forward, None), "__reduce_ex__": reduce}
+            self._swapped[original] = type(
+                original.__name__, (original,), {**members, "__module__": self.name}
+            )
         return self._swapped[original]
 
     def _misfit(self, module: nn.Module) -> str | None:
@@ -126,10 +143,14 @@ class Package:
     def swap(self, model: nn.Module, *names: str) -> list[str]:
         modules = dict(model.named_modules(remove_duplicate=False))
         kind = self.dispatcher.likeness.kind
-        chosen = [name for name, module in model.named_modules() if not names and type(module).__name__ == kind]
+        chosen = [
+            name for name, module in model.named_modules() if not names and type(module).__name__ == kind
+        ]
         for pattern in names:
             depth = pattern.count(".")
-            matches = [name for name in modules if name.count(".") == depth and fnmatch.fnmatchcase(name, pattern)]
+            matches = [
+                name for name in modules if name.count(".") == depth and fnmatch.fnmatchcase(name, pattern)
+            ]
             if not matches:
                 raise ValueError(f"the model has no submodule {pattern!r}")
             chosen += matches

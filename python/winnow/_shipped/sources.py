@@ -70,7 +70,9 @@ class Sources:
     def place(self, model: torch.nn.Module, device: torch.device, modes: list[bool]) -> None:
         model.to(device)
         if dtype := self._contract.facts["cast"]:
-            model._apply(lambda tensor: tensor.to(getattr(torch, dtype)) if tensor.is_floating_point() else tensor)
+            model._apply(
+                lambda tensor: tensor.to(getattr(torch, dtype)) if tensor.is_floating_point() else tensor
+            )
         for module, training in zip(model.modules(), modes, strict=False):
             module.training = training
 
@@ -81,13 +83,17 @@ class Sources:
                 weights[name] = stand_ins.make(entry, self._contract.folder)
             else:
                 real = torch.view_as_real(given) if given.is_complex() else given
-                weights[name] = real.detach().to("cpu", getattr(torch, entry["dtype"]), copy=True).contiguous()
+                weights[name] = (
+                    real.detach().to("cpu", getattr(torch, entry["dtype"]), copy=True).contiguous()
+                )
         return weights
 
     def _class(self, name: str, home: str | None) -> Any:
         if home is not None:
             return getattr(importlib.import_module(home), name)
-        return next(value for value in self.problem.values() if isinstance(value, type) and value.__name__ == name)
+        return next(
+            value for value in self.problem.values() if isinstance(value, type) and value.__name__ == name
+        )
 
     def _load(self, role: str, names: Mapping[str, Any]) -> dict[str, Any]:
         path = self._contract.folder / f"_{role}.py"

@@ -19,5 +19,7 @@ def make(entry: Mapping[str, Any], folder: Path) -> Tensor:
         return drawn.clamp_(entry["min"], entry["max"]).to(dtype)
     with zipfile.ZipFile(folder / ARCHIVE) as archive:
         data = bytearray(archive.read(entry["file"]))
-    flat = torch.frombuffer(data, dtype=torch.uint8) if data else torch.empty(0, dtype=torch.uint8, device="cpu")
+    flat = (
+        torch.frombuffer(data, dtype=torch.uint8) if data else torch.empty(0, dtype=torch.uint8, device="cpu")
+    )
     return flat.view(dtype).reshape(shape).clone()

@@ -18,7 +18,11 @@ _SPELLED = ("dtype", "device")
 def _fields(value: Any) -> Sequence[str] | None:
     if isinstance(value, tuple):
         return getattr(type(value), "_fields", None) or getattr(type(value), "__match_args__", None)
-    return [field.name for field in dataclasses.fields(value)] if hasattr(type(value), "__dataclass_fields__") else None
+    return (
+        [field.name for field in dataclasses.fields(value)]
+        if hasattr(type(value), "__dataclass_fields__")
+        else None
+    )
 
 
 def split(value: Any, tensors: list[Tensor]) -> Tree:
@@ -39,7 +43,11 @@ def split(value: Any, tensors: list[Tensor]) -> Tree:
     if isinstance(value, torch.dtype | torch.device):
         return ("dtype", str(value)[6:]) if isinstance(value, torch.dtype) else ("device", value.type)
     if (fields := _fields(value)) is not None:
-        return ("record", type(value).__name__, *[(name, split(getattr(value, name), tensors)) for name in fields])
+        return (
+            "record",
+            type(value).__name__,
+            *[(name, split(getattr(value, name), tensors)) for name in fields],
+        )
     if isinstance(value, dict):
         return ("dict", *[(key, split(item, tensors)) for key, item in value.items()])
     return ("other", type(value).__name__)
@@ -75,7 +83,9 @@ def gather(tree: Tree, value: Any, tensors: dict[int, Tensor]) -> None:
             if isinstance(value, dict):
                 gather(part, value.get(name), tensors)
             else:
-                gather(part, value[index] if isinstance(value, tuple | list) else getattr(value, name), tensors)
+                gather(
+                    part, value[index] if isinstance(value, tuple | list) else getattr(value, name), tensors
+                )
 
 
 def parse(text: str) -> Any:
@@ -94,7 +104,11 @@ def layout_of(tensor: Tensor) -> Layout:
 
 
 def layout_from_json(entry: Mapping[str, Any]) -> Layout:
-    return (getattr(torch, entry["dtype"]), tuple(entry["shape"]), entry["strides"] and tuple(entry["strides"]))
+    return (
+        getattr(torch, entry["dtype"]),
+        tuple(entry["shape"]),
+        entry["strides"] and tuple(entry["strides"]),
+    )
 
 
 def empty(layout: Layout, device: torch.device) -> Tensor:

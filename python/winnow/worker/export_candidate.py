@@ -100,12 +100,15 @@ def _survey(role: Runner, request: Message) -> Message:
 def _try_package(role: Runner, request: Message) -> Message:
     """As its user would, who has no winnow. The answer says what went wrong, if anything."""
     sys.path.insert(0, request["folder"])
+    with UserCode("forward"):
+        package = importlib.import_module(request["name"])._package
+        if package.contract.captured:  # What the model's own code imports, its user has.
+            package.sources  # noqa: B018
     hidden = {name: module for name, module in sys.modules.items() if name.partition(".")[0] == "winnow"}
     unimportable: Any = dict.fromkeys(hidden)
     sys.modules.update(unimportable)
     try:
         with UserCode("forward"):
-            package = importlib.import_module(request["name"])._package
             own_checks = importlib.import_module(f"{request['name']}._runtime.checks")
             package.contract.facts["weights"] = request["weights"]
             torch.backends.cudnn.allow_tf32 = False
