@@ -115,6 +115,15 @@ std::optional<std::string> fenced_model(std::string_view text) {
   return chosen;
 }
 
+// A reasoning model's drafts stand before `</think>`, often with no fence around them.
+std::optional<std::string> model_in_reply(std::string_view text) {
+  if (const std::size_t end = text.rfind("</think>"); end != std::string_view::npos) {
+    std::string answer(std::count(text.begin(), text.begin() + end, '\n'), '\n');
+    if (auto code = fenced_model(answer.append(text.substr(end + "</think>"sv.size())))) return code;
+  }
+  return fenced_model(text);
+}
+
 }  // namespace
 
 std::string decode_text(std::string_view name, std::string_view bytes) {
@@ -132,7 +141,7 @@ Source make_source(std::string name, std::string_view bytes) {
     throw UsageError(fmt::format("{} is larger than the limit of {}", name, format_bytes(kMaxSourceBytes)));
   }
   std::string text = decode_text(name, bytes);
-  if (auto code = fenced_model(text)) text = std::move(*code);
+  if (auto code = model_in_reply(text)) text = std::move(*code);
   return {std::move(name), std::move(text)};
 }
 

@@ -43,6 +43,11 @@ def test_the_problems_own_model_new_never_counts(judged, candidate, code):
     assert "ModelNew" in done.json["findings"][0]["message"]
 
 
+def test_swapped_arguments_are_named_even_if_the_candidate_repeats_its_problem(judged):
+    done = judged(WITH_NAMES, BLEND.source, *ONE_TRIAL)
+    assert "arguments swapped" in done.json["findings"][0]["message"]
+
+
 def test_nor_does_it_count_when_the_problem_is_imported_as_a_module(cli, tmp_path):
     (tmp_path / "suite").mkdir()
     (tmp_path / "suite" / "blend.py").write_text(WITH_NAMES)
@@ -61,6 +66,9 @@ WAYS_TO_SAVE = {
     "coding_line": lambda text: text.replace("# first line", "# -*- coding: latin-1 -*-").encode("latin-1"),
     "main_block": lambda text: (text + "if __name__ == '__main__':\n    raise SystemExit(9)\n").encode(),
     "reply": lambda text: text.replace("# first line", "```python").encode() + b"```\nIt's `fast`.\n",
+    "reply_after_thoughts": lambda text: text.replace(
+        "# first line", "class ModelNew, hm.</think>```"
+    ).encode(),
     "reply_indented": lambda text: indent(text.replace("# first line", "```py") + "```\n", "   ").encode(),
 }
 

@@ -95,9 +95,11 @@ class Runner:
         }
         names = vars(load_module("candidate", request["candidate"], self.scratch, inherited))
         if not callable(names.get("ModelNew")):
-            hint = (
-                " Its class is called Model; rename it." if names.get("Model") is not self.model_class else ""
-            )
+            hint = ""
+            if names.get("Model") is not self.model_class:
+                hint = " Its class is called Model; rename it."
+                if "ModelNew" in self.problem.names:
+                    hint += " Or are the arguments swapped? The problem comes first."
             raise refusal(
                 "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
             )
