@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +25,19 @@ constexpr int kPollMilliseconds = 50;
 // Keep-alive bytes end a silence, so a request as a whole needs a limit too.
 constexpr double kSilencesPerRequest = 12;
 
+// The libcurl in a wheel knows only where the distribution that built it keeps the certificate authorities.
+const char* authorities_of_this_machine() {
+#if LIBCURL_VERSION_NUM >= 0x074600
+  const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (built_in == nullptr || access(built_in, R_OK) == 0) return nullptr;
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+#endif
+  return nullptr;
+}
+
 // One request. The multi interface lets the wait be cancelled.
 class Transfer {
  public:
@@ -45,6 +59,7 @@ class Transfer {
     set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_HEADERFUNCTION, &Transfer::on_header);
     set(CURLOPT_HEADERDATA, this);
+    if (const char* file = authorities_of_this_machine()) set(CURLOPT_CAINFO, file);
     for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
       if (const auto file = base::environment_variable(variable)) set(CURLOPT_CAINFO, file->c_str());
     }
