@@ -50,7 +50,7 @@ check-wheel: wheel
 	$(PYTHON) scripts/check_install.py dist/winnow_kernels-*.whl
 
 check-install: check-wheel
-	$(PYTHON) scripts/check_install.py sdist git
+	CMAKE_ARGS=-DWINNOW_WERROR=$(WERROR) $(PYTHON) scripts/check_install.py sdist git
 
 # An unoptimised build in place, for a quick edit loop: PYTHONPATH=python $(PYTHON) -m winnow ...
 dev: build/dev/build.ninja

@@ -64,7 +64,9 @@ Command* parse_arguments(const std::vector<std::unique_ptr<Command>>& commands,
   for (const auto& command : commands) {
     const Help help = command->help();
     CLI::App& subcommand = *app.add_subcommand(help.name, help.summary);
-    subcommand.footer("Example:\n  " + help.example);
+    std::string footer = "Example:";
+    for (const std::string_view line : base::split(help.example, '\n')) footer.append("\n  ").append(line);
+    subcommand.footer(footer);
     Arguments arguments(subcommand);
     command->declare(arguments);
     subcommand.add_flag("--json")->description("Print the result as one JSON document");

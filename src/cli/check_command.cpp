@@ -1,5 +1,6 @@
 #include "base/json.hpp"
 #include "cli/command.hpp"
+#include "judge/suite.hpp"
 #include "lint/static_check.hpp"
 
 namespace winnow::cli {
@@ -15,14 +16,14 @@ class CheckCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.required("candidate", candidate_, "The Python file that defines ModelNew");
     arguments.option("--problem", problem_,
-                     "Its problem, for the rules that depend on sizes and on the reference");
+                     "Its problem's file or name, for the rules that depend on sizes and on the reference");
   }
 
   int run(const Context& context) override {
     const base::Source candidate = base::read_source(candidate_);
     std::optional<base::Source> problem;
     if (problem_) {
-      problem = base::read_source(*problem_);
+      problem = base::read_source(judge::find_problem(context.installation, *problem_));
       lint::require_valid_python(context.installation, *problem);
     }
     const lint::Findings findings =

@@ -11,6 +11,7 @@
 #include "cli/run_arguments.hpp"
 #include "cli/run_display.hpp"
 #include "device/device_id.hpp"
+#include "doctor/examine.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -27,6 +28,17 @@ base::UniqueFd claim_run(const base::Path& store, std::int64_t id) {
     throw base::UsageError(fmt::format("run {} is still going in another process", id));
   }
   return file;
+}
+
+// Said before the first request, since the model would find out only at the price of its turns.
+void check_device_and_backend(const Context& context, const agent::Settings& settings) {
+  const bool on_gpu = device::resolve_device(settings.judge.device).is_cuda();
+  const std::string& backend = settings.agent.backend;
+  if (backend.empty()) return;
+  if (const auto obstacle = doctor::find_backend_obstacle(context.installation, backend, on_gpu)) {
+    Context::progress(
+        fmt::format("winnow: warning: kernels for --backend {} cannot run here: {}", backend, *obstacle));
+  }
 }
 
 // Keeps --out up to date, so that it holds the best kernel whatever ends the process.
@@ -75,7 +87,7 @@ class RunCommand final : public Command {
     const agent::Settings settings = agent::settings_from_json(run.settings);
     const std::unique_ptr<llm::Model> model = run.finished ? nullptr : llm::make_model(settings.model);
     KernelFile out(out_, run.problem_path);
-    if (!run.finished) device::resolve_device(settings.judge.device);
+    if (!run.finished) check_device_and_backend(context, settings);
 
     judge::Judge judge(context.installation, {.hidden = {std::filesystem::absolute(store_)}});
     store::Store store(store_, store::Store::Open::Create);

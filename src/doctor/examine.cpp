@@ -67,4 +67,14 @@ Checkups examine(const base::Installation& installation, const judge::Progress& 
   return all;
 }
 
+std::optional<std::string> find_backend_obstacle(const base::Installation& installation,
+                                                 const std::string& backend, bool on_gpu) {
+  for (const Checkup& checkup : check_backends(survey(installation, backend_modules()))) {
+    if (checkup.name != "backend: " + backend) continue;
+    if (!checkup.ok) return checkup.detail;
+    if (on_gpu == (backend == "cpp")) return on_gpu ? "it needs --device cpu" : "it needs --device cuda";
+  }
+  return std::nullopt;
+}
+
 }  // namespace winnow::doctor

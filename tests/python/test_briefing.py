@@ -13,7 +13,7 @@ def run_script(cli, folder, problem, calls, *options):
     )
     assert done.status == 0, done.err
     (run,) = stored_runs(cli)
-    return run, run["messages"][1]["content"]
+    return run, run["messages"][1]["content"], done.err
 
 
 def test_a_kernel_from_elsewhere_is_shown_and_ported_by_edits(cli, tmp_path):
@@ -24,12 +24,13 @@ def test_a_kernel_from_elsewhere_is_shown_and_ported_by_edits(cli, tmp_path):
         {"name": "run_correctness", "arguments": {"kernel_id": "k1"}},
         {"name": "submit_kernel", "arguments": {"kernel_id": "k1", "edits": [edit]}},
     ]
-    run, prompt = run_script(
+    run, prompt, progress = run_script(
         cli, tmp_path, "p.py", calls, "--start-from", "old kernel.py", "--backend", "tilelang"
     )
     assert WRONG.strip() in prompt and example("tilelang") in prompt
     assert [turn["calls"][0]["result"]["verdict"] for turn in run["steps"]] == ["incorrect", "correct"]
     assert run["kernel_code"] == RIGHT
+    assert progress.startswith("winnow: warning: kernels for --backend tilelang cannot run here")
 
 
 def test_the_model_hears_what_the_problem_declares_and_the_judge_finds_its_data(cli, tmp_path):
@@ -47,7 +48,7 @@ INPUT_SETS = [get_inputs, lambda: [torch.randn(3, WIDTH)]]
 """
     (tmp_path / "captured" / "p.py").write_text(PROBLEM + declarations)
     calls = [{"name": "submit_kernel", "arguments": {"kernel_code": RIGHT}}]
-    run, prompt = run_script(cli, tmp_path, "captured/p.py", calls, "--set", "ROWS=7", "--backward")
+    run, prompt, _ = run_script(cli, tmp_path, "captured/p.py", calls, "--set", "ROWS=7", "--backward")
     assert run["outcome"] == "correct" and "640" not in prompt.split("```")[1]
     for words in ("ROWS = 7", "- float32[7, 24]\n- float32[3, 24]", "eval mode", "forward plus backward"):
         assert words in prompt

@@ -19,7 +19,8 @@ def test_every_command_explains_itself_and_its_example_uses_real_options(cli):
             # A description that nearly touches its option is set off by one space.
             assert re.search(r"\S +[A-Za-z-]\S* +[a-z]|\S  +\S", entry), f"{name}: {entry} is not described"
 
-        example = shlex.split(" ".join(entries(done.out, "Example")).replace("\\", ""))
+        assert all(line.startswith("  ") for line in entries(done.out, "Example")), name
+        example = shlex.split("\n".join(entries(done.out, "Example")).replace("\\", ""), comments=True)
         start = next(i for i in range(len(example)) if example[i : i + 2] == ["winnow", name])
         used = {word.split("=")[0] for word in example[start:] if word.startswith("--")}
         known = {flag for entry in options for flag in re.findall(r"--[\w-]+", entry.split()[0])}
