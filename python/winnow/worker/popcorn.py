@@ -31,11 +31,18 @@ _ODD_STEPS = {
     for name in names.split()
 }
 _WIDTHS = {"in_channels", "out_channels", "channels", "hidden_dim", "d_model", "dim"}
+_HEAD_COUNTS = (4, 8, 16)
 _HUB_DEGREES = (97, 300, 2100)  # Beyond two warps, a usual block, and the largest block.
 
 
 def _uniform(low: int, high: int) -> int:
     return int(torch.randint(low, high + 1, (), device="cpu"))
+
+
+def trial_int(low: int, high: int) -> int:
+    """Mostly a size, so the timed draws all get the middle."""
+    settings.drew_sizes = True
+    return (low + high) // 2 if settings.nominal else _uniform(min(low, high), max(low, high))
 
 
 def _setting(name: str, given: float | None, default: float) -> float:
@@ -105,26 +112,34 @@ def _indices(bound: int, count: int) -> Tensor:
     return torch.randint(bound, (count,), dtype=torch.int32)
 
 
-def _offsets(counts: Tensor) -> Tensor:
-    return torch.nn.functional.pad(counts.cumsum(0), (1, 0)).int()
+def csr_row_ptr_from_degrees(degree: Tensor) -> Tensor:
+    return torch.nn.functional.pad(degree.cumsum(0), (1, 0)).int()
+
+
+def random_node_degrees(num_nodes: int, avg_degree: int, *, min_degree: int = 1, spread: int = 8) -> Tensor:
+    settings.made_graph = True
+    low, high = max(min_degree, avg_degree - spread), avg_degree + spread
+    degrees = torch.randint(low, high + 1, (num_nodes,))
+    if settings.nominal:
+        # Each degree meets its mirror image, so that every timed graph has the same number of edges.
+        half = degrees[: num_nodes // 2]
+        middle = torch.full((num_nodes % 2,), (low + high) // 2)
+        degrees = torch.cat([half, low + high - half, middle])[torch.randperm(num_nodes)]
+    if settings.rough_graphs and num_nodes > 2:
+        degrees[torch.rand(num_nodes) < 0.2] = 0
+        for hub in _HUB_DEGREES:
+            degrees[_uniform(1, num_nodes - 2)] = hub
+        degrees[0] = degrees[-1] = 0
+    return degrees.int()
+
+
+def random_csr_row_ptr(num_nodes: int, avg_degree: int) -> Tensor:
+    return csr_row_ptr_from_degrees(random_node_degrees(num_nodes, avg_degree))
 
 
 def _rows(nodes: int, degree: int) -> tuple[Tensor, int]:
     """Row offsets, and the number of edges."""
-    settings.made_graph = True
-    low, high = max(1, degree - 8), degree + 8
-    degrees = torch.randint(low, high + 1, (nodes,))
-    if settings.nominal:
-        # Each degree meets its mirror image, so that every timed graph has the same number of edges.
-        half = degrees[: nodes // 2]
-        middle = torch.full((nodes % 2,), (low + high) // 2)
-        degrees = torch.cat([half, low + high - half, middle])[torch.randperm(nodes)]
-    if settings.rough_graphs and nodes > 2:
-        degrees[torch.rand(nodes) < 0.2] = 0
-        for hub in _HUB_DEGREES:
-            degrees[_uniform(1, nodes - 2)] = hub
-        degrees[0] = degrees[-1] = 0
-    offsets = _offsets(degrees)
+    offsets = random_csr_row_ptr(nodes, degree)
     return offsets, int(offsets[-1])
 
 
@@ -135,8 +150,14 @@ def _near(choices: tuple[int, ...], wanted: int, reach: int) -> int:
     return close[_uniform(0, len(close) - 1)]
 
 
-def _heads(wanted: int) -> int:
-    return _near((4, 8, 16), wanted, 8)
+def sample_multihead_dims(
+    num_heads_default: int,
+    head_dim_default: int,
+    *,
+    head_choices: tuple[int, ...] = _HEAD_COUNTS,
+    dim_choices: tuple[int, ...] = (16, 32, 64),
+) -> tuple[int, int]:
+    return _near(head_choices, num_heads_default, 8), _near(dim_choices, head_dim_default, 32)
 
 
 def make_csr_graph(
@@ -177,7 +198,8 @@ def make_csr_fused_attention_value_graph(
 def make_csr_multihead_spmm_graph(
     nodes: int, degree: int, heads: int, width: int, *, mode: str | None = None
 ) -> tuple[Tensor, ...]:
-    nodes, heads, width = _size(nodes, "num_nodes", mode), _heads(heads), _near((16, 32, 64), width, 32)
+    nodes = _size(nodes, "num_nodes", mode)
+    heads, width = sample_multihead_dims(heads, width)
     offsets, edges = _rows(nodes, degree)
     return offsets, _indices(nodes, edges), torch.randn(edges, heads), torch.randn(nodes, heads, width)
 
@@ -191,7 +213,7 @@ def make_csr_multihead_edge_scores(
     nodes: int, degree: int, heads: int, *, mode: str | None = None
 ) -> tuple[Tensor, ...]:
     offsets, edges = _rows(_size(nodes, "num_nodes", mode), degree)
-    return offsets, torch.randn(edges, _heads(heads))
+    return offsets, torch.randn(edges, _near(_HEAD_COUNTS, heads, 8))
 
 
 def _tokens_and_width(tokens: int, hidden: int, mode: str | None) -> tuple[int, int]:
@@ -202,7 +224,7 @@ def moe_dispatch_inputs(tokens: int, hidden: int, experts: int, *, mode: str | N
     tokens, hidden = _tokens_and_width(tokens, hidden, mode)
     experts = max(2, min(tokens, trial_dim(experts, "num_experts", mode=mode, minimum=2)))
     chosen = _indices(experts, tokens)
-    offsets = _offsets(chosen.bincount(minlength=experts))
+    offsets = csr_row_ptr_from_degrees(chosen.bincount(minlength=experts))
     place_when_grouped = chosen.argsort(stable=True).argsort()
     return [torch.randn(tokens, hidden), chosen, (place_when_grouped - offsets[chosen]).int(), offsets]
 
