@@ -79,6 +79,7 @@ class Assembly {
                       {"candidate_modes", survey.modes},
                       {"reuses_outputs", survey.reuses_outputs},
                       {"weights", base::name_of(Weights::Borrowed)},
+                      {"fixed_buffers", false},
                       {"extensions", libraries.entries},
                       {"processor_features", needed_features(libraries.flags, features_)}});
     base::LabelledHash hash;
@@ -89,7 +90,9 @@ class Assembly {
 
   void try_out() {
     write_files(workspace_.path(), files());
-    contract_["weights"] = base::name_of(surveyor_.try_package());
+    const Wiring wiring = surveyor_.try_package(!buffer_names(contract_).empty());
+    contract_["weights"] = base::name_of(wiring.weights);
+    contract_["fixed_buffers"] = wiring.fixed_buffers;
   }
 
   Files files() const {

@@ -66,6 +66,14 @@ void add_runtime(Files& files, const base::Installation& installation, const std
 
 }  // namespace
 
+std::vector<std::string> buffer_names(const Json& contract) {
+  std::vector<std::string> names;
+  for (const Json& entry : contract.at("state")) {
+    if (!entry.at("learned")) names.push_back(entry.at("name"));
+  }
+  return names;
+}
+
 std::vector<std::string> terms_of(const Json& contract) {
   const auto listed = [&](const char* key) { return base::join(contract.at(key), ", "); };
   std::vector<std::string> terms;
@@ -81,6 +89,8 @@ std::vector<std::string> terms_of(const Json& contract) {
                                 software.at("PyTorch").get<std::string>(),
                                 software.at("Python").get<std::string>()));
   }
+  if (contract.at("fixed_buffers"))
+    terms.push_back("with the reference's own values in " + base::join(buffer_names(contract), ", "));
   if (depends_on_mode(contract))
     terms.push_back(fmt::format("in {} mode", contract.at("mode").get<std::string>()));
   terms.emplace_back(contract.at("backward") ? "with or without gradients" : "when no gradients are needed");

@@ -8,6 +8,9 @@
 
 namespace winnow::exporting {
 
+// The module's tensors that are neither trained nor running statistics, such as masks and tables.
+std::vector<std::string> buffer_names(const Json& contract);
+
 // When the kernel runs, one condition a line. `contract` is the package's contract.json.
 std::vector<std::string> terms_of(const Json& contract);
 

@@ -100,7 +100,7 @@ std::optional<std::string> Surveyor::mismatch(judge::Runner& runner, const char*
   });
 }
 
-Weights Surveyor::try_package() {
+Weights Surveyor::try_weights() {
   const auto runner = start_runner(options_);
   const auto passes = [&](Weights weights) {
     return !mismatch(*runner, "check_cases", weights) && !mismatch(*runner, "check_other_weights", weights);
@@ -108,9 +108,10 @@ Weights Surveyor::try_package() {
   const Weights weights = passes(Weights::Borrowed) ? Weights::Borrowed : Weights::Prepared;
   if (const auto wrong = mismatch(*runner, "check_operator", weights)) {
     const bool statistics = plan_->weights[0].training && !plan_->inventories[0].state.empty();
-    throw Refusal{
-        "the package does not match the reference: " + *wrong,
-        statistics ? "if the kernel updates no running statistics, export it with --mode eval" : ""};
+    throw Refusal{"the package does not match the reference: " + *wrong,
+                  statistics
+                      ? "update running statistics as the reference does, or write the kernel for --mode eval"
+                      : ""};
   }
   if (weights == Weights::Borrowed) return weights;
   if (const auto wrong = mismatch(*runner, "check_other_weights", weights)) {
@@ -118,6 +119,24 @@ Weights Surveyor::try_package() {
                   "keep the reference's parameters under their names, and derive anything else in forward"};
   }
   return weights;
+}
+
+// In a worker of its own, since a table with other values may well make the reference or the kernel crash.
+bool Surveyor::follows_buffers(Weights weights) {
+  try {
+    const auto runner = start_runner(options_);
+    return !mismatch(*runner, "check_other_buffers", weights) &&
+           !mismatch(*runner, "check_other_weights", weights);
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
+Wiring Surveyor::try_package(bool has_buffers) {
+  const Weights weights = try_weights();
+  if (!has_buffers || follows_buffers(weights)) return {weights, false};
+  if (weights == Weights::Borrowed && follows_buffers(Weights::Prepared)) return {Weights::Prepared, false};
+  return {weights, true};
 }
 
 }  // namespace winnow::exporting

@@ -28,6 +28,11 @@ struct CandidateSurvey {
 enum class Weights { Borrowed, Prepared };
 constexpr auto names(Weights) { return std::array{"borrowed", "prepared"}; }
 
+struct Wiring {
+  Weights weights;
+  bool fixed_buffers;  // The kernel is right only for the values that the buffers had.
+};
+
 // The methods throw Refusal, and Failure for the machine's faults.
 class Surveyor {
  public:
@@ -44,11 +49,13 @@ class Surveyor {
   // The package must have its contract.json, with the reference's facts.
   CandidateSurvey survey_candidate(const base::Source& candidate);
   // Runs the finished package's own checks, and finds the quickest way with the weights that passes them.
-  Weights try_package();
+  Wiring try_package(bool has_buffers);
 
  private:
   std::unique_ptr<judge::Runner> start_runner(judge::Options options);
   std::optional<std::string> mismatch(judge::Runner& runner, const char* check, Weights weights);
+  Weights try_weights();
+  bool follows_buffers(Weights weights);
 
   judge::Workshop& workshop_;
   judge::Options options_;

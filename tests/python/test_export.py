@@ -405,12 +405,50 @@ def test_a_captured_module_that_changes_things(tmp_path, device):
             assert_kernel_runs(package, lambda: wrap(after)(ours), before(theirs), calls=2)  # noqa: B023
         torch.testing.assert_close((ours, after.state_dict()), (theirs, before.state_dict()))
 
+    namesake = type("Stateful", (nn.Module,), {"__module__": "another_library"})()
+    vars(namesake).update(vars(original.first))
+    with pytest.raises(ValueError, match="its class is not the Stateful of test_export"):
+        package.swap(namesake)
+
     alone = package.ModelNew().to(device)
     alone.load_state_dict(original.first.state_dict())
     with torch.no_grad():
         assert_kernel_runs(
             package, lambda: alone(x.clone(), gain=2.0, note="a"), original.first(x.clone(), gain=2.0)
         )
+
+
+MASKED = """
+import torch
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mask", torch.ones(4, 4, dtype=torch.bool).tril())
+        self.shifts = [torch.arange(4.0)]
+    def forward(self, x):
+        return x * self.mask + self.shifts[0]
+def get_inputs():
+    return [torch.randn(4, 4)]
+"""
+
+
+@torch.no_grad()
+def test_a_kernel_that_ignores_a_buffer_runs_only_with_its_values(tmp_path):
+    candidate = "class ModelNew(Model):\n    def forward(self, x):\n        return x.tril() + self.shifts[0]"
+    package = exported(tmp_path, "masked", MASKED, candidate)
+    assert "own values in mask" in (tmp_path / "out" / "README.md").read_text()
+    model, x = package.ModelNew(), torch.randn(4, 4)
+    assert_kernel_runs(package, lambda: model(x), x.tril() + torch.arange(4))
+    model.load_state_dict({"mask": model.mask.T.clone()})
+    assert_kernel_runs(package, lambda: model(x), x.triu() + torch.arange(4), calls=0)
+    with pytest.raises(RuntimeError, match="mask holds other values"):
+        compiled(model)(x)
+
+    exec(MASKED, names := {})
+    layers = nn.ModuleList(names["Model"]() for _ in range(3))
+    layers[1].mask[0, 0] = False
+    layers[2].shifts[0] += 1
+    assert package.swap(layers) == ["0"]
 
 
 SCALE = """

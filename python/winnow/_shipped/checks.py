@@ -60,21 +60,27 @@ def new_model(package: Package) -> nn.Module:
     return model
 
 
-def load_other_weights(model: nn.Module, seed: int) -> None:
+def load_other_weights(contract: Contract, model: nn.Module, seed: int) -> None:
     """Signs stay, since a scale may have to be positive. No bias stays too small to be noticed."""
     changed = model.state_dict()
-    parameters = dict(model.named_parameters(remove_duplicate=False))
+    learned = {entry["name"] for entry in contract.facts["state"] if entry["learned"]}
     with seeded(seed):
         for name, value in changed.items():
-            if (
-                isinstance(value, Tensor)
-                and value.is_floating_point()
-                and (name in parameters or "running_" in name)
-            ):
+            if name in learned and value.is_floating_point():
                 noise = torch.rand(value.shape, device="cpu").to(value)
                 floor = 0.2 * noise.roll(1) * value.sign().add(0.5).sign() if value.dim() == 1 else 0
                 changed[name] = value * (0.5 + noise) + floor
     model.load_state_dict(changed)
+
+
+def _other_values(buffer: Tensor) -> Tensor:
+    """Indices stay in range, unless they are all the same."""
+    if buffer.is_complex() or (buffer.is_floating_point() and buffer.nan_to_num(0, 0, 0).frac().any()):
+        return buffer * (0.5 + torch.rand(buffer.shape, device="cpu").to(buffer))
+    mirrored = buffer.flatten().flip(0).view(buffer.shape)
+    if not torch.equal(mirrored, buffer):
+        return mirrored
+    return ~buffer if buffer.dtype == torch.bool else buffer + 1
 
 
 def _require_close(what: str, got: Tensor, wanted: Tensor, tolerance: float, scale: float = 0) -> None:
@@ -121,8 +127,8 @@ def _outcome(
 
 def compare(
     package: Package, case: Case, model: nn.Module, wrap: Wrap | None = None, gradients: bool = False
-) -> None:
-    """Raises Mismatch, also if the kernel did not run."""
+) -> dict[str, Tensor]:
+    """Returns the reference's results. Raises Mismatch, also if the kernel did not run."""
     twin = copy.deepcopy(model)
     reference = package.sources.problem["Model"].forward
     wanted = _outcome(package, case, twin, lambda *arguments: reference(twin, *arguments), gradients)
@@ -140,6 +146,7 @@ def compare(
     for name, value in wanted.items():
         scale = 0.01 * largest if "gradient" in name else 0
         _require_close(name, got[name], value, package.contract.facts["tolerance"], scale)
+    return wanted
 
 
 def checks_gradients(package: Package, case: Case) -> bool:
@@ -175,6 +182,21 @@ def check_other_weights(package: Package) -> None:
     if package.contract.state_names:
         compare(package, case, first)
         for seed, model in enumerate([first, second]):
-            load_other_weights(model, seed)
+            load_other_weights(package.contract, model, seed)
             compare(package, case, model)
         compare(package, case, first)
+
+
+def check_other_buffers(package: Package) -> None:
+    """Each in turn must change the result as it changes the reference's. If not, they count as fixed."""
+    case, model = package.contract.cases[0], new_model(package)
+    usual = compare(package, case, model)
+    for index in package.contract.buffers:
+        buffer = tensor_at(model, package.contract.state_names[index])
+        before = buffer.clone()
+        with seeded(index):
+            buffer.copy_(_other_values(buffer))
+        for name, value in compare(package, case, model).items():
+            if value.isnan().sum() > usual[name].isnan().sum():
+                raise Mismatch(f"with other values in a buffer, {name} is not a number")
+        buffer.copy_(before)

@@ -35,6 +35,7 @@ class Contract:
         self.cases = [Case(entry, f"{facts['digest']}:{index}") for index, entry in enumerate(facts["cases"])]
         self.state_names: list[str] = [entry["name"] for entry in facts["state"]]
         self.state_layouts = [trees.layout_from_json(entry) for entry in facts["state"]]
+        self.buffers = [index for index, entry in enumerate(facts["state"]) if not entry["learned"]]
         self.captured: dict[str, Any] | None = facts["captured"]
         self.backward: bool = facts["backward"]
         self.device_type: str = facts["device_type"]

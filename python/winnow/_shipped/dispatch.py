@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from . import trees
+from .buffers import FixedBuffers
 from .contract import Case, Contract
 from .convention import Convention
 from .likeness import Likeness
@@ -22,6 +23,7 @@ def is_watched() -> bool:
 class Dispatcher:
     def __init__(self, contract: Contract) -> None:
         self.likeness = Likeness(contract)
+        self.buffers: FixedBuffers | None = None
         self.devices: list[torch.device] = []
         self.obstacle: str | None = "the kernel has not been loaded"
         self._contract = contract
@@ -73,7 +75,8 @@ class Dispatcher:
                 return "a gradient is needed that was not verified, such as a mask's or a frozen weight's"
             if case.changes_inputs or (case.random and is_watched()):
                 return "gradients are needed of a call that changes its inputs, or that cannot be repeated"
-        return None
+        # A tracer has no values to compare, so the operator does that.
+        return None if self.buffers is None or is_watched() else self.buffers.difference(state)
 
 
 def _is_transformed() -> bool:

@@ -32,6 +32,11 @@ def tensor_at(root: nn.Module, name: str) -> Tensor:
     return tensor
 
 
+def version_of(tensor: Tensor) -> int:
+    """How many changes PyTorch has counted."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
 class _Substitution(torch.overrides.TorchFunctionMode):
     """Under one seed, the candidate draws the reference's initial weights. Each is replaced as it appears."""
 
@@ -117,7 +122,7 @@ class Kernel:
             return self._instances[device]
         fixed = [tensor for i, tensor in enumerate(state, len(case.layouts)) if i not in case.changed]
         key = (device, *(tensor.data_ptr() for tensor in fixed))
-        versions = [0 if tensor.is_inference() else tensor._version for tensor in fixed]
+        versions = [version_of(tensor) for tensor in fixed]
         if key not in self._instances:
             for tensor in fixed:
                 weakref.finalize(tensor.untyped_storage(), self._instances.pop, key, None)

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from . import trees
@@ -33,8 +34,14 @@ def describe(value: Any) -> str:
         return describe([*value.items()])
     if isinstance(value, functools.partial):
         return f"partial{describe([value.func, value.args, value.keywords])}"
-    if isinstance(value, Tensor | nn.Module):
-        return "tensor" if isinstance(value, Tensor) else "module"
+    if isinstance(value, nn.Parameter | nn.Module):
+        return "parameter" if isinstance(value, Tensor) else "module"
+    if isinstance(value, Tensor):  # The kernel would use the reference's own, so its values count.
+        values = (
+            (torch.view_as_real(value) if value.is_complex() else value).detach().cpu().double().flatten()
+        )
+        checksum = values.nan_to_num(1, 2, 3) @ torch.arange(len(values), device="cpu").double().cos()
+        return f"a tensor of shape {list(value.shape)} with the checksum {float(checksum):.4g}"
     if is_simple(value) or isinstance(value, enum.Enum) or type(value).__module__ in ("torch", "numpy"):
         return repr(value)
     if getattr(value, "__name__", None) == "<lambda>":

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from . import trees
 from .contract import Case, Contract
-from .kernel import Kernel
 
 ALIGNMENT = 16  # Bytes: what a vector load needs.
 
@@ -37,9 +36,9 @@ def _recording_gradients() -> Iterator[None]:
 
 
 class Operator:
-    def __init__(self, contract: Contract, kernel: Callable[[], Kernel]) -> None:
+    def __init__(self, contract: Contract, run: Callable[[Case, Sequence[Tensor]], list[Tensor]]) -> None:
         self._contract = contract
-        self._kernel = kernel
+        self._run = run
         name = contract.facts["name"]
         self._library = library = torch.library.Library(name, "FRAGMENT")
         tags = [getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)]
@@ -86,7 +85,7 @@ class Operator:
         case = self._contract.case(key)
         with torch.no_grad():
             own = self._as_verified(case, tensors)
-            outputs = self._kernel().run(case, own)
+            outputs = self._run(case, own)
             return _unshared([*outputs, *(own[index] for index in case.changed)], tensors)
 
     def _fake_forward(self, tensors: list[Tensor], key: str) -> list[Tensor]:
@@ -120,7 +119,7 @@ class Operator:
         own = self._as_verified(case, tensors)
         with _recording_gradients():
             leaves = [tensor.detach().requires_grad_(index in wanted) for index, tensor in enumerate(own)]
-            pairs = zip(self._kernel().run(case, leaves), gradients, strict=True)
+            pairs = zip(self._run(case, leaves), gradients, strict=True)
             used = [(output, gradient.contiguous()) for output, gradient in pairs if output.requires_grad]
             found = torch.autograd.grad(
                 [output for output, _ in used],

@@ -5,18 +5,19 @@ import functools
 import json
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from . import machine, trees
-from .contract import Contract
+from .buffers import FixedBuffers
+from .contract import Case, Contract
 from .convention import Convention
 from .dispatch import Dispatcher, is_watched
 from .extensions import CppExtension, Prebuilt
-from .kernel import Kernel
+from .kernel import Kernel, tensor_at
 from .operator import Operator, is_misaligned
 from .sources import Sources
 
@@ -28,7 +29,7 @@ class Package:
         self.verdict: dict[str, Any] = json.loads((folder / "verdict.json").read_bytes())
         self.dispatcher = Dispatcher(self.contract)
         self.kernel: Kernel | None = None
-        self.operator = Operator(self.contract, self._loaded_kernel)
+        self.operator = Operator(self.contract, self._run_in_operator)
         self._classes: dict[str, Any] = {}
         self._swapped: dict[type, type] = {}
         self._is_loaded = False
@@ -56,6 +57,8 @@ class Package:
                 _, self.dispatcher.devices = machine.usable_devices(self.contract.facts)
                 self.kernel = Kernel(self.contract, self.sources)
                 self._classes = self.sources.classes
+                if self.contract.facts["fixed_buffers"]:
+                    self.dispatcher.buffers = FixedBuffers(self.contract, self.sources)
                 self.dispatcher.obstacle = None
             except (machine.Unusable, ImportError, OSError) as error:
                 self.dispatcher.obstacle = f"the kernel cannot run here: {error}"
@@ -69,6 +72,14 @@ class Package:
         if self.kernel is None:
             raise RuntimeError(f"{self.name}: {self.dispatcher.obstacle}")
         return self.kernel
+
+    def _run_in_operator(self, case: Case, tensors: Sequence[Tensor]) -> list[Tensor]:
+        kernel, buffers = self._loaded_kernel(), self.dispatcher.buffers
+        if buffers and (difference := buffers.difference(tensors[len(case.layouts) :])):
+            raise RuntimeError(
+                f"{self.name}: {difference}. A compiled model cannot fall back: use restore(model)."
+            )
+        return kernel.run(case, tensors)
 
     def _members(self, original: Callable[..., Any], problem: Callable[..., Any] | None) -> dict[str, Any]:
         """For a subclass that calls the kernel where it can, and else the module's or the problem's forward."""
@@ -134,13 +145,27 @@ class Package:
         kind = self.dispatcher.likeness.kind
         if self.contract.captured and type(module).__name__ != kind:
             return f"it is a {type(module).__name__}, not a {kind}"
+        home = self.contract.facts["home"]
+        if home and not any(
+            base.__module__ == home and base.__name__ == kind for base in type(module).__mro__
+        ):
+            return f"its class is not the {kind} of {home}"
         if getattr(module, "_kernel_package", self.name) != self.name:
             return f"it runs the kernel of {module._kernel_package}"
         if "forward" in vars(module):
             return "its forward has been replaced"
-        return self.dispatcher.likeness.difference(module)
+        difference, buffers = self.dispatcher.likeness.difference(module), self.dispatcher.buffers
+        if difference or buffers is None:
+            return difference
+        return buffers.difference([tensor_at(module, name) for name in self.contract.state_names])
 
     def swap(self, model: nn.Module, *names: str) -> list[str]:
+        if not isinstance(model, nn.Module):
+            raise TypeError(f"swap takes a torch.nn.Module, not a {type(model).__name__}")
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError('swap takes each name as a string of its own: swap(model, "a", "b")')
+        self.load()
+        model = model._modules.get("_orig_mod") or model  # Inside torch.compile's wrapper.
         modules = dict(model.named_modules(remove_duplicate=False))
         kind = self.dispatcher.likeness.kind
         chosen = [

@@ -25,6 +25,7 @@ from winnow.worker.memory import dtype_name
 from winnow.worker.native import Message
 from winnow.worker.reference import Reference
 from winnow.worker.user_code import UserCode, refusal
+from winnow.worker.weights import STATISTICS
 
 _BOOKKEEPING = {*vars(nn.Module()), "_compiled_call_impl"} - {"training"}
 _CARRIED_BYTES = 1 << 16  # Larger data is drawn anew by the package's test.
@@ -74,7 +75,7 @@ def _settings(
         if name.startswith("__") or name in path or (hasattr(type(owner), name) and name not in vars(owner)):
             continue
         value = getattr(owner, name, likeness.ABSENT)
-        if not isinstance(value, Tensor | nn.Module):
+        if not isinstance(value, nn.Module) and (path or not isinstance(value, Tensor)):  # Not the state.
             yield (*path, name), value
         if is_plain_object(value):
             yield from _settings(value, reads, (*path, name))
@@ -117,6 +118,9 @@ def _state(model: nn.Module, device: torch.device) -> list[Message]:
                     "module": index,
                     "attribute": attribute,
                     "same_as": first.get(id(value)),
+                    "learned": attribute in STATISTICS
+                    or isinstance(value, nn.Parameter)
+                    and value.is_floating_point(),
                 }
                 entries.append({**place, **_layout(value), "on_host": value.device != device})
                 first.setdefault(id(value), len(entries) - 1)
@@ -301,9 +305,11 @@ class _Describer:
     def facts(self) -> Message:
         model_class, dtype = self._names["Model"], self._role.problem.dtype
         parameters = dict(self._model.named_parameters())
+        home = model_class.__bases__[0].__module__
         file = self._names["load_weights"]() if self._captured else {}
         return {
             "captured": self._captured,
+            "home": home if self._captured and home != self._names["__name__"] else None,
             "autocast": self._captured and self._captured["autocast"],
             "seed": self._weights["seed"],
             "cast": dtype and dtype_name(dtype),

@@ -11,7 +11,7 @@ from winnow.worker.memory import array_of, dtype_name, scalar_count
 from winnow.worker.native import Message
 
 # In training mode they do not reach the output, and in eval mode they do not change.
-_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Snapshot:
             name: slot.tensor.clone()
             for name, slot in state.items()
             if not isinstance(slot.tensor, nn.Parameter)
-            and (with_statistics or not name.endswith(_STATISTICS))
+            and (with_statistics or not name.endswith(STATISTICS))
         }
 
     def changed(self) -> list[str]:
