@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from winnow import _core
 from winnow._model_state import Arguments, cuda_devices, left_as_it_was, plain_model, spare_copy
-from winnow.errors import InfrastructureError, UsageError
+from winnow.errors import InfrastructureError
 from winnow.worker.census import Census
 from winnow.worker.dispatch import plain_tensors
 from winnow.worker.memory import dtype_name
@@ -66,7 +66,7 @@ class Hotspots(list[Hotspot]):
             ["submodule", "class", "calls", "time ms", "share", "least ms", "headroom ms", "sol", "bound"]
         ]
         for row in self[:rows]:
-            name = row.name + (f" (+{len(row.names) - 1})" if len(row.names) > 1 else "")
+            name = (row.name or "(the model)") + (f" (+{len(row.names) - 1})" if len(row.names) > 1 else "")
             spent, least, headroom = (
                 f"{us / 1e3:.3f}" for us in (row.time_us, row.least_us, row.headroom_us)
             )
@@ -75,7 +75,7 @@ class Hotspots(list[Hotspot]):
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map("{:{}{}}".format, line, "<<>>>>>><", widths)).rstrip() for line in cells]
         rest = [f"and {len(self) - len(cells) + 1} more"] if len(self) >= len(cells) else []
-        return "\n".join([f"one run takes {self.total_us / 1e3:.3f} ms of {self.device}", *lines, *rest])
+        return "\n".join([f"one run: {self.total_us / 1e3:.3f} ms on {self.device}", *lines, *rest])
 
     def __repr__(self) -> str:
         return self.table()
@@ -197,8 +197,6 @@ def hotspots(model: nn.Module, /, *args: Any, **kwargs: Any) -> Hotspots:
     The model is left as it was.
     """
     model = plain_model(model)
-    if isinstance(model, torch.jit.ScriptModule):
-        raise UsageError("a TorchScript module takes no hooks: pass the module that it was made from")
     arguments: Arguments = (args, kwargs)
     gpus = cuda_devices(model, arguments)
     roofline = _roofline(gpus[0] if gpus else torch.device("cpu"))
@@ -221,11 +219,11 @@ def hotspots(model: nn.Module, /, *args: Any, **kwargs: Any) -> Hotspots:
             ],
         }
         for name, module in model.named_modules()
-        if name
+        if name or not model._modules  # A model without submodules is its own hot spot.
     ]
     rows = json.loads(
         _core.rank_hotspots(json.dumps({"modules": modules, "ceilings": roofline["measured"]}).encode())
     )
     total = statistics.median(max(run[""]) for run in runs)
-    device = f"{'kernel ' if gpus else ''}time on {roofline['name']}"
+    device = roofline["name"] + (", in kernels" if gpus else "")
     return Hotspots((Hotspot(**row, share=row["time_us"] / total) for row in rows), device, total)

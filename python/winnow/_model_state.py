@@ -19,6 +19,8 @@ def plain_model(model: object) -> nn.Module:
     """The module itself, if torch.compile has wrapped it."""
     if not isinstance(model, nn.Module):
         raise UsageError(f"the model must be a torch.nn.Module, not a {type(model).__name__}")
+    if isinstance(model, torch.jit.ScriptModule):
+        raise UsageError("a TorchScript module takes no hooks: pass the module that it was made from")
     inner: nn.Module = model._modules.get("_orig_mod") or model
     return inner
 
@@ -69,9 +71,12 @@ def left_as_it_was(model: nn.Module, devices: list[torch.device]) -> Iterator[No
     """Undoes what calls do to buffers, attributes and the random generators. No gradients are recorded."""
     # A lazy module takes its shape in its first call, and that cannot be undone by halves.
     modules = [m for m in model.modules() if not getattr(m, "has_uninitialized_params", bool)()]
+    scripted = [m for m in modules if isinstance(m, torch.jit.ScriptModule)]  # Their tables are not dicts.
+    modules = [m for m in modules if m not in scripted]
     tables: list[dict[str, Any]] = [table for module in modules for table in (vars(module), module._buffers)]
     entries = [dict(table) for table in tables]
     values = [value for table in tables for value in table.values()]
+    values += [buffer for module in scripted for buffer in module.buffers(recurse=False)]
     tensors = [(value, value.detach().clone()) for value in values if _is_plain(value)]
     containers = [(value, value.copy()) for value in values if type(value) in (list, dict)]
     try:

@@ -49,6 +49,12 @@ def shared_config():
     return types.SimpleNamespace(scale=0.5, names=("a", "b"), kind=torch.float16)
 
 
+def made_on_the_fly(gain):
+    """As transformers wraps a function that a kernel from its hub may replace."""
+    members = {"forward": lambda _, x: x * gain, "__reduce__": lambda _: (made_on_the_fly, (gain,))}
+    return type("Func", (nn.Module,), members)()
+
+
 class Mixed(nn.Module):
     def __init__(self):
         super().__init__()
@@ -59,6 +65,7 @@ class Mixed(nn.Module):
         self.phase = torch.randn(6, dtype=torch.complex64)
         self.config = shared_config()
         self.steps = [F.gelu, functools.partial(torch.clamp, min=-0.5), lambda x: x * 3, self.halve]
+        self.steps += [nn.LeakyReLU(0.3), made_on_the_fly(1.5)]
         self.lock = threading.Lock()
 
     def halve(self, x):
@@ -368,6 +375,8 @@ def hooked():
         (lambda: Host(Attention(), lambda m, x: m(x, x.to_sparse())), "layers.1", "key is a sparse tensor"),
         (lambda: Host(NeedsLock()), "layers.1", "could not be saved: lock is a lock"),
         (hooked, "layers.1", "another result.*0 has a hook"),
+        (lambda: Host(nn.Sequential(torch.jit.script(nn.Tanh()))), "layers.1", "layers.1.0 is a TorchScript"),
+        (lambda: Host(nn.Sequential(nn.LazyLinear(2))), "layers.1", "0.weight has no shape yet"),
         (lambda: print, "", "must be a torch.nn.Module"),
     ],
 )

@@ -61,6 +61,17 @@ def test_repeated_layers_are_ranked_as_one(tmp_path, device):
     assert winnow.capture(model, spots[0].name, x, out=tmp_path, name="two").exists()
 
 
+def test_a_scripted_part_counts_for_its_parent():
+    model = nn.Sequential(nn.Sequential(torch.jit.script(nn.BatchNorm1d(4))))
+    assert [spot.name for spot in winnow.hotspots(model, torch.randn(8, 4))] == ["0"]
+    assert model[0][0].num_batches_tracked == 0
+
+
+def test_a_model_without_submodules_is_its_own_hot_spot():
+    (spot,) = winnow.hotspots(Wasteful(), torch.randn(8))
+    assert (spot.name, spot.share) == ("", 1)
+
+
 def test_a_failing_model_keeps_no_hooks():
     model = Net()
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):

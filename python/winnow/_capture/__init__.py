@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from winnow._capture.folder import Folder
@@ -11,6 +12,7 @@ from winnow._capture.problem_file import problem_text
 from winnow._capture.proof import check_rebuilt
 from winnow._capture.recorder import record
 from winnow._model_state import find_submodule, plain_model
+from winnow.errors import UsageError
 
 
 def capture(model: nn.Module, name: str, /, *args: Any, out: str | os.PathLike[str], **kwargs: Any) -> Path:
@@ -22,6 +24,9 @@ def capture(model: nn.Module, name: str, /, *args: Any, out: str | os.PathLike[s
     """
     model = plain_model(model)
     module = find_submodule(model, name)
+    for inner, part in module.named_modules(prefix=name):
+        if isinstance(part, torch.jit.ScriptModule):
+            raise UsageError(f"{inner} is a TorchScript module: capture the module that it was made from")
     folder = Folder(Path(out), name or type(module).__name__)
     recording = record(model, name, module, (args, kwargs), folder.earlier_calls)
     with folder.staging() as staging:

@@ -95,6 +95,8 @@ class Blueprint:
                 raise _NotYetBuilt
             if isinstance(value, Tensor) and id(value) not in self._paths:
                 self._add_loose_tensor(value, key)
+            elif id(value) not in self._paths and not [*value.parameters(), *value.buffers()]:
+                self._add_loose_module(value, key)
             return self._paths.get(id(value))
         if not is_plain_object(value) or isinstance(value, type):
             return None
@@ -117,6 +119,24 @@ class Blueprint:
         self._paths[id(tensor)] = variable
         if tensor.is_cuda or not self._on_gpu:
             self.loose.append(variable)
+
+    def _add_loose_module(self, module: nn.Module, key: str) -> None:
+        """One that is no submodule and has no weights, such as an activation in a list."""
+        if type(module).__reduce__ is not nn.Module.__reduce__ and isinstance(
+            recipe := module.__reduce__(), tuple
+        ):
+            # Its class may have been made on the fly, and this is how its author says to get another.
+            function, arguments = (self._names.expression(part, key) for part in recipe[:2])
+            text = f"{function}(*{arguments})"
+        elif not module._modules:
+            kind = self._names.name_of(type(module), key)
+            settings = {k: v for k, v in vars(module).items() if k == "training" or k not in _BOOKKEEPING}
+            texts = {name: self._names.expression(value, f"{key}.{name}") for name, value in settings.items()}
+            text = _call("_blank", [kind, *keywords(texts)])
+        else:
+            return
+        self._paths[id(module)] = f"module_{len(self.lines)}"
+        self.lines.append(f"{self._paths[id(module)]} = {text}")
 
     def _tensor(self, tensor: Tensor, key: str) -> str:
         require_plain(tensor, key)

@@ -37,6 +37,15 @@ def _without_docstrings(text: str) -> str:
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
 
 
+def _functions_behind(value: object) -> list[FunctionType]:
+    """A function itself, or the one that a decorator has wrapped in a module."""
+    forward = type(value).forward if isinstance(value, nn.Module) else None
+    found = (
+        inspect.getclosurevars(forward).nonlocals.values() if isinstance(forward, FunctionType) else [value]
+    )
+    return [function for function in found if isinstance(function, FunctionType)]
+
+
 def _source_listing(recording: Recording) -> Iterator[str]:
     """The imported classes, and the functions beside them that they call. Of PyTorch's, forward says enough."""
     ancestors = (base for kind in recording.blueprint.classes for base in kind.__mro__)
@@ -54,13 +63,10 @@ def _source_listing(recording: Recording) -> Iterator[str]:
         yield _commented(
             f"{value.__module__}.{value.__qualname__}:\n\n{_without_docstrings(definition.text)}"
         )
-        waiting += [
-            needed
-            for needed in ([] if is_torch else definition.needs.values())
-            if isinstance(needed, FunctionType)
-            and needed.__module__ == value.__module__
-            and needed not in waiting
-        ]
+        for needed in [] if is_torch else definition.needs.values():
+            waiting += [
+                f for f in _functions_behind(needed) if f.__module__ == value.__module__ and f not in waiting
+            ]
 
 
 def _model_class(recording: Recording) -> str:

@@ -11,6 +11,8 @@ _ALIGNMENT = 16  # Elements. A kernel must meet a recorded tensor as badly align
 
 
 def require_plain(tensor: Tensor, place: str) -> None:
+    if nn.parameter.is_lazy(tensor):
+        raise Unsavable(place, "has no shape yet, since its lazy module has never run")
     if type(tensor) not in (Tensor, nn.Parameter):
         raise Unsavable(place, f"is a {type(tensor).__name__}")
     oddities = {
