@@ -3,7 +3,9 @@
 #include "agent/briefing.hpp"
 #include "agent/kernels.hpp"
 #include "base/clock.hpp"
+#include "base/errors.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "llm/members.hpp"
 
 namespace winnow::agent {
@@ -70,7 +72,9 @@ store::Run new_run(const base::Path& problem, Settings settings) {
   run.model = settings.model.model;
   run.started = base::utc_timestamp();
   if (!settings.agent.start_from.empty()) {
-    remember_kernel(run.kernels, base::read_source(settings.agent.start_from).text, 0);
+    const base::Source start = base::read_source(settings.agent.start_from);
+    if (base::trim(start.text).empty()) throw base::UsageError("--start-from: " + start.name + " is empty");
+    remember_kernel(run.kernels, start.text, 0);
   }
   set_settings(run, std::move(settings));
   return run;

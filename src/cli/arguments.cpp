@@ -60,6 +60,7 @@ Command* parse_arguments(const std::vector<std::unique_ptr<Command>>& commands,
                "winnow");
   app.set_version_flag("--version", "winnow " + std::string(base::version()));
   app.require_subcommand(1);
+  app.footer("Example:\n  winnow doctor\n  winnow eval softmax candidate.py\n  winnow help eval");
   std::vector<std::string> known;
   for (const auto& command : commands) {
     const Help help = command->help();
@@ -74,6 +75,10 @@ Command* parse_arguments(const std::vector<std::unique_ptr<Command>>& commands,
   }
 
   if (words.empty()) throw base::UsageError("name a command\n\n" + app.help());
+  if (words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   const std::string chosen = words.front();
   const auto position = std::find(known.begin(), known.end(), chosen);
   if (position == known.end() && !chosen.starts_with('-')) {

@@ -59,6 +59,10 @@ ProblemAndCandidate::Paths ProblemAndCandidate::paths(const Context& context,
   const std::string& candidate = moved_up ? problem_.word_ : candidate_;
   if (problem_.given() && candidate.empty())
     throw base::UsageError("CANDIDATE is required: a file with ModelNew");
+  for (const base::Path& shipped : judge::shipped_problems(context.installation)) {
+    if (shipped.stem() == candidate && !std::filesystem::exists(candidate))
+      throw base::UsageError(candidate + " is a problem, not a candidate: are the arguments swapped?");
+  }
   return {moved_up ? problem_.suite_.one() : problem_.path(context), candidate};
 }
 

@@ -86,9 +86,10 @@ void Proceedings::say(std::string_view stage) const {
 void Proceedings::check_statically() {
   evaluation_.findings =
       lint::static_check(shared_.workshop.installation(), candidate_, &session_->reference().problem());
-  // What really runs decides that.
-  std::erase_if(evaluation_.findings,
-                [](const lint::Finding& finding) { return finding.code == "no_custom_kernel"; });
+  // What really runs decides these.
+  std::erase_if(evaluation_.findings, [](const lint::Finding& finding) {
+    return finding.code == "no_custom_kernel" || finding.code == "no_model";
+  });
   const auto error =
       std::find_if(evaluation_.findings.begin(), evaluation_.findings.end(),
                    [](const lint::Finding& finding) { return finding.severity == lint::Severity::Error; });

@@ -23,6 +23,14 @@ bool is_put_to_use(const Node& node, const KernelNames& kernels) {
 
 }  // namespace
 
+void check_model_name(const PythonModule& candidate, Findings& findings) {
+  const Node& model = candidate.find_class("Model");
+  if (!model || find_node(candidate.root(), [](const Node& node) { return node.text == "ModelNew"; })) return;
+  findings.push_back({"no_model", Severity::Warning,
+                      "this file defines Model, as a problem does, and no ModelNew", model.line,
+                      "Rename the class to ModelNew. If this is the problem, name the candidate instead."});
+}
+
 void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings) {
   const Node& model = candidate.find_class("ModelNew");
   if (!kernels.any()) {

@@ -10,6 +10,7 @@
 namespace winnow::lint {
 
 // On the Python.
+void check_model_name(const PythonModule& candidate, Findings& findings);
 void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
 void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
 void check_cached_results(const PythonModule& candidate, Findings& findings);

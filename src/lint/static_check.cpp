@@ -84,6 +84,7 @@ Findings static_check(const base::Installation& installation, const base::Source
   Findings findings;
   note_cut(module.cut_at_line(), findings);
   const KernelNames kernels(module);
+  check_model_name(module, findings);
   check_custom_kernel(module, kernels, findings);
   check_fallbacks(module, kernels, findings);
   check_cached_results(module, findings);

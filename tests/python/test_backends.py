@@ -69,6 +69,26 @@ def twice(x, y, n, BLOCK: tl.constexpr):
 def launch(x, y, n):
     twice[lambda meta: (triton.cdiv(n, meta["BLOCK"]),)](x, y, n)
 """
+TILED_PRODUCT = """import tilelang, tilelang.language as T, torch
+@tilelang.jit(out_idx=[2])
+def make_product(n, tile=128, step=32):
+    @T.prim_func
+    def product(a: T.Tensor((n, n), "float16"), b: T.Tensor((n, n), "float16"), c: T.Tensor((n, n), "float16")):
+        with T.Kernel(n // tile, n // tile, threads=128) as (column, row):
+            left, right = T.alloc_shared((tile, step), "float16"), T.alloc_shared((step, tile), "float16")
+            total = T.alloc_fragment((tile, tile), "float32")
+            T.clear(total)
+            for k in T.Pipelined(n // step, num_stages=3):
+                T.copy(a[row * tile, k * step], left)
+                T.copy(b[k * step, column * tile], right)
+                T.gemm(left, right, total)
+            T.copy(total, c[row * tile, column * tile])
+    return product
+product = make_product(512)
+class ModelNew(torch.nn.Module):
+    def forward(self, a, b):
+        return product(a, b)
+"""
 
 # The module that each needs, and its source.
 CANDIDATES = {
@@ -130,6 +150,14 @@ def test_autotuning_is_over_before_timing_starts(judged):
     # The share is that of a call on the timed sizes which precedes all timed calls. Had the tuner run in it,
     # PyTorch's kernel that clears the cache would be among its activities.
     assert result["kernel_share"] == 1
+
+
+@pytest.mark.gpu
+def test_a_pipelined_product_that_allocates_its_own_output(judged):
+    require("tilelang")
+    problem = Problem("a, b", "torch.randn(512, 512), torch.randn(512, 512)", "a @ b")
+    result = judged(problem.source, TILED_PRODUCT, "--precision", "fp16", *FEW_DRAWS, device="cuda").json
+    assert (result["verdict"], result["kernel_share"]) == ("correct", 1), result["findings"]
 
 
 # Each compiles its prompt's example for a GPU that need not be there, and leaves the result in `made`.

@@ -33,6 +33,12 @@ def test_a_kernel_from_elsewhere_is_shown_and_ported_by_edits(cli, tmp_path):
     assert progress.startswith("winnow: warning: kernels for --backend tilelang cannot run here")
 
 
+def test_an_empty_file_is_nothing_to_start_from(cli, tmp_path):
+    (tmp_path / "k.py").write_text("\n")
+    done = cli("run", "softmax", "--model", "replay:script.json", "--start-from", "k.py")
+    assert done.status == 2 and "k.py is empty" in done.err
+
+
 def test_the_model_hears_what_the_problem_declares_and_the_judge_finds_its_data(cli, tmp_path):
     (tmp_path / "captured").mkdir()
     (tmp_path / "captured" / "width.txt").write_text("24")

@@ -48,6 +48,18 @@ def test_swapped_arguments_are_named_even_if_the_candidate_repeats_its_problem(j
     assert "arguments swapped" in done.json["findings"][0]["message"]
 
 
+def test_and_where_the_problem_is_a_shipped_one(cli, tmp_path):
+    (tmp_path / "c.py").write_text(BLEND.candidate())
+    done = cli("eval", "c.py", "softmax")
+    assert done.status == 2 and "arguments swapped" in done.err
+
+
+@pytest.mark.parametrize(("ending", "warned"), [("", True), ("ModelNew = Model", False)])
+def test_the_static_check_names_a_class_that_was_not_renamed(cli, tmp_path, ending, warned):
+    (tmp_path / "c.py").write_text(BLEND.source + ending)
+    assert ("no_model" in cli("check", "c.py", "--problem", "softmax", "--json").codes("warning")) == warned
+
+
 def test_nor_does_it_count_when_the_problem_is_imported_as_a_module(cli, tmp_path):
     (tmp_path / "suite").mkdir()
     (tmp_path / "suite" / "blend.py").write_text(WITH_NAMES)

@@ -11,6 +11,7 @@ def entries(text, heading):
 def test_every_command_explains_itself_and_its_example_uses_real_options(cli):
     commands = dict(entry.split(None, 1) for entry in entries(cli("--help").out, "Subcommands"))
     assert {"eval", "run", "doctor"} <= set(commands)
+    assert cli("help", "eval").out == cli("eval", "--help").out
     for name, summary in commands.items():
         done = cli(name, "--help")
         assert (done.status, done.out.splitlines()[0]) == (0, summary)
