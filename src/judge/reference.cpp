@@ -1,12 +1,12 @@
 #include "judge/reference.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "device/lock.hpp"
+#include "judge/user_environment.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -18,18 +18,6 @@ constexpr std::size_t kExpectationsKept = 512;
 constexpr int kShareOfMemory = 5;  // Cached draws may fill a fifth of the device.
 // In float64, inputs and outputs with their copies take about this many times the inputs' own size.
 constexpr int kFloat64Growth = 16;
-
-Json own_environment() {
-  Json variables = Json::object();
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals > 0 && equals != std::string_view::npos && !text.starts_with("PATH=")) {
-      variables[std::string(text.substr(0, equals))] = text.substr(equals + 1);
-    }
-  }
-  return variables;
-}
 
 // Whose code the reference worker was in, if it dies during this request.
 Fault::Stage stage_of(const Json& request) {
@@ -98,7 +86,7 @@ void Reference::start() {
   team_.emplace(workshop_.parent(), device_);
   attached_.clear();
   const auto request_for = [](std::size_t) {
-    return Json{{"role", "reference"}, {"environment", own_environment()}};
+    return Json{{"role", "reference"}, {"environment", user_environment()}};
   };
   auto reply =
       answer_or_fault(team_->start(request_for, base::Deadline::after(patience_)), Fault::Stage::Worker);

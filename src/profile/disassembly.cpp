@@ -80,7 +80,7 @@ Disassembly disassemble(judge::Judge& judge, const base::Source& problem, const 
   const auto failed = judge::failure_of([&] {
     const auto session = judge.sessions().open(problem, options);
     const device::Specs& device = session->reference().device();
-    const auto plan = session->plan(options, true);
+    const auto plan = session->plan(options);
     judge::Examination examination(judge.workshop(), *session, *plan, candidate, options);
     if (auto call =
             judge::failure_of([&] { examination.probe(judge::ProbeKind::Once, plan->timed.front()); })) {

@@ -112,7 +112,8 @@ Profile profile_candidate(judge::Judge& judge, const base::Source& problem, cons
   const auto failed = judge::failure_of([&] {
     const auto session = judge.sessions().open(problem, options);
     const auto plan = session->plan(options, evaluation.mode == "train");
-    const Visit visit{workshop, *session, *plan, candidate, options, seen};
+    const Visit visit{workshop,  *session, plan->timed_on(evaluation.timing->inputs),
+                      candidate, options,  seen};
     seen.device.gpu ? visit.run_under_ncu() : visit.count_threads();
   });
   if (failed) seen.why_no_counters = base::shorten(failed->finding.message, 400);

@@ -2,6 +2,8 @@
 
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -47,21 +49,42 @@ def answer(role: Any, request: Message) -> Message:
     _set_environment(device, request["port"], request["shared_gpu"])
     torch.set_num_threads(max(1, torch.get_num_threads() // place.size))
     try:
-        store = dist.TCPStore(
-            _HOST, request["port"], place.size, place.rank == 0, _PATIENCE, master_listen_fd=place.listener
-        )
-        dist.init_process_group(
-            "gloo" if device.type == "cpu" else "nccl",
-            timeout=_PATIENCE,
-            world_size=place.size,
-            rank=place.rank,
-            store=store,
-            device_id=device if device.type == "cuda" else None,
-        )
-        place.control = dist.new_group(backend="gloo", timeout=_PATIENCE)
+        with _silence():
+            _form_groups(device, request["port"])
     except RuntimeError as error:
         raise native.DeviceError(f"the ranks cannot form a process group: {error}") from error
     return {}
+
+
+def _form_groups(device: torch.device, port: int) -> None:
+    store = dist.TCPStore(
+        _HOST, port, place.size, place.rank == 0, _PATIENCE, master_listen_fd=place.listener
+    )
+    dist.init_process_group(
+        "gloo" if device.type == "cpu" else "nccl",
+        timeout=_PATIENCE,
+        world_size=place.size,
+        rank=place.rank,
+        store=store,
+        device_id=device if device.type == "cuda" else None,
+    )
+    place.control = dist.new_group(backend="gloo", timeout=_PATIENCE)
+    meet()  # The store's server thread has then seen every rank arrive.
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """PyTorch's native code remarks on each connection, which would pass for the candidate's output."""
+    kept = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with open(os.devnull, "wb") as nowhere:
+        for descriptor in kept:
+            os.dup2(nowhere.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        for descriptor, copy in kept.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
 
 
 def _set_environment(device: torch.device, port: int, shared_gpu: bool) -> None:
