@@ -152,6 +152,12 @@ def _time_on_cpu(model: nn.Module, run: Callable[[], object]) -> Times:
     return times
 
 
+def _kernel_us(event: Any) -> float:
+    """A range of ours may appear among the kernels, too."""
+    own = sum(kernel.duration for kernel in event.kernels if not kernel.name.startswith(_TAG))
+    return float(own + sum(map(_kernel_us, event.cpu_children)))
+
+
 def _time_on_gpu(model: nn.Module, run: Callable[[], object]) -> Times:
     """The time of each module's kernels. The gaps between them would mostly be those of the hooks."""
     ranges: list[Any] = []
@@ -166,7 +172,7 @@ def _time_on_gpu(model: nn.Module, run: Callable[[], object]) -> Times:
     times = defaultdict(list)
     for event in sorted(profiler.events() or [], key=lambda event: event.time_range.end):
         if event.name.startswith(_TAG) and event.device_type == torch.autograd.DeviceType.CPU:
-            times[event.name.removeprefix(_TAG)].append(float(event.device_time_total))
+            times[event.name.removeprefix(_TAG)].append(_kernel_us(event))
     if not any(times[""]):
         raise InfrastructureError(
             "PyTorch's profiler saw no kernels. Is another profiler running, or CUPTI missing?"
@@ -224,6 +230,7 @@ def hotspots(model: nn.Module, /, *args: Any, **kwargs: Any) -> Hotspots:
     rows = json.loads(
         _core.rank_hotspots(json.dumps({"modules": modules, "ceilings": roofline["measured"]}).encode())
     )
-    total = statistics.median(max(run[""]) for run in runs)
+    # A sum of medians may exceed the median of the sums.
+    total = max([statistics.median(max(run[""]) for run in runs), *(row["time_us"] for row in rows)])
     device = roofline["name"] + (", in kernels" if gpus else "")
     return Hotspots((Hotspot(**row, share=row["time_us"] / total) for row in rows), device, total)

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -203,11 +204,13 @@ def test_it_compiles_without_a_break(awkward, place):
     ]
     wanted = [*map(model, batches)]
     awkward.swap(model, "")
-    fast = compiled(model)
+    fast, known = compiled(model), Counter(awkward.fallbacks())
     for batch, result, calls in zip(
         batches, wanted, (1, 0, 1), strict=True
     ):  # The size turns symbolic on the way.
         assert_kernel_runs(awkward, lambda: fast(batch), result, calls)  # noqa: B023
+    (reason,) = Counter(awkward.fallbacks()) - known
+    assert reason.startswith("the arguments are not")
     graph = torch.export.export(model, (batches[0],)).graph
     assert f"torch.ops.{awkward.__name__}.forward" in str(graph)
 

@@ -71,10 +71,13 @@ def _vary(data: list[torch.Tensor], discrete: list[torch.Tensor]) -> None:
         return tensor[tuple(slice(1 if stride == 0 else None) for stride in tensor.stride())]
 
     for tensor in map(without_repeats, data):
-        old = (torch.view_as_real(tensor) if tensor.is_complex() else tensor).double()
-        usual = old.abs() < 1e4 * old[old != 0].abs().nanmedian()  # Not infinities, or a mask's -1e9.
-        new = (old * torch.empty_like(old).uniform_(0.6, 1.4)).clamp(old[usual].min(), old[usual].max())
-        if old.shape[-1] > 3 and (old.diff() >= 0).all():
+        old = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+        old = old if old.dtype == torch.float64 else old.float()
+        sizes = old.flatten()[:: old.numel() // 65536 | 1].abs().unique()
+        limit = 1e4 * sizes[sizes > 0].nanmedian().nan_to_num(torch.inf)
+        usual = old.abs() < limit  # Not infinities, or a mask's -1e9.
+        new = torch.empty_like(old).uniform_(0.6, 1.4).mul_(old).clamp_(*old.where(usual, 0).aminmax())
+        if old.shape[-1] > 3 and (old[..., 1:] >= old[..., :-1]).all():
             new = new.sort().values
         if (old >= 0).all() and ((old.sum(-1) - 1).abs() < 0.01).all():
             new /= new.sum(-1, keepdim=True)

@@ -5,6 +5,7 @@ import functools
 import json
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class Package:
         self.verdict: dict[str, Any] = json.loads((folder / "verdict.json").read_bytes())
         self.dispatcher = Dispatcher(self.contract)
         self.kernel: Kernel | None = None
+        self.fallbacks: Counter[str] = Counter()
         self.operator = Operator(self.contract, self._run_in_operator)
         self._classes: dict[str, Any] = {}
         self._swapped: dict[type, type] = {}
@@ -85,12 +87,19 @@ class Package:
         """For a subclass that calls the kernel where it can, and else the module's or the problem's forward."""
         convention = Convention(original, self.contract, as_problem=problem is not None)
 
+        def count_fallback(reason: str) -> None:
+            self.fallbacks[reason] += 1
+
+        # torch.compile then calls it as it traces. Its decorator for that would import all of Dynamo.
+        vars(count_fallback)["_dynamo_marked_constant"] = True
+
         def choose(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return module._kernel_misfit or self.dispatcher.choose(module, convention, args, kwargs)
 
         def forward(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             choice = choose(module, args, kwargs)
             if isinstance(choice, str):
+                count_fallback(choice)
                 if problem is not None and convention.is_positional(args, kwargs):
                     return problem(module, *args)
                 return original(module, *args, **kwargs)
