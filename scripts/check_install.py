@@ -97,9 +97,13 @@ def check_main_job(trial: Trial) -> None:
     require("Write C++ for the CPU" in pages, "the report does not show the run's prompt")
     print(f"  run: {run['outcome']}, and its report is written")
 
-    trial.winnow("audit", "softmax", "--device", "cpu", "--fit-mb", "8")
+    first_kernel = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "install.md").read_text(), re.S)[0]
+    (trial.folder / "kernel.py").write_text(first_kernel)
+    result = trial.winnow("eval", "swiglu", "kernel.py", "--set", "batch_size=16", *quick)
+    print(f"  the manual's first kernel, on a shipped problem: {result['verdict']}")
+
     trial.run(trial.python, "-c", USE_OPERATORS)
-    print("  a shipped problem loads, and the operators share PyTorch's threads")
+    print("  the operators share PyTorch's threads")
 
 
 def check(way: str, lender: str) -> None:
