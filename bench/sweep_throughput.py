@@ -24,7 +24,7 @@ from harness import WINNOW, problem_source
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 REPLY_SECONDS = 2
-SIDE = 3072
+SIDE = 4096  # As in the first problem of KernelBench.
 PRODUCT = r'''
 import torch
 from torch.utils.cpp_extension import load_inline

@@ -88,6 +88,9 @@ class Turn {
 
   bool is_use() const { return seat_.has_value(); }
   bool offer_to_give_way() { return seat_ && turns_.offer_to_give_way(*seat_); }
+  void withdraw_offer() {
+    if (seat_) turns_.withdraw_offer(*seat_);
+  }
 
  private:
   Turns& turns_;
@@ -118,6 +121,7 @@ class DeviceLock::Hold {
     if (!turn_.is_use() || watch_.seconds() < kLongUseSeconds) return false;
     return turn_.offer_to_give_way() || !LockFile(stem_ + ".gate").try_take();
   }
+  void stay() { turn_.withdraw_offer(); }
 
  private:
   base::Stopwatch watch_;
@@ -138,17 +142,15 @@ DeviceLock::~DeviceLock() {
 }
 
 bool DeviceLock::give_way(const std::function<void()>& stop) {
-  if (holds_.size() != 1 || !holds_[0]->is_in_the_way()) return false;
-  if (gpu_.empty()) {
-    stop();
-  } else {
-    // A kernel runs on when its process is stopped. Stopping it again and again would only prolong that.
-    const GpuMonitor monitor(gpu_);
-    const std::optional<int> busy = monitor.busy_percent();
-    if (!busy || (kept_gpu_busy_ && *busy > 0)) return false;
-    stop();
-    kept_gpu_busy_ = !monitor.falls_idle();
-    if (kept_gpu_busy_) return true;
+  if (holds_.size() != 1) return false;
+  // A kernel runs on when its process is stopped. Stopping it again and again would only prolong that.
+  if (kept_gpu_busy_ && GpuMonitor(gpu_).busy_percent() != 0) return false;
+  if (!holds_[0]->is_in_the_way()) return false;
+  stop();
+  kept_gpu_busy_ = !gpu_.empty() && !GpuMonitor(gpu_).falls_idle();
+  if (kept_gpu_busy_) {
+    holds_[0]->stay();
+    return true;
   }
   holds_[0].reset();
   holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);

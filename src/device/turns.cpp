@@ -17,11 +17,12 @@ void Turns::wait(std::unique_lock<std::mutex>& lock, double seconds) {
 }
 
 // A kernel that hangs keeps the measurements waiting whatever the others do, so they may as well go on. That
-// holds only for those who were there at closing time, or else a stream of such kernels would never end.
+// holds only for those who were there at closing time, or else a stream of such kernels would never end. Nor
+// does it hold for one that is about to give way: those who have just done so would come straight back.
 bool Turns::admits_users() const {
+  const auto stays = [](const User& user) { return user.before_closing && !user.can_give_way; };
   return !closed_ ||
-         (closed_for_.seconds() > patience_.drain &&
-          std::any_of(users_.begin(), users_.end(), [](const User& user) { return user.before_closing; }));
+         (closed_for_.seconds() > patience_.drain && std::any_of(users_.begin(), users_.end(), stays));
 }
 
 bool Turns::is_silent() const { return waiting_users_ == 0 && silent_from_.passed(); }
@@ -59,6 +60,11 @@ bool Turns::offer_to_give_way(Seat seat) {
     return false;
   close();
   return true;
+}
+
+void Turns::withdraw_offer(Seat seat) {
+  const std::lock_guard lock(mutex_);
+  seat->can_give_way = false;
 }
 
 // For the first in the queue.

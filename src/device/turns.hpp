@@ -40,6 +40,8 @@ class Turns {
   // From now on this user counts as one that could be stopped. True if only such users keep a measurement
   // waiting.
   bool offer_to_give_way(Seat seat);
+  // It could not be stopped after all.
+  void withdraw_offer(Seat seat);
 
   void begin_measurement();
   void end_measurement() noexcept;

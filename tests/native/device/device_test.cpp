@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <future>
 #include <numeric>
 
@@ -71,6 +72,23 @@ TEST(DeviceLock, AMeasurementIsAlone) {
   EXPECT_TRUE(is_granted_beside(Use, Use));
   EXPECT_FALSE(is_granted_beside(Use, Measure));
   EXPECT_FALSE(is_granted_beside(Measure, Use));
+  unsetenv("WINNOW_LOCK_DIR");
+}
+
+TEST(DeviceLock, ALongUseIsStoppedForAMeasurement) {
+  const base::TempDir folder("locks");
+  setenv("WINNOW_LOCK_DIR", folder.path().c_str(), 1);
+  std::atomic<bool> stopped = false;
+  const auto stop = [&] { stopped = true; };
+  DeviceLock use({}, DeviceLock::Purpose::Use);
+  EXPECT_FALSE(use.give_way(stop));
+  auto found_it_stopped = std::async(std::launch::async, [&] {
+    const DeviceLock alone({}, DeviceLock::Purpose::Measure);
+    return stopped.load();
+  });
+  while (!use.give_way(stop)) base::sleep_for(0.01);
+  EXPECT_TRUE(found_it_stopped.get());
+  EXPECT_FALSE(use.give_way(stop));
   unsetenv("WINNOW_LOCK_DIR");
 }
 

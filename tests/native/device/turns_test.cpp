@@ -73,6 +73,7 @@ TEST(Turns, AUserThatHangsKeepsOutNoOtherButIsNotFollowedByAnother) {
   const auto first = turns.begin_use();
   auto measurement = measure_later(turns);
   EXPECT_TRUE(comes_true([&] { return turns.offer_to_give_way(first); }));  // That closes the phase.
+  turns.withdraw_offer(first);
   const auto second = turns.begin_use();
   turns.end_use(first);
   EXPECT_FALSE(admits_a_user(turns));
@@ -91,6 +92,20 @@ TEST(Turns, AUserGivesWayOnlyIfThatLetsAMeasurementBegin) {
   turns.end_use(other);
   EXPECT_TRUE(comes_true([&] { return turns.offer_to_give_way(slow); }));
   turns.end_use(slow);
+  measurement.get();
+}
+
+TEST(Turns, AUserThatGaveWayStaysOutWhileAnotherIsAboutTo) {
+  Turns turns({.silence = 0.001, .open = kNever, .drain = 0});
+  const auto first = turns.begin_use();
+  const auto second = turns.begin_use();
+  auto measurement = measure_later(turns);
+  turns.offer_to_give_way(second);
+  EXPECT_TRUE(comes_true([&] { return turns.offer_to_give_way(first); }));
+  turns.end_use(first);
+  EXPECT_FALSE(admits_a_user(turns));
+  EXPECT_TRUE(turns.offer_to_give_way(second));
+  turns.end_use(second);
   measurement.get();
 }
 
