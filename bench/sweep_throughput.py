@@ -166,6 +166,7 @@ def per_hour(job, count, at_once):
 
 def open_context(index):
     """All that a process must do to use a GPU at all."""
+    os.environ.setdefault("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "2")  # As in winnow's workers.
     cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     return cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), index)
 
@@ -202,7 +203,7 @@ def builds_per_hour(options, folder):
 
 
 def alone(options, folder):
-    sizes = [] if options.device == "cpu" else [1, 8]
+    sizes = [] if options.device == "cpu" else [3]
     # The contexts come first: a process that has started CUDA cannot fork.
     contexts = {f"{at_once} at once": contexts_per_hour(options, at_once) for at_once in sizes}
     return {"contexts_per_hour": contexts, "builds_per_hour": builds_per_hour(options, folder)}
@@ -220,10 +221,11 @@ def batch(options, folder):
     rejected = ["incorrect", "build_error", "crashed"]
     cycle = ["timeout", *(["correct", *rejected, *rejected] * 4), *rejected]
     expected = [cycle[i % len(cycle)] for i in range(options.count)]
-    pairs = [
-        (problem(options), kernel(options, i % 3, kinds[verdict]) + f"# {i}\n")
-        for i, verdict in enumerate(expected)
-    ]
+    bodies = [kinds[verdict] for verdict in expected]
+    if options.device != "cpu":  # Every fourth that hangs does so in a kernel.
+        for i in range(2 * len(cycle), options.count, 4 * len(cycle)):
+            bodies[i] = "torch.cuda._sleep(1 << 50); return {call}"
+    pairs = [(problem(options), kernel(options, i % 3, body) + f"# {i}\n") for i, body in enumerate(bodies)]
     start = time.monotonic()
     with (
         Load(options.device, os.getpid()) as load,

@@ -13,17 +13,25 @@ struct Judge::State {
 
   Evaluation conduct(void (Proceedings::*steps)(), const base::Source& problem, const base::Source& candidate,
                      const Options& options, const Progress& progress) {
+    using Company = device::Places::Company;
     validate(options);
     const base::Stopwatch watch;
-    Evaluation evaluation{.verdict = Verdict::Correct};
-    Proceedings proceedings({workshop, sessions, runners}, problem, candidate, options, progress, evaluation);
-    if (const auto failed = failure_of([&] { (proceedings.*steps)(); })) {
-      evaluation.verdict = failed->verdict;
-      evaluation.findings.insert(evaluation.findings.begin(), failed->finding);
-      evaluation.timing.reset();
-      evaluation.sol.reset();
+    Evaluation evaluation;
+    // Memory that other candidates have taken must not count against this one.
+    for (const Company company : {Company::Any, Company::None}) {
+      evaluation = {.verdict = Verdict::Correct};
+      Proceedings proceedings({workshop, sessions, runners, company}, problem, candidate, options, progress,
+                              evaluation);
+      const auto failed = failure_of([&] { (proceedings.*steps)(); });
+      if (failed) {
+        evaluation.verdict = failed->verdict;
+        evaluation.findings.insert(evaluation.findings.begin(), failed->finding);
+        evaluation.timing.reset();
+        evaluation.sol.reset();
+      }
+      proceedings.close();
+      if (!failed || failed->finding.code != "out_of_memory" || !proceedings.had_company()) break;
     }
-    proceedings.close();
     evaluation.seconds = watch.seconds();
     return evaluation;
   }

@@ -27,6 +27,16 @@ void distrusting_answers(const Stage& stage) {
   }
 }
 
+// A guess: the exchange, which a rehearsal doubles, as much again for what a call makes, and two instances of
+// the model with their snapshots.
+std::uint64_t candidate_bytes(const Plan& plan) {
+  std::uint64_t bytes = 0;
+  for (const Expectation& draw : plan.own)
+    bytes = std::max(bytes, 3 * draw.exchange_bytes + 4 * plan.inventories[0].bytes);
+  for (const Plan& other : plan.other_shapes) bytes = std::max(bytes, candidate_bytes(other));
+  return bytes;
+}
+
 }  // namespace
 
 void Proceedings::build() {
@@ -135,6 +145,13 @@ std::unique_ptr<Runner> Proceedings::new_runner(const Options& options) {
   return std::make_unique<Runner>(workshop, workshop.parent(), device, workshop.policy(device, options));
 }
 
+void Proceedings::wait_for_place(const device::Specs& device) {
+  session_.reset();  // A problem that nobody holds may be dropped, to make room for those that are at work.
+  place_.emplace(shared_.runners.places(device), shared_.company);
+  session_ = shared_.sessions.open(problem_, options_);
+  evaluation_.seed = session_->seed(options_);
+}
+
 void Proceedings::start_candidate() {
   // Few problems have files, so the worker starts while a new problem is still loading.
   std::unique_ptr<Runner> runner;
@@ -160,7 +177,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   check_statically();
   remark_on_ranks();
   evaluation_.environment.torch = shared_.workshop.parent()->facts().at("torch");
-  place_.emplace(shared_.runners);
+  wait_for_place(device);
 
   std::atomic<bool> candidate_failed = false;
   auto planning = std::async(std::launch::async, [&, token = base::current_stop_token()] {
@@ -173,6 +190,7 @@ std::shared_ptr<const Plan> Proceedings::load() {
   candidate_failed = failed.has_value();
   auto plan = planning.get();  // A broken problem comes first: it may be why the candidate failed.
   if (failed) throw Failure(*failed);
+  place_->reserve(candidate_bytes(*plan));
   station_->runner().extend_timeout(options_.timeout_scale * plan->reference_seconds());
   return plan;
 }

@@ -12,6 +12,7 @@ class Proceedings {
     Workshop& workshop;
     Sessions& sessions;
     RunnerPool& runners;
+    device::Places::Company company = device::Places::Company::Any;
   };
 
   Proceedings(Shared shared, const base::Source& problem, const base::Source& candidate,
@@ -30,6 +31,8 @@ class Proceedings {
   void evaluate();
   // Also after a failure.
   void close();
+  // Whether other candidates have had memory of the device meanwhile.
+  bool had_company() const { return place_ && place_->had_company(); }
 
  private:
   void say(std::string_view stage) const;
@@ -37,6 +40,7 @@ class Proceedings {
   void check_sandbox();
   void remark_on_ranks();
   std::unique_ptr<Runner> new_runner(const Options& options);
+  void wait_for_place(const device::Specs& device);
   void start_candidate();
   // The reference's work goes on while the candidate builds.
   std::shared_ptr<const Plan> load();
@@ -51,7 +55,7 @@ class Proceedings {
   Evaluation& evaluation_;
 
   bool timed_ = true;
-  std::optional<RunnerPool::Place> place_;
+  std::optional<device::Places::Place> place_;
   std::shared_ptr<Session> session_;
   std::shared_ptr<const Plan> eval_plan_;
   std::optional<Station> station_;

@@ -6,18 +6,31 @@
 #include "base/parallel.hpp"
 
 namespace winnow::judge {
+namespace {
+
+// The driver makes one context at a time. Asked for many, it finishes them all late, the compilers wait for
+// that, and so does every running candidate that allocates memory or loads a kernel.
+constexpr int kContextsAtOnce = 3;
 
 // Twice the cores keeps the compilers busy while others are checked. Each costs a CUDA context.
-RunnerPool::RunnerPool(Workshop& workshop)
-    : workshop_(workshop), places_(std::min(2 * base::usable_cores(), 24)) {}
+int most_candidates() { return std::min(2 * base::usable_cores(), 24); }
+
+}  // namespace
+
+// The rest of the memory is for the references, their draws and the opponents.
+RunnerPool::Limits::Limits(const device::Specs& device)
+    : candidates(most_candidates(), device.memory_bytes / 3),
+      starting(device.id.is_cuda() ? kContextsAtOnce : most_candidates()) {}
 
 RunnerPool::~RunnerPool() { closing_.request_stop(); }
 
-RunnerPool::Place::Place(RunnerPool& pool) : pool_(pool) {
-  while (!pool_.places_.try_acquire()) base::sleep_for(0.005);
+RunnerPool::Limits& RunnerPool::limits(const device::Specs& device) {
+  const std::lock_guard lock(mutex_);
+  return limits_.try_emplace(device.id.name(), device).first->second;
 }
 
 std::unique_ptr<Runner> RunnerPool::start(const device::Specs& device, const Options& options) {
+  const device::Places::Place turn(limits(device).starting);
   return std::make_unique<Runner>(workshop_, workshop_.parent(), device, workshop_.policy(device, options));
 }
 

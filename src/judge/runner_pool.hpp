@@ -2,8 +2,8 @@
 
 #include <future>
 #include <map>
-#include <semaphore>
 
+#include "device/places.hpp"
 #include "judge/runner.hpp"
 
 namespace winnow::judge {
@@ -11,33 +11,32 @@ namespace winnow::judge {
 // Hands out new runners, and limits how many candidates are alive at once. Safe from many threads.
 class RunnerPool {
  public:
-  explicit RunnerPool(Workshop& workshop);
+  explicit RunnerPool(Workshop& workshop) : workshop_(workshop) {}
   ~RunnerPool();
 
-  // One of the limited places. Waiting for it throws Cancelled.
-  class Place {
-   public:
-    explicit Place(RunnerPool& pool);
-    Place(const Place&) = delete;
-    ~Place() { pool_.places_.release(); }
-
-   private:
-    RunnerPool& pool_;
-  };
+  // For the candidates on that device.
+  device::Places& places(const device::Specs& device) { return limits(device).candidates; }
 
   // Throws Failure.
   std::unique_ptr<Runner> take(const device::Specs& device, const Options& options);
-  // Starts the next one in the background, which hides the half second that a CUDA context takes.
+  // Starts the next one in the background, which hides the time that a CUDA context takes.
   void prepare_spare(const device::Specs& device, const Options& options);
 
  private:
+  struct Limits {
+    explicit Limits(const device::Specs& device);
+    device::Places candidates;
+    device::Places starting;
+  };
+
+  Limits& limits(const device::Specs& device);
   std::unique_ptr<Runner> start(const device::Specs& device, const Options& options);
 
   Workshop& workshop_;
-  std::counting_semaphore<> places_;
   std::stop_source closing_;
   std::mutex mutex_;
-  std::map<std::string, std::future<std::unique_ptr<Runner>>> spares_;  // By device.
+  std::map<std::string, Limits> limits_;  // These two are by device.
+  std::map<std::string, std::future<std::unique_ptr<Runner>>> spares_;
 };
 
 }  // namespace winnow::judge

@@ -80,11 +80,20 @@ class CellObserver final : public agent::Observer {
 
 std::vector<Task> survey(const Plan& plan, const store::Store* store) {
   std::vector<Task> tasks;
-  std::vector<store::Run> fresh(plan.contestants.size());  // For the problem at hand.
+  // Checking settings renders all the prompts, and most cells share theirs.
+  std::map<std::string, Json> checked;
+  std::string source;  // These two are for the problem at hand.
+  std::vector<const Json*> wanted(plan.contestants.size());
   for (const Cell& cell : plan.cells()) {
     base::throw_if_cancelled();
-    store::Run& wanted = fresh[cell.contestant];
-    if (cell.repeat == 1) wanted = agent::new_run(plan.problems[cell.problem].path, plan.settings_of(cell));
+    if (cell.repeat == 1) {
+      const base::Path& problem = plan.problems[cell.problem].path;
+      if (cell.contestant == 0) source = base::read_source(problem).text;
+      const agent::Settings settings = plan.settings_of(cell);
+      const auto [known, is_new] = checked.try_emplace(base::dump_json(agent::to_json(settings)));
+      if (is_new) known->second = comparable_settings(agent::new_run(problem, settings).settings);
+      wanted[cell.contestant] = &known->second;
+    }
     Task& task = tasks.emplace_back(Task{cell});
     const auto run = store != nullptr ? store->find_cell(plan.name, plan.key_of(cell)) : std::nullopt;
     if (!run) continue;
@@ -93,8 +102,8 @@ std::vector<Task> survey(const Plan& plan, const store::Store* store) {
     if (!run->finished) continue;
     task.standing = run->settings.contains(kRecordedSection) ? Standing::Done : Standing::Judged;
     task.outcome = run->outcome;
-    task.outdated = run->problem_source != wanted.problem_source ||
-                    comparable_settings(run->settings) != comparable_settings(wanted.settings);
+    task.outdated =
+        run->problem_source != source || comparable_settings(run->settings) != *wanted[cell.contestant];
   }
   return tasks;
 }

@@ -42,6 +42,11 @@ std::vector<std::string> parent_environment(const base::Installation& installati
   // GNU OpenMP's default is to spin for milliseconds. Where two of its threads meet on one core, as they can
   // when a worker is resumed, every parallel region would take that long.
   environment.push_back("GOMP_SPINCOUNT=" + base::environment_variable("GOMP_SPINCOUNT").value_or("5000"));
+  // The driver makes and removes contexts one at a time, and its eight queues for copies are a quarter of
+  // that work. Two still let an upload overlap a download. The queues for kernels stay as a program would
+  // find them.
+  environment.push_back("CUDA_DEVICE_MAX_COPY_CONNECTIONS=" +
+                        base::environment_variable("CUDA_DEVICE_MAX_COPY_CONNECTIONS").value_or("2"));
   // Or else torch.cuda.is_available() starts CUDA, which then fails in every child.
   environment.emplace_back("PYTORCH_NVML_BASED_CUDA_CHECK=1");
   for (std::string& entry : sandbox::scrubbed_environment()) {

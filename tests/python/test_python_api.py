@@ -132,6 +132,27 @@ def test_a_candidate_that_hangs_does_not_hold_up_a_measurement(judge):
     assert hanging.cancel()
 
 
+def test_candidates_that_give_way_still_time_out(judge):
+    hanging = [judge.submit(BLEND.source, BLEND.candidate("any(iter(int, 1))"), timeout=2) for _ in range(2)]
+    assert judge.evaluate(BLEND.source, RIGHT, deadline=600, **ANY_CODE).correct
+    assert [call.result(600).verdict for call in hanging] == ["timeout"] * 2
+
+
+def test_memory_that_others_hold_does_not_count_against_a_candidate(judge, tmp_path):
+    crowded = tmp_path / "crowded"
+    crowded.touch()
+    needy = f"import os\nif os.path.exists({str(crowded)!r}):\n    raise MemoryError\n" + WRONG
+    assert judge.evaluate(BLEND.source, needy, allow_read=[tmp_path]).findings[0].code == "out_of_memory"
+
+    other = judge.submit(BLEND.source, HANGING, timeout=3600)
+    time.sleep(1)
+    call = judge.submit(BLEND.source, needy, allow_read=[tmp_path])
+    time.sleep(2)
+    crowded.unlink()
+    other.cancel()
+    assert call.result(600).findings[0].code == "wrong_output"
+
+
 def test_a_batch_is_spread_over_the_devices(monkeypatch):
     together = threading.Barrier(6)
 

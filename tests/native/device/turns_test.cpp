@@ -7,38 +7,15 @@
 #include <random>
 #include <thread>
 
-#include "base/cancel.hpp"
-#include "base/errors.hpp"
+#include "waiting.hpp"
 
 namespace winnow::device {
 namespace {
 
 constexpr double kNever = 1e6;
 
-// Whether it ends without waiting.
-template <typename Step>
-bool goes_at_once(const Step& step) {
-  std::stop_source stop;
-  stop.request_stop();
-  const base::CancelScope scope(stop.get_token());
-  try {
-    step();
-    return true;
-  } catch (const base::Cancelled&) {
-    return false;
-  }
-}
-
 bool admits_a_user(Turns& turns) {
   return goes_at_once([&] { turns.end_use(turns.begin_use()); });
-}
-
-template <typename Condition>
-bool comes_true(const Condition& condition) {
-  for (const auto patience = base::Deadline::after(30); !patience.passed(); base::sleep_for(0.001)) {
-    if (condition()) return true;
-  }
-  return false;
 }
 
 std::future<void> measure_later(Turns& turns) {

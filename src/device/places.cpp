@@ -1,0 +1,73 @@
+#include "device/places.hpp"
+
+#include <algorithm>
+
+#include "base/cancel.hpp"
+#include "base/errors.hpp"
+
+namespace winnow::device {
+namespace {
+
+constexpr base::Seconds kLookForCancellation{0.05};
+
+}  // namespace
+
+Places::Place::Place(Places& places, Company company) : places_(places) {
+  std::unique_lock lock(places_.mutex_);
+  job_ = places_.jobs_.insert(places_.jobs_.end(), {.alone = company == Company::None});
+  while (!may_enter()) {
+    if (base::cancelled()) {
+      leave();
+      throw base::Cancelled();
+    }
+    places_.changed_.wait_for(lock, kLookForCancellation);
+  }
+  for (Job& other : places_.jobs_) {
+    if (other.inside) other.had_company = job_->had_company = true;
+  }
+  job_->inside = true;
+}
+
+Places::Place::~Place() {
+  const std::lock_guard lock(places_.mutex_);
+  leave();
+}
+
+void Places::Place::leave() {
+  places_.jobs_.erase(job_);
+  places_.changed_.notify_all();
+}
+
+bool Places::Place::may_enter() const {
+  const auto first = places_.jobs_.begin();
+  return job_ == first || (!job_->alone && std::distance(first, job_) < places_.count_ &&
+                           std::none_of(first, job_, [](const Job& job) { return job.alone; }));
+}
+
+bool Places::Place::may_take(std::uint64_t bytes) const {
+  // Or else a stream of small jobs would keep a large one waiting.
+  if (std::any_of(places_.jobs_.begin(), job_, [](const Job& job) { return job.wants_bytes; })) return false;
+  std::uint64_t taken = 0;
+  for (const Job& job : places_.jobs_) taken += job.bytes;
+  return taken == 0 || taken + bytes <= places_.bytes_;
+}
+
+void Places::Place::reserve(std::uint64_t bytes) {
+  std::unique_lock lock(places_.mutex_);
+  job_->bytes = 0;
+  job_->wants_bytes = true;
+  while (!may_take(bytes)) {
+    base::throw_if_cancelled();
+    places_.changed_.wait_for(lock, kLookForCancellation);
+  }
+  job_->wants_bytes = false;
+  job_->bytes = bytes;
+  places_.changed_.notify_all();
+}
+
+bool Places::Place::had_company() const {
+  const std::lock_guard lock(places_.mutex_);
+  return job_->had_company;
+}
+
+}  // namespace winnow::device

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <mutex>
+
+namespace winnow::device {
+
+// Limits how many jobs of one process are on a device at once, and how much of its memory they expect to fill
+// together. Jobs get in by the order of their arrival. Waiting throws Cancelled.
+class Places {
+  struct Job {
+    bool alone = false;
+    bool inside = false;
+    bool had_company = false;
+    bool wants_bytes = false;
+    std::uint64_t bytes = 0;
+  };
+
+ public:
+  explicit Places(int count, std::uint64_t bytes = 0) : count_(count), bytes_(bytes) {}
+
+  enum class Company { Any, None };
+
+  class Place {
+   public:
+    explicit Place(Places& places, Company company = Company::Any);
+    Place(const Place&) = delete;
+    ~Place();
+
+    // Waits until that much is free. More than there is at all is granted once no other job holds any.
+    void reserve(std::uint64_t bytes);
+    // Whether another job has been in at the same time.
+    bool had_company() const;
+
+   private:
+    bool may_enter() const;
+    bool may_take(std::uint64_t bytes) const;
+    void leave();
+
+    Places& places_;
+    std::list<Job>::iterator job_;
+  };
+
+ private:
+  int count_;
+  std::uint64_t bytes_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Job> jobs_;  // Those that wait are last.
+};
+
+}  // namespace winnow::device
