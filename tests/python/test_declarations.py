@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import torch
 from corpus import Problem
 
 NORM = Problem(
@@ -126,13 +127,21 @@ def test_of_a_model_cache_only_the_problems_own_downloads_are_readable(cli, tmp_
     for name in ("used", "other"):
         repository = tmp_path / "home/hub" / f"models--lab--{name}"
         (repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
-        (repository / "snapshots" / ("a" * 40) / "factor.txt").write_text("1.5")
+        # As the Hub's client leaves a large file: in a store that all models share.
+        for folder in (repository / "blobs", tmp_path / "home/hub/blobs/00"):
+            folder.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "home/hub/blobs/00" / name).write_text("1.5")
+        (repository / "blobs/etag").symlink_to(f"../../blobs/00/{name}")
+        (repository / "snapshots" / ("a" * 40) / "factor.txt").symlink_to("../../blobs/etag")
         (repository / "refs").mkdir()
         (repository / "refs/main").write_text("a" * 40)
     (tmp_path / "home/token").write_text("made up")
-    hub = "from huggingface_hub import hf_hub_download\ndef read(name):\n    return open(hf_hub_download('lab/used', name)).read()\n"
+    hub = "def read(name):\n    from huggingface_hub import hf_hub_download\n    return open(hf_hub_download('lab/used', name)).read()\n"
     (tmp_path / "problem.py").write_text(READER.source + hub)
-    private = [str(tmp_path / "home/token"), str(tmp_path / "home/hub/models--lab--other/refs/main")]
+    private = [
+        str(tmp_path / "home" / name)
+        for name in ("token", "hub/models--lab--other/refs/main", "hub/blobs/00/other")
+    ]
     peek = f"for path in {private}:\n    try:\n        open(path)\n        print('open')\n    except PermissionError:\n        print('closed')\n"
     (tmp_path / "candidate.py").write_text(READER.candidate() + peek)
     environment = {"HF_HUB_CACHE": str(tmp_path / "home/hub"), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
@@ -140,7 +149,19 @@ def test_of_a_model_cache_only_the_problems_own_downloads_are_readable(cli, tmp_
     assert result["verdict"] == "correct", result["findings"]
     if "files" in result["sandbox"]["missing"]:
         pytest.skip("needs Landlock")
-    assert result["output"].split() == ["closed", "closed"]
+    assert result["output"].split() == ["closed"] * 3
+
+
+def test_a_checkpoint_from_torch_hub_is_readable(cli, tmp_path):
+    torch.save({"factor": torch.tensor(1.5)}, tmp_path / "factor.pth")
+    url = (tmp_path / "factor.pth").as_uri()
+    init = f"self.factor = float(torch.hub.load_state_dict_from_url({url!r}, progress=False)['factor'])"
+    problem = Problem("x", "torch.randn(9)", "x * self.factor", init)
+    (tmp_path / "problem.py").write_text(problem.source)
+    (tmp_path / "candidate.py").write_text(problem.candidate())
+    environment = {"TORCH_HOME": str(tmp_path / "home"), "OMP_NUM_THREADS": "1"}
+    result = cli("eval", "problem.py", "candidate.py", "--json", "--device", "cpu", env=environment).json
+    assert result["verdict"] == "correct", result["findings"]
 
 
 def test_the_timeout_can_grow_with_the_references_time(judged):

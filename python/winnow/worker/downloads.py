@@ -5,6 +5,7 @@ and neither the other models nor the token that lies beside them.
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,22 @@ from typing import Any
 import torch
 
 _REPOSITORY = "models--"
+_LIBRARIES = ("huggingface_hub", "torchvision")
+_SPELLINGS = re.compile(
+    r"huggingface_hub|torchvision|pretrained|torch\.hub|load_state_dict_from_url|model_zoo"
+)
 
 
-def may_download() -> bool:
-    return any(name in sys.modules for name in ("huggingface_hub", "torchvision"))
+def may_download(text: str) -> bool:
+    """The text counts too, since a constructor may do its own importing."""
+    return any(name in sys.modules for name in _LIBRARIES) or _SPELLINGS.search(text) is not None
+
+
+def _shared_blobs(repository: Path) -> set[Path]:
+    """Newer caches keep large files in one store for all models, and a model's own folder has only links."""
+    store = (repository.parent / "blobs").resolve()
+    targets = (link.resolve() for link in repository.glob("blobs/*") if link.is_symlink())
+    return {target for target in targets if target.is_relative_to(store) and target.is_file()}
 
 
 class OpenedFiles:
@@ -42,12 +55,15 @@ class OpenedFiles:
                 for folder in path.parents
                 if folder.name.startswith(_REPOSITORY) and (folder / "snapshots").is_dir()
             )
-        return sorted(map(str, found))
+        return sorted(map(str, found.union(*map(_shared_blobs, found))))
 
 
 def use_offline(readable: list[str]) -> None:
     """Points the libraries at the caches in which the readable downloads lie. Before either is imported."""
     os.environ["HF_HUB_OFFLINE"] = "1"
+    # Even offline, the Hub's client loads certificates, and the system's are out of reach. It needs none.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ["SSL_CERT_DIR"] = os.getcwd()
     for path in map(Path, readable):
         if path.name.startswith(_REPOSITORY):
             os.environ["HF_HUB_CACHE"] = str(path.parent)

@@ -46,7 +46,7 @@ class Reference:
             names = problem.argument_names()
             self._domains = declarations.domains(problem.names, names)
             files = declarations.data_files(problem.names, request["problem"].get("folder", ""))
-        if downloads.may_download():
+        if downloads.may_download(request["problem"]["text"]):
             problem.construct(problem.names["Model"], 0, "constructor")
         return {
             "argument_names": names,
