@@ -31,7 +31,7 @@ double default_budget(double device_bytes, bool gpu) {
 }  // namespace
 
 bool Footprint::as_sound_as(const Footprint& before) const {
-  if (outcome == Outcome::Fails || (empty && !before.empty)) return false;
+  if (outcome == Outcome::Fails || (degenerate && !before.degenerate)) return false;
   return outcome != Outcome::Unknown || before.outcome == Outcome::Unknown;
 }
 
@@ -45,7 +45,7 @@ Footprint footprint_from_json(const Json& json) {
           .allocated = json.at("allocated"),
           .unfolded = json.at("unfolded"),
           .work = json.at("work"),
-          .empty = json.at("empty"),
+          .degenerate = json.at("degenerate"),
           .draws_sizes = json.at("draws_sizes"),
           .shapes = json.at("shapes")};
 }

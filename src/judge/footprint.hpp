@@ -24,11 +24,11 @@ struct Footprint {
   double inputs = 0;
   double weights = 0;
   double outputs = 0;
-  double peak = 0;       // The most that the call holds at once, outputs included.
-  double allocated = 0;  // All that it ever allocates.
-  double unfolded = 0;   // The largest convolution's input, with each window copied.
-  double work = 0;       // Not bytes: floating-point operations, roughly.
-  bool empty = false;    // An output has no elements.
+  double peak = 0;          // The most that the call holds at once, outputs included.
+  double allocated = 0;     // All that it ever allocates.
+  double unfolded = 0;      // The largest convolution's input, with each window copied.
+  double work = 0;          // Not bytes: floating-point operations, roughly.
+  bool degenerate = false;  // An output has no elements, or a norm has next to nothing to normalise.
   bool draws_sizes = false;
   std::vector<std::vector<std::int64_t>> shapes;  // Of the inputs.
 

@@ -85,6 +85,20 @@ def test_fit_leaves_what_fits_and_what_is_set(audited):
     assert changes(audited(text, "--fit-mb", 8, "--set", "batch_size=256")) == {"features": "64"}
 
 
+@pytest.mark.parametrize(
+    ("norm", "shape", "kept"),
+    [
+        ("GroupNorm(128, features)", "8, features", ("features", 1024)),
+        ("BatchNorm1d(512)", "batch_size, 512", ("batch_size", 8)),
+    ],
+)
+def test_fit_leaves_a_norm_something_to_normalise(audited, norm, shape, kept):
+    text = problem("batch_size = 64\nfeatures = 4096", shape, "self.norm(x)", f"self.norm = torch.nn.{norm}")
+    (finding,) = audited(text, "--fit-mb", 0.1)["findings"]
+    assert finding["message"].endswith(f"-> {kept[1]}")
+    assert kept[0] in finding["message"]
+
+
 def test_fit_counts_intermediates(audited):
     text = problem("points = 1 << 16", "points", "(x[:, None] - x).abs().sum(1)")
     assert changes(audited(text, "--fit-mb", 64)) == {"points": "1024"}

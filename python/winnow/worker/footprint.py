@@ -17,6 +17,8 @@ from winnow.worker.user_code import UserCode, UserError
 
 # First nearly everything is a stand-in. Code that reads values gets a second try, with real tensors up to this.
 _REAL_BYTES = (32, 32 << 20)
+# One value normalises to 0 and two to ±1, whatever they were. With a few more, rounding still decides.
+_FEWEST_NORMALISED = 8
 _FIGURES = ("inputs", "weights", "outputs", "peak", "allocated", "unfolded", "work")
 
 
@@ -114,7 +116,7 @@ def _rehearse(request: Message, scratch: str, real_bytes: int) -> Message:
         "reached": rehearsal.reached,
         "message": message,
         "shapes": rehearsal.shapes,
-        "empty": rehearsal.empty,
+        "degenerate": rehearsal.empty or rehearsal.ledger.narrowest_norm < _FEWEST_NORMALISED,
         "draws_sizes": popcorn.settings.drew_sizes,
     }
 

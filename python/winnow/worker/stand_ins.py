@@ -118,6 +118,7 @@ class Ledger:
         self._real_bytes = real_bytes
         self._sizes: dict[int, int] = {}
         self.used_stand_ins = False
+        self.narrowest_norm = math.inf
         self.live = 0
         self.start_counting()
 
@@ -188,6 +189,7 @@ class Ledger:
         self.peak = max(self.peak, self.live - self._floor)
         if (formula := flop_registry.get(operator.overloadpacket)) is not None:
             self.work += int(formula(*args, **kwargs, out_val=result))
+        self.narrowest_norm = min(self.narrowest_norm, _values_normalised(operator, args))
         if operator_name(operator) == "aten::convolution":
             self.unfolded = max(self.unfolded, _unfolded_bytes(args, result))
 
@@ -197,6 +199,19 @@ class Ledger:
 
 def _is_dense(tensor: Tensor) -> bool:
     return tensor.layout == torch.strided and not tensor.is_nested
+
+
+def _values_normalised(operator: Operator, args: tuple[Any, ...]) -> float:
+    """How many values share one mean and variance."""
+    match operator_name(operator):
+        case "aten::native_group_norm":
+            channels, places, groups = args[4:7]
+            return int(channels * places // groups)
+        case "aten::native_layer_norm":
+            return int(math.prod(args[1]))
+        case "aten::native_batch_norm" if args[5]:  # In training. An instance norm comes here too.
+            return int(args[0].numel() // max(args[0].shape[1], 1))
+    return math.inf
 
 
 def _unfolded_bytes(args: tuple[Any, ...], result: Tensor) -> int:
