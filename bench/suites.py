@@ -18,7 +18,15 @@ from pathlib import Path
 from harness import WINNOW, bench_on
 
 VARIANTS = ("original", "popcorn", "popcorn2")
-WEAKNESSES = ("is the same", "less than 1%", "ignores", "allowance", "jump", "returns no tensor")
+WEAKNESSES = (
+    "is the same",
+    "less than 1%",
+    "ignores",
+    "allowance",
+    "jump",
+    "returns no tensor",
+    "no elements",
+)
 
 
 def distinct(paths):

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "compare/json.hpp"
 
@@ -35,6 +36,8 @@ lint::Findings audit_sensitivity(Reference& reference, const Plan& plan, const T
   const Expectation& draw = plan.timed.front();
   if (draw.targets.empty())
     return {warning("weak_problem", "the reference returns no tensor and changes no input")};
+  if (std::all_of(draw.targets.begin(), draw.targets.end(), [](const Target& t) { return t.count == 0; }))
+    return {warning("weak_problem", "the output has no elements, so any kernel would pass")};
   if (plan.timed.size() < 2) return {};
   const Expectation& other = plan.timed[1];
   const auto allowances = tolerance.allowances(draw);
@@ -93,7 +96,8 @@ std::optional<lint::Finding> audit_allowance(const Expectation& expectation, con
   const auto allowances = tolerance.allowances(expectation);
   for (std::size_t i = 0; i < allowances.size(); ++i) {
     const Target& target = expectation.targets[i];
-    if (allowances[i].at(0) > kWidestShareOfRms * target.scale.rms) {
+    const bool only_underflow = allowances[i].at(0) <= std::numeric_limits<float>::min();
+    if (!only_underflow && allowances[i].at(0) > kWidestShareOfRms * target.scale.rms) {
       return warning(
           "weak_problem",
           fmt::format("the allowance for {} is {:.2g} against an rms of {:.2g}, so a wrong kernel may pass",

@@ -61,7 +61,8 @@ Failure blame_problem(const Fault& fault) {
       return failure(Verdict::ProblemError, "reference_failed",
                      "the reference fails on its own inputs: " + fault.message);
     default:
-      return failure(Verdict::ProblemError, "broken_problem", "the problem does not load: " + fault.message);
+      return failure(Verdict::ProblemError, "broken_problem", "the problem does not load: " + fault.message,
+                     fault.kind == Fault::Kind::MissingPackage ? "install that package beside winnow" : "");
   }
 }
 

@@ -156,6 +156,10 @@ std::vector<base::Path> shipped_problems(const base::Installation& installation)
 
 base::Path find_problem(const base::Installation& installation, const std::string& path_or_name) {
   std::error_code missing;
+  if (is_folder(path_or_name) && !levels_in(base::Path(path_or_name) / "KernelBench").empty()) {
+    throw base::UsageError(
+        fmt::format("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name));
+  }
   const bool bare_word = !path_or_name.empty() && path_or_name.find_first_of("/.") == std::string::npos;
   if (!bare_word || std::filesystem::is_regular_file(path_or_name, missing)) return path_or_name;
   std::vector<std::string> shipped_names;

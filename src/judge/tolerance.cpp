@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 namespace winnow::judge {
 namespace {
@@ -31,6 +32,14 @@ FloatType float_type(std::string_view dtype) {
   const auto* found = std::find_if(kFloatTypes.begin(), kFloatTypes.end(),
                                    [&](const auto& type) { return type.name == dtype; });
   return found != kFloatTypes.end() ? *found : FloatType{};
+}
+
+// Fast math flushes subnormal floats to zero. Where most of an output underflows, as a Gaussian's tails do,
+// the rms says nothing of that. Half precision keeps its subnormals, and gets one step between them.
+double underflow_error(std::string_view dtype) {
+  if (dtype == "float16" || dtype == "complex32") return 0x1p-24;
+  return dtype == "float64" || dtype == "complex128" ? std::numeric_limits<double>::min()
+                                                     : std::numeric_limits<float>::min();
 }
 
 double reference_error(const Target& target) {
@@ -77,7 +86,9 @@ std::vector<compare::Allowance> Tolerance::allowances(const Expectation& expecta
   for (const Target& target : expectation.targets) {
     const double t = relative(expectation, target);
     const bool exact = default_tolerance(target.dtype) == 0;
-    result.push_back({t, target.scale.rms, exact ? 0 : kReferenceErrorFactor * reference_error(target)});
+    const double floor =
+        std::max(kReferenceErrorFactor * reference_error(target), underflow_error(target.dtype));
+    result.push_back({t, target.scale.rms, exact ? 0 : floor});
   }
   if (own == nullptr || own->targets.size() != result.size()) return result;
   const std::vector<compare::Allowance> usual = allowances(*own);

@@ -2,8 +2,7 @@
 
 import pytest
 from agent_samples import QUICK
-from model_apis import Reply
-from model_server import KEY, ModelServer
+from corpus import Problem
 
 PROBLEM = """import torch
 n = {}
@@ -61,6 +60,7 @@ def test_addresses(suites, words, names):
         ("audit --suite kb --level 1 --id 3", "no problem 3"),
         ("audit --suite pb --variant popcron", "its variants are original, popcorn"),
         ("audit --suite kb --id 1", "--id needs --level"),
+        ("audit kb", "--suite kb"),
         ("audit --level 1", "need --suite"),
         ("audit", "PROBLEM is required"),
         ("audit sofmax", "did you mean 'softmax'"),
@@ -98,6 +98,35 @@ def test_an_audit_of_a_level_goes_on_after_a_failure(suites, tmp_path):
     assert done.out.endswith("3 problems: 2 clean, 0 with findings, 1 failed\n")
 
 
+def test_a_fixed_table_is_not_taken_for_an_ignored_input(suites, tmp_path):
+    (tmp_path / "table.py").write_text(
+        Problem("x, table", "torch.randn(9), torch.arange(9.0)", "x * table").source
+    )
+    assert suites("audit table.py --device cpu --json").json["problems"][0]["findings"] == []
+
+
+def test_a_layer_behind_a_lambda_runs_in_float64_too(judged):
+    init = "self.norm, self.fc = nn.LayerNorm(8), nn.Linear(8, 8)\nself.f = lambda x: self.fc(self.norm(x))"
+    problem = Problem("x", "torch.randn(9, 8)", "self.f(x)", init)
+    done = judged(problem.source, problem.candidate("self.fc(self.norm(x))"))
+    assert (done.json["verdict"], done.codes("note")) == ("correct", [])
+    assert "weak_problem" not in done.codes("warning")
+    assert 0 < done.json["errors"]["max_abs"] < 1e-5
+
+
+def test_empty_outputs_are_a_weakness(suites):
+    assert "has no elements" in suites("audit softmax --set batch_size=0 --device cpu").out
+
+
+def test_an_output_that_mostly_underflows_may_be_flushed_to_zero(judged):
+    tails = Problem("x", "torch.rand(99, 1)", "(x - torch.arange(400)).exp()")
+    flushed = f"y = {tails.forward}\nreturn y * (y >= torch.finfo().tiny)"
+    done = judged(tails.source, tails.candidate(flushed))
+    assert done.json["verdict"] == "correct"
+    assert "weak_problem" not in done.codes("warning")
+    assert judged(tails.source, tails.candidate(f"1.001 * {tails.forward}")).json["verdict"] == "incorrect"
+
+
 def test_a_file_comes_before_a_shipped_name(suites, tmp_path):
     assert "torch.softmax" in suites("problems softmax").out
     (tmp_path / "softmax").write_text(PROBLEM.format(5))
@@ -115,6 +144,10 @@ def test_the_shipped_problems_are_clean(cli, server_environment, device):
 
 
 def test_a_model_sees_a_shipped_problem_as_it_was_resized(cli):
+    pytest.importorskip("anthropic")
+    from model_apis import Reply
+    from model_server import KEY, ModelServer
+
     with ModelServer("chat", [Reply("I give up.")]) as server:
         words = ["softmax", "--set", "batch_size=3", "--fit-mb", 1, "--max-turns", 1, "--json"]
         done = cli("run", *words, *server.options, *QUICK, env={"OPENAI_API_KEY": KEY})

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
+import inspect
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,6 +52,15 @@ def _random_state(device: torch.device) -> list[Any]:
     return [*(state.numpy().tobytes() for state in states), random.getstate(), numpy_position]
 
 
+def _holds_closures(module: torch.nn.Module) -> bool:
+    """In a deep copy, `self.f = lambda x: self.layer(x)` still calls the original's layer."""
+    return any(
+        inspect.isfunction(value) and value.__closure__
+        for part in module.modules()
+        for value in vars(part).values()
+    )
+
+
 @dataclass
 class Call:
     structure: str
@@ -65,10 +75,17 @@ class Call:
 
 
 class Model:
-    """One instance of the reference."""
+    """One instance of the reference. `rebuild` makes another just like it."""
 
-    def __init__(self, module: torch.nn.Module, device: torch.device, check_buffers: bool = False) -> None:
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        device: torch.device,
+        check_buffers: bool = False,
+        rebuild: Callable[[], torch.nn.Module] | None = None,
+    ) -> None:
         self.module = module
+        self._rebuild = rebuild if _holds_closures(module) else None
         self.state = weights.state_of(module)
         self._device = device
         self._check_buffers = check_buffers
@@ -81,7 +98,7 @@ class Model:
     def double(self) -> "Model":
         if self._double is None:
             with UserCode("forward"):
-                module = copy.deepcopy(self.module)
+                module = self._rebuild() if self._rebuild else copy.deepcopy(self.module)
                 for slot in weights.state_of(module).values():
                     slot.tensor.data = _doubled(slot.tensor.data)
             self._double = Model(module, self._device, self._check_buffers)
@@ -246,10 +263,11 @@ def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expec
 def _add_exact(expected: Expected, model: Model, seed: int) -> str | None:
     """Gives the reason if it cannot."""
     try:
+        double = model.double()
         with _default_dtype(torch.float64):
             with UserCode("forward"):
                 inputs = expected.inputs.with_storages(lambda _, storage: _doubled(storage))
-            exact = expected.matching(model.double().call(inputs, seed))
+            exact = expected.matching(double.call(inputs, seed))
     except UserError as error:
         if error.fault["fatal"]:
             raise

@@ -179,15 +179,20 @@ class Reference:
         """Compares the reference with itself on another draw, or with one argument taken from that draw."""
         expected = self._lookup(request)
         inputs, other = expected.inputs, self._lookup(request["other"]).inputs
+        taken = [
+            index
+            for index in range(len(inputs.storages))
+            if request["argument"] in inputs.arguments_of(index) | {None}
+        ]
         swapped = inputs.with_storages(
-            lambda index, storage: (
-                other.storages[index]
-                if request["argument"] in inputs.arguments_of(index) | {None}
-                else storage
-            ).clone()
+            lambda index, storage: (other.storages[index] if index in taken else storage).clone()
         )
         if request["argument"] is None:
             swapped = replace(swapped, skeleton=other.skeleton)
+        elif not ranks.on_any(
+            any(not inputs.storages[index].equal(other.storages[index]) for index in taken)
+        ):
+            return {"tallies": None}  # A table that is the same on every draw shows nothing.
         model, _ = self._model(request["draw"]["weights"])
         tensors = expected.matching(model.call(swapped, request["draw"]["call_seed"]))
         if tensors is None:
@@ -218,15 +223,22 @@ class Reference:
         if key not in self._models:
             if len(self._models) >= _MODELS_KEPT:
                 self._models.popitem(last=False)
-            module = self.problem.construct(self.problem.names["Model"], spec["seed"], "constructor")
-            state = weights.state_of(module)
-            listed = weights.inventory(state)
-            for name, seed in spec["perturbed"]:
-                weights.perturb(state[name].tensor, seed)
-            self.problem.place(module, spec["training"], "constructor")
-            self._models[key] = (Model(module, self.device, self.problem.declared.check_buffers), listed)
+            module, listed = self._build(spec)
+            model = Model(
+                module, self.device, self.problem.declared.check_buffers, lambda: self._build(spec)[0]
+            )
+            self._models[key] = (model, listed)
         self._models.move_to_end(key)
         return self._models[key]
+
+    def _build(self, spec: Message) -> tuple[torch.nn.Module, list[Message]]:
+        module = self.problem.construct(self.problem.names["Model"], spec["seed"], "constructor")
+        state = weights.state_of(module)
+        listed = weights.inventory(state)
+        for name, seed in spec["perturbed"]:
+            weights.perturb(state[name].tensor, seed)
+        self.problem.place(module, spec["training"], "constructor")
+        return module, listed
 
     def _inputs(self, draw: Message) -> Inputs:
         inputs = self._drawer.draw(
