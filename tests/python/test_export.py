@@ -431,7 +431,8 @@ class Model(torch.nn.Module):
     def forward(self, x):
         return x * self.mask + self.shifts[0]
 def get_inputs():
-    return [torch.randn(4, 4)]
+    import numpy
+    return [torch.tensor(numpy.random.randn(4, 4)).float()]
 """
 
 

@@ -97,11 +97,16 @@ def _require_close(what: str, got: Tensor, wanted: Tensor, tolerance: float, sca
 
 
 def _outcome(
-    package: Package, case: Case, model: nn.Module, call: Callable[..., Any], gradients: bool
+    package: Package,
+    case: Case,
+    example: list[Tensor],
+    model: nn.Module,
+    call: Callable[..., Any],
+    gradients: bool,
 ) -> dict[str, Tensor]:
     """All that a call returns or changes."""
     device, facts = package.dispatcher.devices[0], package.contract.facts
-    inputs = example_inputs(package.contract, package.sources.problem, case, device)
+    inputs = copy.deepcopy(example)
     named = {f"input {index}": tensor for index, tensor in enumerate(inputs)}
     for index, tensor in enumerate(inputs):
         tensor.requires_grad_(gradients and index in case.differentiable)
@@ -131,14 +136,15 @@ def compare(
     """Returns the reference's results. Raises Mismatch, also if the kernel did not run."""
     twin = copy.deepcopy(model)
     reference = package.sources.problem["Model"].forward
-    wanted = _outcome(package, case, twin, lambda *arguments: reference(twin, *arguments), gradients)
+    example = example_inputs(package.contract, package.sources.problem, case, package.dispatcher.devices[0])
+    wanted = _outcome(package, case, example, twin, lambda *arguments: reference(twin, *arguments), gradients)
     calls, reasons = package.kernel and package.kernel.calls, []
 
     def call(*arguments: Any) -> Any:
         reasons.append(package.fallback_reason(model, *arguments))
         return (wrap(model) if wrap else model)(*arguments)
 
-    got = _outcome(package, case, model, call, gradients)
+    got = _outcome(package, case, example, model, call, gradients)
     if package.kernel is None or package.kernel.calls == calls:
         raise Mismatch(f"the kernel did not run: {reasons[0]}")
     # A gradient may be nothing but rounding, as for a bias before a norm.

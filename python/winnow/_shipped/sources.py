@@ -21,15 +21,23 @@ _IMPORT_SEED = 42
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Ordinary tensors on the CPU, from generators that are left as they were."""
-    state = random.getstate()
-    try:
-        with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
-            random.seed(seed)
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        random.setstate(state)
+    """Ordinary tensors, from generators that are seeded as the judge's were, and then left as they had been."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with (
+        contextlib.ExitStack() as undo,
+        torch.random.fork_rng(gpus),
+        torch.inference_mode(False),
+        torch.no_grad(),
+    ):
+        undo.callback(random.setstate, random.getstate())
+        random.seed(seed)
+        if numpy := sys.modules.get("numpy"):
+            undo.callback(numpy.random.set_state, numpy.random.get_state())
+            numpy.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield
 
 
 class Sources:
