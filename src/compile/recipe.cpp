@@ -34,7 +34,7 @@ Strings shared_flags(const Request& request, const Toolchain& toolchain, BuildPa
 Strings cxx_command(const Request& request, const Toolchain& toolchain, BuildPath path) {
   Strings command{toolchain.cxx.value_or("c++")};
   command += shared_flags(request, toolchain, path);
-  command += {"-fPIC", "-std=c++17", "-pipe"};
+  command += {"-fPIC", "-pipe"};
   command += request.cflags;
   command.emplace_back("-fdiagnostics-color=never");
   if (!toolchain.cxx_is_gcc()) return command;
@@ -53,12 +53,14 @@ Strings nvcc_command(const Request& request, const Toolchain& toolchain, BuildPa
   command += shared_flags(request, toolchain, path);
   command += toolchain.torch_nvcc_flags;
   command += {"--compiler-options", "-fPIC", "-Xptxas", "-v"};
-  command += request.cuda_cflags;
   const auto has = [&request](std::string_view start) {
     return std::any_of(request.cuda_cflags.begin(), request.cuda_cflags.end(),
                        [start](const std::string& flag) { return flag.starts_with(start); });
   };
-  if (!has("-std") && !has("--std")) command.emplace_back("-std=c++17");
+  // Unlike g++, nvcc objects to a second standard.
+  if (has("-std") || has("--std"))
+    std::erase_if(command, [](const std::string& flag) { return flag.starts_with("-std="); });
+  command += request.cuda_cflags;
   if (!has("-G") && !has("--device-debug")) command.emplace_back("-lineinfo");
   return command;
 }

@@ -131,6 +131,15 @@ def test_code_that_reads_the_name_gets_the_real_one(worker):
     assert [worker.load_inline(name, source, functions="name").name() for name in "ab"] == ["a", "b"]
 
 
+def test_the_standard_is_that_of_the_installed_pytorch(worker, tmp_path, monkeypatch):
+    (later := tmp_path / "cpp_extension.py").write_text("cflags = ['-fPIC', '-std=c++20']")
+    monkeypatch.setattr(torch.utils.cpp_extension, "__file__", str(later))
+    source = "long standard() { return __cplusplus; }"
+    assert worker.load_inline("later", source, functions="standard").standard() == 202002
+    chosen = worker.load_inline("own", source, functions="standard", extra_cflags=["-std=c++17"])
+    assert chosen.standard() == 201703
+
+
 def test_a_module_written_by_hand_must_have_the_right_name(worker):
     source = 'PYBIND11_MODULE(mine, m) { m.def("one", [] { return 1; }); }'
     assert worker.load_inline("mine", source).one() == 1

@@ -4,6 +4,8 @@ import ctypes
 import importlib.util
 import itertools
 import os
+import re
+import statistics
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -48,10 +50,16 @@ class _Loaded:
 _loaded = _Loaded()
 
 
+def _standard_flag() -> str:
+    """Later releases demand C++20. PyTorch has no name for the flag, and spells it out wherever it is used."""
+    source = Path(_cpp_extension.__file__ or "").read_bytes().decode()
+    return statistics.mode(re.findall(r"-std=c\+\+\d+", source) or ["-std=c++20"])
+
+
 def describe_torch() -> dict[str, Any]:
     """What the judge's builder must know about this PyTorch."""
     root = Path(torch.__file__).parent
-    flags = [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    flags = [_standard_flag(), f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
     for key in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI"):
         if value := getattr(torch._C, f"_PYBIND11_{key}", None):
             flags.append(f'-DPYBIND11_{key}="{value}"')
