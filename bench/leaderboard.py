@@ -1,19 +1,23 @@
-"""Judges public solutions of ScalingIntelligence/KernelBenchLeaderboard, by winnow's rules and KernelBench's.
+"""Judges public solutions of ScalingIntelligence/KernelBenchLeaderboard.
 
     python bench/leaderboard.py LEADERBOARD --out DIR [--count 120] [--seconds 300] [--kernelbench CHECKOUT]
 
 The leaderboard keeps the problems as they were when its solutions were written, and those are used. With
 --kernelbench, each is first looked up in that checkout's history. The solutions come in a seeded order in
-which every prefix has the levels and models in their overall proportions. Each result is a file in DIR; a
-second run skips those, so --count 0 only prints the summary.
+which every prefix has the levels and models in their overall proportions. Each result is a file in DIR, and a
+second run skips those. With --seconds 0 it only prints the summary.
 """
 
 import argparse
+import contextlib
 import json
 import random
+import runpy
 import subprocess
+import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -40,6 +44,9 @@ def fair_order(entries: list[Entry], seed: int) -> list[Entry]:
 def listed_solutions(leaderboard: Path) -> list[Entry]:
     """Those on the page, which all passed KernelBench's check of the time."""
     assets = leaderboard / "docs/assets"
+    times = {
+        raw["file"]: raw["kernel_eval_time"] for raw in json.loads((assets / "raw_data.json").read_text())
+    }
     entries = []
     for title, solutions in json.loads((assets / "data.json").read_text()).items():
         level, name = title.removeprefix("Level ").split(": ")
@@ -50,6 +57,7 @@ def listed_solutions(leaderboard: Path) -> list[Entry]:
                 "name": name,
                 "model": solution["display_name"],
                 "published_speedup": solution["torch_speedup"],
+                "published_ms": times[solution["file"]],
                 "problem": str(assets / f"problems/l{level}_p{name.partition('_')[0]}.py"),
                 "solution": str(assets / f"solutions/{solution['file']}.py"),
             }
@@ -68,27 +76,82 @@ def check_history(entries: list[Entry], kernelbench: Path) -> None:
     print(f"{found} of {len(problems)} problems are, byte for byte, files in KernelBench's history")
 
 
+def gigabytes_needed(problem: str) -> float:
+    """A rough guess at what one evaluation holds on the device, from a run on tensors without storage."""
+    import torch
+
+    names = runpy.run_path(problem)
+    sizes = []
+    try:
+        with torch.device("meta"), torch.no_grad():
+            model, inputs = names["Model"](*names["get_init_inputs"]()), names["get_inputs"]()
+            for module in model.modules():
+                module.register_forward_hook(lambda _, __, made: sizes.append(getattr(made, "nbytes", 0)))
+            model(*inputs)
+    except RuntimeError:  # It reads a value back.
+        return 6
+    draw = sum(getattr(value, "nbytes", 0) for value in inputs) + 3 * sizes[-1]
+    weights: int = sum(parameter.nbytes for parameter in model.parameters())
+    contexts, cached_draws = 2e9, min(18 * draw, 16e9)
+    return float(contexts + cached_draws + 2 * draw + 8 * max(sizes) + 12 * weights) / 1e9
+
+
+class MemoryGate:
+    """Keeps large problems from meeting: short of memory, the judge would drop float64 or give no verdict."""
+
+    def __init__(self, problems: set[str], gigabytes: float, saved: Path) -> None:
+        self._needs: dict[str, float] = json.loads(saved.read_text()) if saved.exists() else {}
+        self._needs |= {
+            Path(p).name: gigabytes_needed(p) for p in problems if Path(p).name not in self._needs
+        }
+        saved.write_text(json.dumps(self._needs))
+        self._gigabytes = gigabytes
+        self._admitted: list[float] = []
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
+    def admit(self, problem: str) -> Iterator[None]:
+        need = self._needs[Path(problem).name]
+        with self._changed:
+            self._changed.wait_for(
+                lambda: not self._admitted or sum(self._admitted) + need <= self._gigabytes
+            )
+            self._admitted.append(need)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._admitted.remove(need)
+                self._changed.notify_all()
+
+
 def judge_all(entries: list[Entry], options: argparse.Namespace) -> None:
-    end = time.monotonic() + options.seconds
+    gate = MemoryGate(
+        {entry["problem"] for entry in entries}, options.gigabytes, options.out / "memory.cache"
+    )
+    start = time.monotonic()
+    end = start + options.seconds
 
     def judge_one(entry: Entry) -> None:
         label = f"level {entry['level']} {entry['name'][:40]} {entry['model']} {entry['id'][:6]}"
-        if time.monotonic() > end:
-            return
         try:
-            result = judge.evaluate(entry["problem"], entry["solution"], deadline=end - time.monotonic())
+            with gate.admit(entry["problem"]):
+                if time.monotonic() > end:
+                    return
+                result = judge.evaluate(entry["problem"], entry["solution"], deadline=end - time.monotonic())
         except (winnow.InfrastructureError, winnow.DeadlineExceeded) as error:
             print(f"{label}: no verdict: {error}", flush=True)
             return
         (options.out / f"{entry['id']}.json").write_text(json.dumps({**entry, "result": result}))
-        print(f"{label}: {outcome(result)} in {result.seconds:.0f} s", flush=True)
+        elapsed = time.monotonic() - start
+        print(f"{elapsed:4.0f} s  {label}: {outcome(result)} in {result.seconds:.0f} s", flush=True)
 
     judge = winnow.Judge(
         options.device,
         require_kernel=False,
         seed=options.seed,
         timeout=options.timeout,
-        protocol="kernelbench",
+        protocol=options.protocol,
         timed_calls=options.timed_calls,
     )
     with judge, ThreadPoolExecutor(options.jobs) as pool:
@@ -108,8 +171,7 @@ def their_outcome(result: Entry) -> str:
     return "correct" if result["kernelbench"]["correctness"] else "rejected"
 
 
-def summarise(folder: Path) -> None:
-    saved = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+def summarise(saved: list[Entry]) -> None:
     results = [entry["result"] for entry in saved]
     print(f"\n{len(saved)} solutions of {len({entry['problem'] for entry in saved})} problems")
     for key in ("level", "model"):
@@ -143,7 +205,10 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--jobs", type=int, default=16)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--timeout", type=float, default=30)
+    parser.add_argument("--timeout", type=float, default=60)
+    parser.add_argument("--gigabytes", type=float, default=80, help="of the device, for the running jobs")
+    parser.add_argument("--slowest-ms", type=float, help="leaves out solutions with a longer published time")
+    parser.add_argument("--protocol", choices=("winnow", "kernelbench"), default="winnow")
     parser.add_argument("--timed-calls", type=int)
     options = parser.parse_args()
 
@@ -152,13 +217,15 @@ def main() -> None:
         check_history(entries, options.kernelbench)
     if options.only:
         entries = [entry for entry in entries if entry["id"].startswith(tuple(options.only))]
+    if options.slowest_ms:
+        quick = [entry for entry in entries if entry["published_ms"] <= options.slowest_ms]
+        print(f"left out as too slow: {len(entries) - len(quick)} of {len(entries)}")
+        entries = quick
     options.out.mkdir(parents=True, exist_ok=True)
-    missing = [
-        entry for entry in entries[: options.count] if not (options.out / f"{entry['id']}.json").exists()
-    ]
-    if missing:
+    chosen = {options.out / f"{entry['id']}.json": entry for entry in entries[: options.count]}
+    if missing := [entry for path, entry in chosen.items() if not path.exists()]:
         judge_all(missing, options)
-    summarise(options.out)
+    summarise([json.loads(path.read_text()) for path in chosen if path.exists()])
 
 
 if __name__ == "__main__":

@@ -67,10 +67,27 @@ void add_measurements(Json& result, const Json& evaluation, Clock clock) {
   if (const Json& memory = evaluation.at("memory"); !memory.is_null())
     result["memory_stats"] = memory_stats(memory);
   if (const Json& sol = evaluation.at("sol"); !sol.is_null()) result["sol_stats"] = {{"sol_score", sol}};
-  if (const Json& errors = evaluation.at("errors"); !errors.is_null()) {
-    result["numerical_precision"] = {{"max_abs_error", errors.at("max_abs")},
-                                     {"mean_abs_error", errors.at("mean_abs")},
-                                     {"max_rel_error", errors.at("max_rel")}};
+}
+
+// The errors cover the problem's own draws alone, so they say nothing of a rejection on another.
+bool is_wrong_on_own_draw(const Json& evaluation) {
+  const Json& draws = evaluation.at("trials").at("draws");
+  return !draws.empty() && draws.back().at("passed") == false &&
+         draws.back().at("draw").get<std::string>().starts_with("own") &&
+         evaluation.at("findings").at(0).at("code") == "wrong_output";
+}
+
+void add_errors(Json& result, const Json& evaluation) {
+  const Json& errors = evaluation.at("errors");
+  result["numerical_precision"] = {{"max_abs_error", errors.at("max_abs")},
+                                   {"mean_abs_error", errors.at("mean_abs")},
+                                   {"max_rel_error", errors.at("max_rel")}};
+  if (!is_wrong_on_own_draw(evaluation)) return;
+  // KernelBench has a string for each failed trial. winnow stops at the first.
+  for (const auto& [theirs, ours] :
+       {std::pair{"max_difference", "max_abs"}, {"avg_difference", "mean_abs"}}) {
+    if (errors.at(ours).is_number())
+      result["metadata"][theirs] = Json::array({fmt::format("{:.6f}", errors[ours].get<double>())});
   }
 }
 
@@ -85,6 +102,7 @@ Json exec_result(const Json& evaluation, Clock clock) {
               {"ref_runtime", kUnset},
               {"ref_runtime_stats", Json::object()}};
   if (!evaluation.at("timing").is_null()) add_measurements(result, evaluation, clock);
+  if (!evaluation.at("errors").is_null()) add_errors(result, evaluation);
   return result;
 }
 

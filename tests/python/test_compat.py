@@ -85,6 +85,13 @@ def test_a_rejection_has_the_key_that_scripts_look_for(kernel, compiled, key, na
     assert result.metadata[key] and result.metadata[f"{key}_name"] == name
 
 
+def test_a_mismatch_on_the_problems_own_inputs_gives_its_size():
+    result = eval_kernel_against_ref(RELU, candidate("return x + 0.25"), device="cpu")
+    assert (result.metadata["max_difference"], result.metadata["avg_difference"]) == (["0.250000"],) * 2
+    assert result.numerical_precision["max_abs_error"] == pytest.approx(0.25)
+    assert "max_difference" not in eval_kernel_against_ref(RELU, WRONG, device="cpu").metadata
+
+
 def test_an_excessive_speedup_and_a_source_kernel():
     slow = ("time.sleep(0.005)", "return x.relu()")
     source = RELU.replace("return x.relu()", "; ".join(slow))
