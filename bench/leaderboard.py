@@ -92,7 +92,7 @@ def gigabytes_needed(problem: str) -> float:
         return 6
     draw = sum(getattr(value, "nbytes", 0) for value in inputs) + 3 * sizes[-1]
     weights: int = sum(parameter.nbytes for parameter in model.parameters())
-    contexts, cached_draws = 2e9, min(18 * draw, 16e9)
+    contexts, cached_draws = 2e9, min(18 * draw, 28e9)
     return float(contexts + cached_draws + 2 * draw + 8 * max(sizes) + 12 * weights) / 1e9
 
 

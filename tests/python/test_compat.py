@@ -114,7 +114,7 @@ def test_an_excessive_speedup_and_a_source_kernel():
         (RELU, {"timing_method": "sundial"}, "cuda_event"),
         (RELU, {"precision": torch.int8}, "precision"),
         (RELU, {"num_correct_trials": 0}, "trials"),
-        (RELU, {"device": 63}, "cuda:63|GPU"),
+        (RELU, {"device": "tpu"}, "tpu"),
     ],
     ids=["problem", "no problem", "timer", "precision", "trials", "device"],
 )
