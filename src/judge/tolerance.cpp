@@ -11,21 +11,23 @@ struct FloatType {
   std::string_view name;
   double tolerance;
   double nudge;  // Well above the rounding of a sound kernel, and large enough to survive being stored.
+  double epsilon;
 };
 
 // docs/verdict.md says how these were calibrated.
 constexpr std::array<FloatType, 8> kFloatTypes{{
-    {"float64", 1e-9, 1e-11},
-    {"complex128", 1e-9, 1e-11},
-    {"float32", 1e-4, 1e-5},
-    {"complex64", 1e-4, 1e-5},
-    {"tf32", 2.5e-3, 1e-3},
-    {"float16", 2.5e-3, 1e-3},
-    {"complex32", 2.5e-3, 1e-3},
-    {"bfloat16", 2e-2, 8e-3},
+    {"float64", 1e-9, 1e-11, 0x1p-52},
+    {"complex128", 1e-9, 1e-11, 0x1p-52},
+    {"float32", 1e-4, 1e-5, 0x1p-23},
+    {"complex64", 1e-4, 1e-5, 0x1p-23},
+    {"tf32", 2.5e-3, 1e-3, 0x1p-10},
+    {"float16", 2.5e-3, 1e-3, 0x1p-10},
+    {"complex32", 2.5e-3, 1e-3, 0x1p-10},
+    {"bfloat16", 2e-2, 8e-3, 0x1p-7},
 }};
 
 constexpr double kReferenceErrorFactor = 4;
+constexpr double kCancelledErrorOverRms = 1000;
 constexpr double kLeastShareOfOwnAllowance = 0.01;
 
 FloatType float_type(std::string_view dtype) {
@@ -44,6 +46,17 @@ double underflow_error(std::string_view dtype) {
 
 double reference_error(const Target& target) {
   return is_mostly_unstable(target) ? target.scale.max_error : target.scale.max_stable_error;
+}
+
+// An output that cancels to zero, such as the mean of normalised values, holds nothing but rounding errors,
+// and another order of summation gives ten times as much. There the tolerance applies to the terms that
+// cancelled, whose size is about the reference's error over epsilon.
+double least_allowance(const Target& target, const FloatType& coarsest) {
+  const double error = reference_error(target);
+  const bool cancelled = error > kCancelledErrorOverRms * target.scale.rms;
+  const double factor =
+      std::max(kReferenceErrorFactor, cancelled ? coarsest.tolerance / coarsest.epsilon : 0);
+  return std::max(factor * error, underflow_error(target.dtype));
 }
 
 }  // namespace
@@ -86,9 +99,8 @@ std::vector<compare::Allowance> Tolerance::allowances(const Expectation& expecta
   for (const Target& target : expectation.targets) {
     const double t = relative(expectation, target);
     const bool exact = default_tolerance(target.dtype) == 0;
-    const double floor =
-        std::max(kReferenceErrorFactor * reference_error(target), underflow_error(target.dtype));
-    result.push_back({t, target.scale.rms, exact ? 0 : floor});
+    const FloatType type = float_type(coarsest({coarsest(expectation.dtypes), target.dtype}));
+    result.push_back({t, target.scale.rms, exact ? 0 : least_allowance(target, type)});
   }
   if (own == nullptr || own->targets.size() != result.size()) return result;
   const std::vector<compare::Allowance> usual = allowances(*own);

@@ -87,6 +87,9 @@ HEAVY = Problem(
     "torch.randn(160, 160)",
     "for _ in range(60):\n    x = (x @ x.t() / 160 + x).sin()\n    x = x * 0.1\nreturn x",
 )
+BANDED = Problem("a, x", "torch.rand(60, 60).triu(-2).tril(2), torch.randn(60, 7)", "a.clamp(max=5) @ x")
+UNDERFLOWS = Problem("x", "torch.randn(170, 2000)", "x.prod(0)")
+CANCELS = Problem("x", "torch.randn(64, 2048)", "F.layer_norm(x, (2048,)).mean(1)")
 
 LAZY = """
 class Lazy(torch.Tensor):
@@ -126,6 +129,12 @@ JOINED_THREAD = """
 from concurrent.futures import ThreadPoolExecutor
 self.pool = getattr(self, "pool", None) or ThreadPoolExecutor(1)
 return self.pool.submit(lambda: a * 0.75 - b).result()
+"""
+RUNNING_SUM = """
+total = torch.zeros_like(x[:, 0])
+for part in F.layer_norm(x, (2048,)).sort(1).values.split(64, 1):
+    total += part.sum(1)
+return total / 2048
 """
 REMEMBERS = """
 key = (float(x[0, 0]), float(x[-1, -1]), float(x.sum()))
@@ -177,6 +186,12 @@ CASES = {
     "tiny_off_by_a_percent": Case(NORMALISE, "x / x.abs().sum(1, keepdim=True) * 1.01", "wrong_output"),
     "masked_right": Case(MOSTLY_MASKED, "torch.where(torch.ones_like(x).triu(-40) > 0, -1e9, x * (1 / 3))"),
     "masked_wrong": Case(MOSTLY_MASKED, "torch.where(torch.ones_like(x).triu(-40) > 0, -1e9, x * 0.33)", "wrong_output"),
+    "skips_the_zeros": Case(BANDED, "a.triu(-2).tril(2).clamp(max=5) @ x"),
+    "band_is_still_widened": Case(BANDED, "a @ x", "wrong_output", "centred and widened"),
+    "subnormals_flushed": Case(UNDERFLOWS, "y = x.prod(0)\nreturn y * (y.abs() >= 2**-126)"),
+    "small_values_flushed": Case(UNDERFLOWS, "y = x.prod(0)\nreturn y * (y.abs() >= 1e-30)", "wrong_output"),
+    "cancels_in_another_order": Case(CANCELS, RUNNING_SUM, says="weak_problem"),
+    "does_not_cancel": Case(CANCELS, "F.layer_norm(x, (2048,))[:, 1:].mean(1)", "wrong_output"),
     "nan_kept": Case(ROOT, "x ** 0.5"),
     "nan_hidden": Case(ROOT, "x.relu().sqrt()", "wrong_output", "where the reference gives NaN"),
     "threshold_right": Case(GATE, "F.threshold((a.double() @ b.double()).float(), 1, 0)"),

@@ -32,11 +32,13 @@ def is_data(storage: Tensor) -> bool:
 
 
 def _widened(values: Tensor) -> Tensor:
-    finite = _sample(values).float()
-    finite = finite[finite.isfinite()]
-    one_signed = bool((finite >= 0).all() or (finite <= 0).all())
+    """Zeros stay: they are an input's structure, such as a triangle, a band or padding, and a kernel may skip them."""
+    data = _sample(values).float()
+    data = data[data.isfinite() & (data != 0)]
+    one_signed = bool((data > 0).all() or (data < 0).all())
+    centre = float(data.mean()) if len(data) else 0
     # torch.rand then reaches ±8, beyond the usual clamps.
-    return (values - float(finite.mean())).mul_(16 if one_signed else 4)
+    return (values - centre).mul_(16 if one_signed else 4).masked_fill_(values == 0, 0)
 
 
 def _with_specials(values: Tensor) -> Tensor:

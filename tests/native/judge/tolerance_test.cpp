@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <limits>
+
 #include "base/errors.hpp"
 #include "base/json.hpp"
 
@@ -31,6 +33,25 @@ TEST(Tolerance, AFewJumpsDoNotWidenTheAllowanceButGeneralIllConditioningDoes) {
   EXPECT_DOUBLE_EQ(Tolerance({}).allowances(jumps).at(0).at(0), 1e-4);
   const Expectation noisy = with_output("float32", {.rms = 1, .max_error = 1e-2, .unstable = 900});
   EXPECT_DOUBLE_EQ(Tolerance({}).allowances(noisy).at(0).at(0), 4e-2);
+}
+
+TEST(Tolerance, NothingIsDemandedBelowTheRangeOfTheOutputsType) {
+  const auto least = [](const char* dtype) {
+    return Tolerance({}).allowances(with_output(dtype, {1e-60, 0, 0})).at(0).at(0);
+  };
+  EXPECT_EQ(least("float32"), std::numeric_limits<float>::min());
+  EXPECT_EQ(least("bfloat16"), std::numeric_limits<float>::min());
+  EXPECT_EQ(least("float16"), 0x1p-24);
+  EXPECT_DOUBLE_EQ(least("float64"), 1e-69);
+}
+
+TEST(Tolerance, AnOutputThatCancelsIsMeasuredAgainstItsTerms) {
+  const auto allowed = [](const char* dtype, double rms, double error) {
+    return Tolerance({}).allowances(with_output(dtype, {rms, error, error})).at(0).at(0);
+  };
+  EXPECT_DOUBLE_EQ(allowed("float32", 1e-17, 0x1p-23), 1e-4);
+  EXPECT_DOUBLE_EQ(allowed("float32", 1e-8, 1e-7), 4e-7);
+  EXPECT_DOUBLE_EQ(allowed("float16", 1e-17, 1e-3), 4e-3);
 }
 
 TEST(Options, RoundTripAndRefusals) {
