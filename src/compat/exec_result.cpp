@@ -28,6 +28,14 @@ std::string failure_key(const std::string& verdict) {
   return verdict == "incorrect" ? "correctness_issue" : "runtime_error";
 }
 
+// Scripts show this text to a model. A compiler's or an exception's message has its line in it already.
+std::string message_with_line(const Json& rejection) {
+  std::string message = rejection.at("message");
+  const auto line = base::optional_field<int>(rejection, "line");
+  if (!line || message.find(fmt::format(":{}:", *line)) != std::string::npos) return message;
+  return fmt::format("line {}: {}", *line, message);
+}
+
 Json metadata(const Json& evaluation) {
   Json data = where_it_ran(evaluation);
   const std::string verdict = evaluation.at("verdict");
@@ -38,7 +46,7 @@ Json metadata(const Json& evaluation) {
   }
   if (verdict != "correct") {
     const Json& rejection = evaluation.at("findings").at(0);
-    data[failure_key(verdict)] = rejection.at("message");
+    data[failure_key(verdict)] = message_with_line(rejection);
     data[failure_key(verdict) + "_name"] = rejection.at("code");
   }
   data["winnow"] = evaluation;

@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 import torch
@@ -85,6 +86,11 @@ def test_a_rejection_has_the_key_that_scripts_look_for(kernel, compiled, key, na
     assert result.metadata[key] and result.metadata[f"{key}_name"] == name
 
 
+def test_a_syntax_error_names_its_line():
+    result = eval_kernel_against_ref(RELU, "import torch\nx = (\n", device="cpu")
+    assert result.metadata["compilation_error"].startswith("line 2: ")
+
+
 def test_a_mismatch_on_the_problems_own_inputs_gives_its_size():
     result = eval_kernel_against_ref(RELU, candidate("return x + 0.25"), device="cpu")
     assert (result.metadata["max_difference"], result.metadata["avg_difference"]) == (["0.250000"],) * 2
@@ -112,15 +118,17 @@ def test_an_excessive_speedup_and_a_source_kernel():
         ("def (", {}, "original_model_src is at fault"),
         (None, {}, "source text"),
         (RELU, {"timing_method": "sundial"}, "cuda_event"),
+        (RELU, {"custom_model_src": Path("kernel.py")}, "custom_model_src must be source text"),
+        (RELU, {"check_for_excessive_speedup": RIGHT}, "by keyword"),
         (RELU, {"precision": torch.int8}, "precision"),
         (RELU, {"num_correct_trials": 0}, "trials"),
         (RELU, {"device": "tpu"}, "tpu"),
     ],
-    ids=["problem", "no problem", "timer", "precision", "trials", "device"],
+    ids=["problem", "no problem", "timer", "path", "PopcornBench's order", "precision", "trials", "device"],
 )
 def test_the_callers_mistakes_are_raised(source, options, cause):
     with pytest.raises(winnow.UsageError, match=cause):
-        eval_kernel_against_ref(source, RIGHT, **{"device": "cpu", **options})
+        eval_kernel_against_ref(source, **{"custom_model_src": RIGHT, "device": "cpu", **options})
 
 
 def test_a_failing_machine_gives_no_verdict():

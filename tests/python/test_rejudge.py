@@ -191,3 +191,14 @@ def test_bad_usage_changes_nothing(rejudge, tmp_path, run, words, cause):
     done = rejudge("--json", *words, run=run)
     assert done.status == 2 and cause in done.json["error"]["message"]
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.gpu
+def test_kernels_share_a_gpu(cli, tmp_path):
+    write(tmp_path, {"suite/KernelBench/level1/1_ReLU.py": RELU})
+    theirs = {"1": [earlier(0, True), earlier(1, True)]}
+    write(tmp_path / "run", {kernel(1, 0): RIGHT, kernel(1, 1): WRONG, "eval_results.json": theirs})
+    done = cli("rejudge", "run", "--suite", "suite", "--json", "--jobs", 2)
+    assert (done.status, [change["sample_id"] for change in done.json["changed"]]) == (0, [1])
+    right = json.loads((tmp_path / "run/winnow/eval_results.json").read_text())["1"][0]
+    assert right["metadata"]["device"] == "cuda:0" and right["runtime"] > 0

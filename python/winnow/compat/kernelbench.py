@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import numbers
 import os
 import sys
 import warnings
@@ -59,7 +60,7 @@ def get_torch_dtype_from_string(precision: str) -> torch.dtype:
 
 def eval_kernel_against_ref(
     original_model_src: str,
-    custom_model_src: str,
+    custom_model_src: str | None,
     seed_num: int = 42,
     num_correct_trials: int = 1,
     num_perf_trials: int = 10,
@@ -87,6 +88,10 @@ def eval_kernel_against_ref(
         raise UsageError(f"timing_method must be one of {', '.join(_TIMERS)}, not {timing_method!r}")
     if not isinstance(original_model_src, str):
         raise UsageError(f"original_model_src must be source text, not {type(original_model_src).__name__}")
+    if not isinstance(custom_model_src, str | None):
+        raise UsageError(f"custom_model_src must be source text, not {type(custom_model_src).__name__}")
+    if isinstance(check_for_excessive_speedup, str):  # PopcornBench has its source kernel in this place.
+        raise UsageError("pass source_kernel_src and source_backend by keyword")
     options = {
         "device": _device_name(device),
         "seed": seed_num,
@@ -97,11 +102,11 @@ def eval_kernel_against_ref(
         **options,
     }
 
-    def judge(kernel: str) -> KernelExecResult:
+    def judge(kernel: str | None) -> KernelExecResult:
+        if kernel is None:  # What scripts pass if they found no code in a reply.
+            return _without_model("there is no kernel")
         if (reason := _why_unreadable(kernel)) is not None:
-            return KernelExecResult(
-                metadata={"compilation_error": reason, "compilation_error_name": "no_model"}
-            )
+            return _without_model(reason)
         evaluation = evaluate(Source(original_model_src), Source(kernel), **options)
         if verbose:
             print(evaluation, end="")
@@ -114,14 +119,15 @@ def eval_kernel_against_ref(
     except InfrastructureError as error:
         warnings.warn(f"the machine failed, so the kernel has no verdict: {error}", NoVerdictWarning, 2)
         return None
-    if check_for_excessive_speedup and 0 < result.runtime < result.ref_runtime / excessive_speedup_threshold:
+    speedup = result.ref_runtime / result.runtime if result.runtime > 0 else 0
+    if check_for_excessive_speedup and speedup > excessive_speedup_threshold:
         result.metadata["excessive_speedup"] = True
     return result
 
 
 def _device_name(device: object) -> str:
     """Without an index it is PyTorch's current GPU, which can differ from the first only once CUDA is started."""
-    if isinstance(device, int):
+    if isinstance(device, numbers.Integral):
         return f"cuda:{device}"
     name = "" if device is None else str(device)
     torch = sys.modules.get("torch")
@@ -135,10 +141,12 @@ def _precision_name(precision: object) -> str:
     return names.get(str(precision), str(precision))
 
 
-def _why_unreadable(kernel: object) -> str | None:
-    """A model's reply is never the caller's mistake. Scripts pass None if they found no code in it."""
-    if not isinstance(kernel, str):
-        return f"the kernel is {type(kernel).__name__}, not source text"
+def _without_model(reason: str) -> KernelExecResult:
+    return KernelExecResult(metadata={"compilation_error": reason, "compilation_error_name": "no_model"})
+
+
+def _why_unreadable(kernel: str) -> str | None:
+    """A model's reply is never the caller's mistake."""
     try:
         load(Source(kernel), "candidate.py")
     except UsageError as error:
