@@ -106,22 +106,26 @@ class MemoryGate:
         }
         saved.write_text(json.dumps(self._needs))
         self._gigabytes = gigabytes
-        self._admitted: list[float] = []
+        self._admitted: list[str] = []
         self._changed = threading.Condition()
+
+    def _has_room(self, name: str) -> bool:
+        """Solutions of one problem share its draws, which are about two thirds of the need."""
+        together = Counter([*self._admitted, name])
+        needed = sum(self._needs[problem] * (2 + count) / 3 for problem, count in together.items())
+        return not self._admitted or needed <= self._gigabytes
 
     @contextlib.contextmanager
     def admit(self, problem: str) -> Iterator[None]:
-        need = self._needs[Path(problem).name]
+        name = Path(problem).name
         with self._changed:
-            self._changed.wait_for(
-                lambda: not self._admitted or sum(self._admitted) + need <= self._gigabytes
-            )
-            self._admitted.append(need)
+            self._changed.wait_for(lambda: self._has_room(name))
+            self._admitted.append(name)
         try:
             yield
         finally:
             with self._changed:
-                self._admitted.remove(need)
+                self._admitted.remove(name)
                 self._changed.notify_all()
 
 
