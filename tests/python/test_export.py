@@ -423,24 +423,40 @@ def test_a_captured_module_that_changes_things(tmp_path, device):
 
 MASKED = """
 import torch
+from kernelbench.distributed_collectives import default_device, is_distributed_run
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.register_buffer("mask", torch.ones(4, 4, dtype=torch.bool).tril())
         self.shifts = [torch.arange(4.0)]
     def forward(self, x):
+        if is_distributed_run():
+            torch.distributed.broadcast(x, 0)
         return x * self.mask + self.shifts[0]
 def get_inputs():
     import numpy
-    return [torch.tensor(numpy.random.randn(4, 4)).float()]
+    return [torch.tensor(numpy.random.randn(4, 4), device=default_device()).float()]
 """
 
 
-@torch.no_grad()
-def test_a_kernel_that_ignores_a_buffer_runs_only_with_its_values(tmp_path):
+@pytest.fixture(scope="module")
+def masked(tmp_path_factory):
     candidate = "class ModelNew(Model):\n    def forward(self, x):\n        return x.tril() + self.shifts[0]"
-    package = exported(tmp_path, "masked", MASKED, candidate)
-    assert "own values in mask" in (tmp_path / "out" / "README.md").read_text()
+    return exported(tmp_path_factory.mktemp("masked"), "masked", MASKED, candidate)
+
+
+def test_a_kernel_that_was_judged_on_one_rank_stays_out_of_a_group(masked, monkeypatch):
+    model, x = masked.ModelNew(), torch.randn(4, 4)
+    assert masked.fallback_reason(model, x) is None
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    assert "verified on one rank" in masked.fallback_reason(model, x)
+
+
+@torch.no_grad()
+def test_a_kernel_that_ignores_a_buffer_runs_only_with_its_values(masked):
+    package = masked
+    assert "own values in mask" in (Path(package.__file__).parents[1] / "README.md").read_text()
     model, x = package.ModelNew(), torch.randn(4, 4)
     assert_kernel_runs(package, lambda: model(x), x.tril() + torch.arange(4))
     model.load_state_dict({"mask": model.mask.T.clone()})
@@ -448,8 +464,7 @@ def test_a_kernel_that_ignores_a_buffer_runs_only_with_its_values(tmp_path):
     with pytest.raises(RuntimeError, match="mask holds other values"):
         compiled(model)(x)
 
-    exec(MASKED, names := {})
-    layers = nn.ModuleList(names["Model"]() for _ in range(3))
+    layers = nn.ModuleList(package.ModelNew.__base__() for _ in range(3))
     layers[1].mask[0, 0] = False
     layers[2].shifts[0] += 1
     assert package.swap(layers) == ["0"]

@@ -10,6 +10,7 @@ from . import trees
 from .buffers import FixedBuffers
 from .contract import Case, Contract
 from .convention import Convention
+from .distributed_collectives import is_distributed_run
 from .likeness import Likeness
 
 Choice = tuple[Case, list[Tensor]]  # With the inputs, and then the state.
@@ -21,12 +22,13 @@ def is_watched() -> bool:
 
 
 class Dispatcher:
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: Contract, uses_group: bool) -> None:
         self.likeness = Likeness(contract)
         self.buffers: FixedBuffers | None = None
         self.devices: list[torch.device] = []
         self.obstacle: str | None = "the kernel has not been loaded"
         self._contract = contract
+        self._uses_group = uses_group
         self._autocast = contract.facts["autocast"] and getattr(torch, contract.facts["autocast"])
         self._on_host = [entry["on_host"] for entry in contract.facts["state"]]
         self._other_arguments = "the arguments are not " + ", nor ".join(case.text for case in contract.cases)
@@ -37,6 +39,8 @@ class Dispatcher:
         """Or else the reason to use the reference."""
         if self.obstacle is not None:
             return self.obstacle
+        if self._uses_group and is_distributed_run():
+            return "the reference uses a process group, and the kernel was verified on one rank"
         arguments = convention.arguments(args, kwargs)
         if arguments is None:
             return "the call has other arguments than were verified"

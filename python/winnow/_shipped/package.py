@@ -28,7 +28,8 @@ class Package:
         self.contract = Contract(folder)
         self.name: str = self.contract.facts["name"]
         self.verdict: dict[str, Any] = json.loads((folder / "verdict.json").read_bytes())
-        self.dispatcher = Dispatcher(self.contract)
+        uses_group = any(finding["code"] == "single_rank" for finding in self.verdict["findings"])
+        self.dispatcher = Dispatcher(self.contract, uses_group)
         self.kernel: Kernel | None = None
         self.fallbacks: Counter[str] = Counter()
         self.operator = Operator(self.contract, self._run_in_operator)

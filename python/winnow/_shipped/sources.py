@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import stand_ins, trees
+from . import distributed_collectives, stand_ins, trees
 from .contract import Contract
 from .extensions import STAND_IN, CppExtension, Redirect
 
@@ -40,11 +40,29 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+class _OwnKernelBench(ast.NodeTransformer):
+    """Takes kernelbench's helpers from this package."""
+
+    def _renamed(self, module: str) -> str:
+        top, dot, rest = module.partition(".")
+        return f"{__package__}{dot}{rest}" if top == "kernelbench" else module
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        node.module = node.module and self._renamed(node.module)
+        return node
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        for alias in node.names:
+            alias.name = self._renamed(alias.name) if alias.asname else alias.name
+        return node
+
+
 class Sources:
     def __init__(self, contract: Contract, cpp_extension: CppExtension) -> None:
         self._contract = contract
         self._cpp_extension = cpp_extension
         self._given_weights: Mapping[str, Tensor] = {}
+        distributed_collectives.device_type = contract.device_type
         self.problem = self._load("problem", {})
         if contract.captured:
             self.problem["load_weights"] = self._weights
@@ -107,7 +125,7 @@ class Sources:
         path = self._contract.folder / f"_{role}.py"
         module = ModuleType(f"{self._contract.facts['name']}._{role}")
         vars(module).update(names, __file__=str(path), **{STAND_IN: self._cpp_extension})
-        tree = Redirect().visit(ast.parse(path.read_text(encoding="utf-8"), path))
+        tree = _OwnKernelBench().visit(Redirect().visit(ast.parse(path.read_text(encoding="utf-8"), path)))
         sys.modules[module.__name__] = module
         search_path = list(sys.path)
         try:
