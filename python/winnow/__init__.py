@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from winnow._records import ToolResult as ToolResult
     from winnow._requests import Options as Options
     from winnow._requests import Source as Source
+    from winnow._requests import suite_problem as suite_problem
     from winnow._toolbox import Toolbox as Toolbox
     from winnow.errors import Cancelled as Cancelled
     from winnow.errors import DeadlineExceeded as DeadlineExceeded
@@ -32,6 +33,7 @@ _HOMES = {
     "ToolResult": "_records",
     "Options": "_requests",
     "Source": "_requests",
+    "suite_problem": "_requests",
     "Toolbox": "_toolbox",
     "Cancelled": "errors",
     "DeadlineExceeded": "errors",

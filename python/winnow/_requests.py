@@ -63,6 +63,11 @@ class Source:
 Code = str | os.PathLike[str] | Source
 
 
+def suite_problem(suite: str | os.PathLike[str], level: int, id: int, variant: str = "original") -> Path:
+    """The problem that `--suite`, `--level`, `--id` and `--variant` name."""
+    return Path(os.fsdecode(_core.suite_problem(os.fsencode(suite), level, id, variant)))
+
+
 def _is_path(code: str | os.PathLike[str]) -> bool:
     return not isinstance(code, str) or ("\n" not in code and code.endswith(".py"))
 
@@ -108,6 +113,8 @@ def encode(document: object) -> bytes:
 
 def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     given = {name: value for name, value in options.items() if value is not None}
+    if misplaced := given.keys() & {"suite", "level", "id", "variant"}:
+        raise UsageError(f"'{min(misplaced)}' names a problem: pass winnow.suite_problem(...) as the problem")
     if "device" in given:
         given["device"] = str(given["device"])  # It may be a torch.device.
     if isinstance(constants := given.get("set"), Mapping):

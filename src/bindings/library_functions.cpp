@@ -157,6 +157,16 @@ PyObject* find_problem(PyObject* /*module*/, PyObject* arguments) {
   return with_python_errors([&] { return to_bytes(judge::find_problem({"", package}, name).string()); });
 }
 
+PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
+  const char* suite = nullptr;
+  const char* variant = nullptr;
+  int level = 0;
+  int id = 0;
+  if (PyArg_ParseTuple(arguments, "yiis", &suite, &level, &id, &variant) == 0) return nullptr;
+  return with_python_errors(
+      [&] { return to_bytes(judge::Suite(suite).find(level, id, variant).path.string()); });
+}
+
 }  // namespace
 
 PyMethodDef* library_functions() {
@@ -170,6 +180,7 @@ PyMethodDef* library_functions() {
                                     {"cancelled", is_cancelled, METH_NOARGS, nullptr},
                                     {"clean_source", clean_source, METH_VARARGS, nullptr},
                                     {"find_problem", find_problem, METH_VARARGS, nullptr},
+                                    {"suite_problem", suite_problem, METH_VARARGS, nullptr},
                                     {"rank_hotspots", on_bytes<profile::rank_hotspots>, METH_O, nullptr},
                                     {"read_source", on_bytes<source_file>, METH_O, nullptr},
                                     {"resolve_device", on_bytes<device_name>, METH_O, nullptr},

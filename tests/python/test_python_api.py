@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import inspect
 import json
 import os
 import pickle
@@ -51,7 +52,19 @@ def test_the_typed_options_are_those_of_eval():
     help_text = subprocess.check_output([sys.executable, "-m", "winnow", "eval", "--help"], text=True)
     flags = {word.split(",")[0] for line in help_text.splitlines() for word in line.split()[:1]}
     names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
-    assert names - {"json", "help", "store"} == set(winnow.Options.__annotations__)
+    typed = {*winnow.Options.__annotations__, *inspect.signature(winnow.suite_problem).parameters}
+    assert names - {"json", "help", "store"} == typed
+
+
+def test_a_problem_is_found_in_a_suite(tmp_path):
+    path = tmp_path / "KernelBench/level2/popcorn/17_Blend.py"
+    path.parent.mkdir(parents=True)
+    path.touch()
+    assert winnow.suite_problem(tmp_path, level=2, id=17, variant="popcorn") == path
+    with pytest.raises(winnow.UsageError, match="18"):
+        winnow.suite_problem(tmp_path, 2, 18, "popcorn")
+    with pytest.raises(winnow.UsageError, match="suite_problem"):
+        winnow.evaluate(path, RIGHT, level=2)
 
 
 def test_evaluate_takes_paths_and_text_and_mirrors_the_json(tmp_path):
