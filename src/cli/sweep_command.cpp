@@ -37,8 +37,10 @@ class LiveSite {
         site_(store, out_),
         display_(display) {
     if (!plan.enabled || !plan.serve) return;
-    server_.emplace(context.installation, out_, plan.host, plan.port);
-    display.say("The report is at " + server_->url());
+    attempt("the report is not served", [&] {
+      server_.emplace(context.installation, out_, plan.host, plan.port);
+      display.say("The report is at " + server_->url());
+    });
   }
 
   void refresh_if_due() {
@@ -47,23 +49,23 @@ class LiveSite {
 
   void refresh() {
     if (!plan_.enabled) return;
-    try {
-      index_ = site_.refresh().index.string();
-    } catch (const base::UsageError& error) {
-      mention(error);
-    } catch (const base::MachineError& error) {
-      mention(error);
-    } catch (const base::Cancelled&) {
-      return;
-    }
+    attempt("the report was not refreshed", [&] { index_ = site_.refresh().index.string(); });
     next_ = base::Deadline::after(plan_.refresh_seconds);
   }
 
   const std::optional<std::string>& index() const { return index_; }
 
  private:
-  void mention(const std::runtime_error& error) {
-    display_.say(std::string("the report was not refreshed: ") + error.what());
+  void attempt(const std::string& or_else, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const base::UsageError& error) {
+      display_.say(or_else + ": " + error.what());
+    } catch (const base::MachineError& error) {
+      display_.say(or_else + ": " + error.what());
+    } catch (const base::Cancelled&) {
+      return;
+    }
   }
 
   const sweep::ReportPlan& plan_;

@@ -3,6 +3,7 @@ import json
 import random
 import shlex
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -188,6 +189,15 @@ def test_the_report_is_served_on_loopback_while_the_sweep_runs(tmp_path):
             sweep.send_signal(signal.SIGINT)
             sweep.communicate()
     assert sweep.returncode == 130
+
+
+def test_a_port_that_is_taken_does_not_stop_a_sweep(cli, tmp_path):
+    write_sweep(tmp_path, ["silent"])
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        with (tmp_path / "sweep.toml").open("a") as file:
+            file.write(f"[report]\nserve = true\nport = {taken.getsockname()[1]}\n")
+        done = cli("sweep", "sweep.toml")
+    assert (done.status, "the report is not served: cannot listen" in done.err) == (0, True)
 
 
 def test_some_problems_may_have_options_and_data_of_their_own(cli, tmp_path):
