@@ -255,7 +255,7 @@ def main():
         help=f"18 x 44 elements, or (on a GPU) a product of two {SIDE} x {SIDE} matrices",
     )
     parser.add_argument("--agents", type=int, default=32)
-    parser.add_argument("--timeout", type=float, default=3, help="for each candidate of the batch")
+    parser.add_argument("--timeout", type=float, default=5, help="for each candidate of the batch")
     parser.add_argument("--deadline", type=float, help="seconds after which to stop, and report what is done")
     parser.add_argument("--trace", help="a file in which to keep the sweep's trace")
     options = parser.parse_args()
