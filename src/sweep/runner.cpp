@@ -144,13 +144,16 @@ struct Runner::State {
     ++ended_now;
   }
 
-  // A run stays on its device if it can, so that its kernels' times can be compared.
-  std::string take_device(const std::string& earlier) {
+  // A run stays on its device if it can, so that its kernels' times can be compared. Its last attempt is
+  // made on another, in case that one has failed.
+  std::string take_device(const std::string& earlier, const Task& task) {
+    const bool moves = task.attempts > 0 && task.attempts + 1 == plan.attempts;
     const std::scoped_lock lock(mutex);
     auto chosen = runs_on_device.find(earlier);
-    if (chosen == runs_on_device.end()) {
+    if (chosen == runs_on_device.end() || moves) {
+      const auto rank = [&](const auto& device) { return std::pair(device.first == earlier, device.second); };
       chosen = std::min_element(runs_on_device.begin(), runs_on_device.end(),
-                                [](const auto& a, const auto& b) { return a.second < b.second; });
+                                [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
     }
     ++chosen->second;
     return chosen->first;
@@ -189,7 +192,7 @@ struct Runner::State {
     base::sleep_for(task.attempts);
     store::Run run = open_run(task, workplace.store);
     CellObserver observer(workplace, run.cell);
-    const std::string device = take_device(agent::settings_from_json(run.settings).judge.device);
+    const std::string device = take_device(agent::settings_from_json(run.settings).judge.device, task);
     if (!run.finished) {
       converse(run, task, device,
                {*models[task.cell.contestant], workplace.tools, workplace.store, observer});

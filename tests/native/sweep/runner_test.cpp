@@ -19,7 +19,9 @@ class ToolsOnDevices final : public agent::Tools {
     devices_of_run[request.series].insert(request.options.device);
     if (request.tool == agent::kSubmitKernel && request.options.device == failing)
       return {agent::ToolStatus::MachineFault, "the GPU has fallen off the bus"};
-    return fake_.call(request, progress);
+    agent::ToolResult answer = fake_.call(request, progress);
+    if (answer.result.contains("device")) answer.result["device"] = request.options.device;
+    return answer;
   }
 
   std::map<std::string, std::set<std::string>> devices_of_run;
@@ -80,6 +82,12 @@ TEST_F(SeveralDevices, TheRunsOfOneThatFailsAreNotScoredAndMoveOnceItIsLeftOut) 
   tools.devices_of_run.clear();
   for (const Task& task : run_on({"cuda:0", "cuda:2"})) EXPECT_EQ(task.outcome, "correct");
   EXPECT_EQ(std::ssize(tools.devices_of_run), left);
+}
+
+TEST_F(SeveralDevices, ALastAttemptIsMadeOnAnother) {
+  tools.failing = "cuda:1";
+  plan.attempts = 2;
+  for (const Task& task : run_on(plan.devices)) EXPECT_EQ(task.outcome, "correct");
 }
 
 }  // namespace
