@@ -171,7 +171,7 @@ def _time_on_gpu(model: nn.Module, run: Callable[[], object]) -> Times:
         torch.cuda.synchronize()
     times = defaultdict(list)
     for event in sorted(profiler.events() or [], key=lambda event: event.time_range.end):
-        if event.name.startswith(_TAG) and event.device_type == torch.autograd.DeviceType.CPU:
+        if event.name.startswith(_TAG) and event.device_type.name == "CPU":
             times[event.name.removeprefix(_TAG)].append(_kernel_us(event))
     if not any(times[""]):
         raise InfrastructureError(

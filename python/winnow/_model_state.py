@@ -26,7 +26,7 @@ def plain_model(model: object) -> nn.Module:
 
 
 def find_submodule(model: nn.Module, name: str) -> nn.Module:
-    modules = dict(model.named_modules(remove_duplicate=False))
+    modules: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
     if not isinstance(name, str):
         raise UsageError(f"name the submodule as named_modules() does, not by a {type(name).__name__}")
     if name in modules:

@@ -275,7 +275,7 @@ def test_a_triton_kernel_exports(tmp_path):
     assert not (tmp_path / "out" / package.__name__ / "lib").exists()
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu  # It builds for the CPU, but takes too long for every run of the tests.
 @pytest.mark.slow
 def test_a_kernel_with_stock_headers_exports(tmp_path):
     options = ["--build", "stock", "--backward"]

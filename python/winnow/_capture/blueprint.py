@@ -93,9 +93,11 @@ class Blueprint:
         if isinstance(value, Tensor | nn.Module):
             if not self._is_built:
                 raise _NotYetBuilt
-            if isinstance(value, Tensor) and id(value) not in self._paths:
+            if id(value) in self._paths:
+                return self._paths[id(value)]
+            if isinstance(value, Tensor):
                 self._add_loose_tensor(value, key)
-            elif id(value) not in self._paths and not [*value.parameters(), *value.buffers()]:
+            elif not [*value.parameters(), *value.buffers()]:
                 self._add_loose_module(value, key)
             return self._paths.get(id(value))
         if not is_plain_object(value) or isinstance(value, type):

@@ -31,8 +31,8 @@ def functions_of(value: object) -> Iterator[FunctionType]:
             yield function
 
 
-def _first_line(node: ast.AST) -> int:
-    return min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+def _first_line(node: ast.ClassDef | ast.FunctionDef) -> int:
+    return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
 
 
 def _parsed_file(name: str) -> tuple[str, list[ast.AST]]:

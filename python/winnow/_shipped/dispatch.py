@@ -18,7 +18,9 @@ Choice = tuple[Case, list[Tensor]]  # With the inputs, and then the state.
 
 def is_watched() -> bool:
     """Whether a tracer or a mode has to see the call as an operator."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack() > 0
+    return bool(
+        torch.compiler.is_compiling() or torch._C._is_tracing() or torch._C._len_torch_dispatch_stack()
+    )
 
 
 class Dispatcher:

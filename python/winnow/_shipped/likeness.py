@@ -117,10 +117,10 @@ class Likeness:
             return modules
         for part, module in zip(self._parts, modules, strict=True):
             for path, wanted in part.others:
-                if (
-                    describe(functools.reduce(lambda at, name: getattr(at, name, ABSENT), path, module))
-                    != wanted
-                ):
+                setting: object = module
+                for name in path:
+                    setting = getattr(setting, name, ABSENT)
+                if describe(setting) != wanted:
                     return f"{'.'.join(path)} of {part.label} is not {wanted}"
         for (owner, attribute, _, name), (_, shape, _) in zip(self._state, self._layouts, strict=True):
             if getattr(getattr(modules[owner], attribute, None), "shape", None) != shape:

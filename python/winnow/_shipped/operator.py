@@ -29,7 +29,7 @@ def _recording_gradients() -> Iterator[None]:
     """An operator's body runs below autograd."""
     keys = torch._C.DispatchKey
     with contextlib.ExitStack() as stack:
-        for key in (keys.AutogradFunctionality, keys.ADInplaceOrView):  # type: ignore[attr-defined]
+        for key in (keys.AutogradFunctionality, keys.ADInplaceOrView):
             stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(key, False))
         stack.enter_context(torch.enable_grad())
         yield
