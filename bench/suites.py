@@ -26,6 +26,7 @@ WEAKNESSES = (
     "jump",
     "returns no tensor",
     "no elements",
+    "underflows",
 )
 
 

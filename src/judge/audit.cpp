@@ -96,9 +96,15 @@ std::optional<lint::Finding> audit_allowance(const Expectation& expectation, con
   const auto allowances = tolerance.allowances(expectation);
   for (std::size_t i = 0; i < allowances.size(); ++i) {
     const Target& target = expectation.targets[i];
+    const bool wide = allowances[i].at(0) > kWidestShareOfRms * target.scale.rms;
     const bool only_underflow = allowances[i].at(0) <= std::numeric_limits<float>::min();
     const bool plain_zeros = target.scale.rms == 0 && target.scale.max_error == 0;
-    if (!only_underflow && !plain_zeros && allowances[i].at(0) > kWidestShareOfRms * target.scale.rms) {
+    if (wide && only_underflow && target.scale.rms > 0) {
+      return warning(
+          "weak_problem",
+          fmt::format("most of {} underflows, so a kernel may pass that leaves it at zero", target.name));
+    }
+    if (wide && !only_underflow && !plain_zeros) {
       return warning(
           "weak_problem",
           fmt::format("the allowance for {} is {:.2g} against an rms of {:.2g}, so a wrong kernel may pass",

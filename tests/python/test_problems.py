@@ -123,7 +123,7 @@ def test_an_output_that_mostly_underflows_may_be_flushed_to_zero(judged):
     flushed = f"y = {tails.forward}\nreturn y * (y >= torch.finfo().tiny)"
     done = judged(tails.source, tails.candidate(flushed))
     assert done.json["verdict"] == "correct"
-    assert "weak_problem" not in done.codes("warning")
+    assert "most of output underflows" in done.out
     assert judged(tails.source, tails.candidate(f"1.001 * {tails.forward}")).json["verdict"] == "incorrect"
 
 
