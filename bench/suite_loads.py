@@ -3,6 +3,7 @@
     python bench/suite_loads.py CHECKOUT... [--skip level4]
 
 Large tensors have no memory there, so this shows that a file finds all that it uses, not that it is sound.
+Level 4 downloads dozens of large models, unless it is skipped or HF_HUB_OFFLINE=1 is set.
 """
 
 import argparse
