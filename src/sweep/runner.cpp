@@ -47,6 +47,14 @@ std::string ending_line(const store::Run& run) {
   return run.error.empty() ? run.outcome : run.outcome + ": " + first_line(run.error);
 }
 
+std::unique_ptr<PacedModel> model_of(const Contestant& contestant, RequestPlaces& requests) {
+  try {
+    return std::make_unique<PacedModel>(contestant, requests);
+  } catch (const base::UsageError& error) {
+    throw base::UsageError(fmt::format("model '{}': {}", contestant.name, error.what()));
+  }
+}
+
 // One agent's exception stops all the others.
 class StopOnUnwind {
  public:
@@ -188,11 +196,8 @@ struct Runner::State {
     agent::advance(run, services);
   }
 
-  void attempt(Task& task, const Workplace& workplace) {
-    base::sleep_for(task.attempts);
-    store::Run run = open_run(task, workplace.store);
+  void complete(store::Run& run, Task& task, const std::string& device, const Workplace& workplace) {
     CellObserver observer(workplace, run.cell);
-    const std::string device = take_device(agent::settings_from_json(run.settings).judge.device, task);
     if (!run.finished) {
       converse(run, task, device,
                {*models[task.cell.contestant], workplace.tools, workplace.store, observer});
@@ -203,15 +208,29 @@ struct Runner::State {
       base::throw_if_cancelled();
       workplace.say(run.cell + ": " + ending_line(run));
     }
-    if (run.finished) {
-      if (plan.final_profile || agent::settings_from_json(run.settings).agent.stock_check) {
-        agent::complete_record(run, workplace.tools, workplace.store, observer);
-      }
-      run.settings[kRecordedSection] = true;
-      workplace.store.save(run);
-      task.standing = Standing::Done;
+    if (!run.finished) return;
+    if (plan.final_profile || agent::settings_from_json(run.settings).agent.stock_check) {
+      agent::complete_record(run, workplace.tools, workplace.store, observer);
     }
-    leave_device(device);
+    run.settings[kRecordedSection] = true;
+    workplace.store.save(run);
+    task.standing = Standing::Done;
+  }
+
+  // A setting that does not suit this problem, such as a constant that it lacks, must not stop the others.
+  void attempt(Task& task, const Workplace& workplace) {
+    base::sleep_for(task.attempts);
+    std::optional<std::string> device;
+    try {
+      store::Run run = open_run(task, workplace.store);
+      device = take_device(agent::settings_from_json(run.settings).judge.device, task);
+      complete(run, task, *device, workplace);
+    } catch (const base::UsageError& error) {
+      task.error = error.what();
+      task.attempts = plan.attempts;
+      workplace.say(plan.key_of(task.cell) + ": no result: " + first_line(task.error));
+    }
+    if (device) leave_device(*device);
   }
 
   void work(const Workplace& workplace) {
@@ -246,7 +265,7 @@ Runner::Runner(const Plan& plan, std::vector<Task> tasks) : state_(new State{pla
     }
     state.queue.push_back(&task);
     std::unique_ptr<PacedModel>& model = state.models[task.cell.contestant];
-    if (!model) model = std::make_unique<PacedModel>(plan.contestants[task.cell.contestant], state.requests);
+    if (!model) model = model_of(plan.contestants[task.cell.contestant], state.requests);
   }
 }
 

@@ -239,8 +239,15 @@ class PlanReader {
     keys.read(file_, table);
     if (files.empty()) refuse_at(file_, table.line, "this table needs 'problems'");
     const std::set<base::Path> chosen(files.begin(), files.end());
-    for (Problem& problem : plan_.problems) {
-      if (chosen.contains(problem.path)) problem.settings.merge_patch(settings);
+    for (std::size_t i = 0; i < plan_.problems.size(); ++i) {
+      if (!chosen.contains(plan_.problems[i].path)) continue;
+      plan_.problems[i].settings.merge_patch(settings);
+      try {
+        for (std::size_t model = 0; model < plan_.contestants.size(); ++model)
+          agent::validate(plan_.settings_of({model, i}));
+      } catch (const base::UsageError& error) {
+        refuse_at(file_, table.line, error.what());
+      }
     }
   }
 

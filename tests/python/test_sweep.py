@@ -200,6 +200,21 @@ def test_a_port_that_is_taken_does_not_stop_a_sweep(cli, tmp_path):
     assert (done.status, "the report is not served: cannot listen" in done.err) == (0, True)
 
 
+def test_a_setting_that_does_not_suit_one_problem_stops_no_other(cli, tmp_path):
+    write_sweep(tmp_path, ["silent"])
+    (tmp_path / "level1/popcorn/2_Other.py").write_text(BLEND.source)
+    text = (tmp_path / "sweep.toml").read_text().replace("device = 3", "device = 1")
+    text += "[[overrides]]\nproblems = ['**/1_*.py']\n"
+    (tmp_path / "sweep.toml").write_text(text + "ranks = 2\nenergy = true\n")
+    assert "line 14: ranks must be 1 with energy" in cli("sweep", "sweep.toml", "--dry-run").err
+
+    (tmp_path / "sweep.toml").write_text(text + "set = {NOPE = 3}\n")
+    done = cli("sweep", "sweep.toml", "--json")
+    first, second = done.json["cells"]
+    assert (done.status, first["outcome"], second["outcome"]) == (3, None, "no_kernel")
+    assert "no constant 'NOPE'" in first["error"] and done.err.count("no result") == 1
+
+
 def test_some_problems_may_have_options_and_data_of_their_own(cli, tmp_path):
     write_sweep(tmp_path, ["wrong"])
     problems = tmp_path / "level1/popcorn"
