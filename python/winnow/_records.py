@@ -109,6 +109,14 @@ class KernelBenchResult(Record):
     ref_runtime_ms: Milliseconds | None
 
 
+class Environment(Record):
+    device: str | None
+    device_name: str | None
+    driver: str | None
+    torch: str | None
+    winnow: str
+
+
 class Evaluation(Record):
     """What `winnow eval --json` prints. `str()` gives what it prints without."""
 
@@ -127,6 +135,7 @@ class Evaluation(Record):
     comparable: bool
     other_shapes: OtherShapes | None
     kernelbench: KernelBenchResult | None
+    environment: Environment
     seed: int
     seconds: float
 

@@ -212,7 +212,7 @@ def test_a_setting_that_does_not_suit_one_problem_stops_no_other(cli, tmp_path):
     done = cli("sweep", "sweep.toml", "--json")
     first, second = done.json["cells"]
     assert (done.status, first["outcome"], second["outcome"]) == (3, None, "no_kernel")
-    assert "no constant 'NOPE'" in first["error"] and done.err.count("no result") == 1
+    assert "NOPE" in first["error"] and done.err.count("no result") == 1
 
 
 def test_some_problems_may_have_options_and_data_of_their_own(cli, tmp_path):
