@@ -51,7 +51,7 @@ def _stand_in(tensor: Tensor) -> Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=_META)
 
 
-def _fingerprint(value: Any) -> Hashable:
+def _fingerprint(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Tensor):
         return (value.shape, value.stride(), value.dtype, value.is_meta)
     if isinstance(value, list | tuple):
