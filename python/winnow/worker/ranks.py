@@ -57,7 +57,7 @@ def answer(role: Any, request: Message) -> Message:
 
 
 def _form_groups(device: torch.device, port: int) -> None:
-    store = dist.TCPStore(
+    store = dist.TCPStore(  # type: ignore[attr-defined]  # Exported only where it was built.
         _HOST, port, place.size, place.rank == 0, _PATIENCE, master_listen_fd=place.listener
     )
     dist.init_process_group(
