@@ -74,6 +74,10 @@ def _is_path(code: str | os.PathLike[str]) -> bool:
 
 def load(code: Code, default_name: str) -> tuple[str, str]:
     """The name and the text."""
+    given = code.text if isinstance(code, Source) else code
+    if not isinstance(given, str if isinstance(code, Source) else (str, os.PathLike)):
+        role = default_name.removesuffix(".py")
+        raise UsageError(f"the {role} must be a path or text, not {type(given).__name__}")
     if isinstance(code, str) and not _is_path(code):
         code = Source(code)
     if isinstance(code, Source):
@@ -118,6 +122,9 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     if "device" in given:
         given["device"] = str(given["device"])  # It may be a torch.device.
     if isinstance(constants := given.get("set"), Mapping):
-        given["set"] = [f"{name}={value!r}" for name, value in constants.items()]
+        plain = {
+            name: value.tolist() if hasattr(value, "tolist") else value for name, value in constants.items()
+        }
+        given["set"] = [f"{name}={value!r}" for name, value in plain.items()]
     checked: dict[str, object] = json.loads(_core.check_options(encode(given)))
     return checked

@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy
 import pytest
 import winnow
 from corpus import BLEND
@@ -121,12 +122,19 @@ def test_source_is_never_a_path(judge, tmp_path):
     assert judge.evaluate(BLEND.source, winnow.Source(str(tmp_path / "right.py"))).verdict == "build_error"
 
 
+def test_a_reply_without_text_costs_a_batch_only_its_own_result(judge):
+    pairs = [(BLEND.source, code) for code in (winnow.Source(None), WRONG.encode(), BROKEN)]
+    empty, raw, broken = judge.batch(pairs, return_exceptions=True)
+    assert (str(empty), str(raw)[-9:]) == ("the candidate must be a path or text, not NoneType", "not bytes")
+    assert broken.verdict == "build_error"
+
+
 def test_a_problem_finds_the_files_beside_it(judge, tmp_path, monkeypatch):
     text = BLEND.source.replace("3001", "N, columns()") + SIZED
     (tmp_path / "problem.py").write_text(text)
     (tmp_path / "size.txt").write_text("7")
     monkeypatch.chdir(tmp_path)
-    tools = winnow.Toolbox("problem.py", judge=judge, set={"N": 12})
+    tools = winnow.Toolbox("problem.py", judge=judge, set={"N": numpy.int64(12)})
     monkeypatch.chdir("/")
     result = tools.call("run_correctness", {"kernel_code": WRONG}).evaluation
     assert result.trials.draws[0].inputs.startswith("float32[12, 7]")
