@@ -53,7 +53,8 @@ _loaded = _Loaded()
 def _standard_flag() -> str:
     """Later releases demand C++20. PyTorch has no name for the flag, and spells it out wherever it is used."""
     source = Path(_cpp_extension.__file__ or "").read_bytes().decode()
-    return statistics.mode(re.findall(r"-std=c\+\+\d+", source) or ["-std=c++20"])
+    mentions: list[str] = re.findall(r"-std=c\+\+\d+", source)
+    return statistics.mode(mentions or ["-std=c++20"])
 
 
 def describe_torch() -> dict[str, Any]:
