@@ -32,6 +32,13 @@ void validate_order(const Order& order) {
   }
 }
 
+std::string as_shell_word(const std::string& text) {
+  if (text.find_first_of(" \t\n!\"#$&'()*;<>?[\\]^`{|}~") == std::string::npos) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
 class Assembly {
  public:
   Assembly(judge::Judge& judge, const Order& order, const judge::Evaluation& evaluation)
@@ -199,7 +206,8 @@ std::string render(const Outcome& outcome) {
              "\nExported {0} ({1}). The kernel runs\n  {2}\nand any other call goes to the reference.\n\n"
              "  pip install {3}\n  {0}.swap(model{4})\n",
              package.name, base::format_bytes(static_cast<double>(package.bytes)),
-             base::join(package.terms, "\n  "), folder.string(), package.captured ? "" : ", \"submodule\"");
+             base::join(package.terms, "\n  "), as_shell_word(folder.string()),
+             package.captured ? "" : ", \"submodule\"");
 }
 
 }  // namespace winnow::exporting
