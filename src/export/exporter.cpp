@@ -195,9 +195,16 @@ Json to_json(const Outcome& outcome) {
 }
 
 std::string render(const Outcome& outcome) {
-  const std::string verdict = judge::render(outcome.evaluation);
+  std::string verdict = judge::render(outcome.evaluation);
   if (!outcome.package) return verdict + "\nNothing was exported.\n";
   const Package& package = *outcome.package;
+  if (package.weights != base::name_of(Weights::Borrowed)) {
+    verdict += fmt::format(
+        "\nThe kernel derives tensors from the weights. After changing those through .data, or in place "
+        "under "
+        "inference_mode, call {}.refresh().\n",
+        package.name);
+  }
   // pip would look a bare name up in its index.
   const base::Path folder =
       package.folder.is_absolute() ? package.folder : "." / package.folder.lexically_normal();

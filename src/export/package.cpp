@@ -93,7 +93,8 @@ std::vector<std::string> terms_of(const Json& contract) {
     terms.push_back("with the reference's own values in " + base::join(buffer_names(contract), ", "));
   if (depends_on_mode(contract))
     terms.push_back(fmt::format("in {} mode", contract.at("mode").get<std::string>()));
-  terms.emplace_back(contract.at("backward") ? "with or without gradients" : "when no gradients are needed");
+  terms.emplace_back(contract.at("backward") ? "with or without gradients, but not second derivatives"
+                                             : "when no gradients are needed");
   return terms;
 }
 

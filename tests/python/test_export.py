@@ -268,6 +268,30 @@ def test_a_verified_backward_is_used(trainable, place):
     check_training(trainable, place)
 
 
+@pytest.mark.parametrize("offset", [0, 1], ids=["directly", "through_the_operator"])
+def test_second_derivatives_are_refused(trainable, place, offset):
+    model = trainable.ModelNew(8, 0.25).to(place).eval()
+    x = torch.randn(49, device=place, requires_grad=True)[offset : offset + 48].view(6, 8)
+    y = model(x)["leaky"]
+    torch.autograd.grad(y.square().sum(), y, create_graph=True)  # This one stops short of the kernel.
+    with pytest.raises(RuntimeError, match="first derivatives only"):
+        torch.autograd.grad(y.square().sum(), x, create_graph=True)
+
+
+@torch.inference_mode()
+def test_derived_copies_follow_changes_that_pytorch_does_not_count(awkward, place):
+    original, x = reference(device=place), torch.randn(6, 8, device=place)
+    model = nn.Sequential(reference(device=place))
+    awkward.swap(model, "0")
+    model(x)
+    model.load_state_dict(nn.Sequential(original).state_dict())
+    assert_kernel_runs(awkward, lambda: model(x), original(x))
+    for module in (original, model[0]):
+        module.linear.weight.data.mul_(2)
+    awkward.refresh()
+    assert_kernel_runs(awkward, lambda: model(x), original(x))
+
+
 @pytest.mark.gpu
 def test_a_triton_kernel_exports(tmp_path):
     package = exported(tmp_path, "with_triton", PROBLEM, TRITON + TRAINABLE, "--backward", device="cuda")

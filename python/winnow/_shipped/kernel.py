@@ -115,6 +115,11 @@ class Kernel:
                 for i, layout in enumerate(case.output_layouts)
             ]
 
+    def forget_derived_tensors(self) -> None:
+        if self._facts["weights"] != "borrowed":
+            with self._lock:
+                self._instances.clear()
+
     def _instance(self, case: Case, state: Sequence[Tensor], device: torch.device) -> _Instance:
         if self._facts["weights"] == "borrowed":
             if device not in self._instances:

@@ -24,6 +24,15 @@ def _needs_moving(case: Case, index: int, tensor: Tensor) -> bool:
     return tensor.data_ptr() % ALIGNMENT != 0 and (index >= len(case.aligned) or case.aligned[index])
 
 
+def refuse_second_derivatives(*gradients: object) -> None:
+    """For a backward pass. Autograd would take a kernel's gradients for constants, and say nothing."""
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "the exported kernel was verified for first derivatives only, and this backward pass has "
+            "create_graph=True: use restore(model)"
+        )
+
+
 @contextlib.contextmanager
 def _recording_gradients() -> Iterator[None]:
     """An operator's body runs below autograd."""
@@ -101,6 +110,7 @@ class Operator:
         ctx.save_for_backward(*tensors)
 
     def _gradients(self, ctx: Any, gradients: list[Tensor]) -> tuple[list[Tensor | None], None]:
+        refuse_second_derivatives()
         tensors, count = list(ctx.saved_tensors), len(self._contract.case(ctx.key).output_layouts)
         found = dict(
             zip(

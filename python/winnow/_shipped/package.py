@@ -19,7 +19,7 @@ from .convention import Convention
 from .dispatch import Dispatcher, is_watched
 from .extensions import CppExtension, Prebuilt
 from .kernel import Kernel, tensor_at
-from .operator import Operator, is_misaligned
+from .operator import Operator, is_misaligned, refuse_second_derivatives
 from .sources import Sources
 
 
@@ -84,7 +84,13 @@ class Package:
             )
         return kernel.run(case, tensors)
 
-    def _members(self, original: Callable[..., Any], problem: Callable[..., Any] | None) -> dict[str, Any]:
+    def refresh(self) -> None:
+        if self.kernel is not None:
+            self.kernel.forget_derived_tensors()
+
+    def _members(
+        self, base: Any, original: Callable[..., Any], problem: Callable[..., Any] | None
+    ) -> dict[str, Any]:
         """For a subclass that calls the kernel where it can, and else the module's or the problem's forward."""
         convention = Convention(original, self.contract, as_problem=problem is not None)
 
@@ -110,11 +116,19 @@ class Package:
                 outputs = self.operator.call(case, tensors)
             else:
                 outputs = self._loaded_kernel().run(case, tensors)
+                for output in outputs:
+                    if output.grad_fn is not None and all(output is not given for given in tensors):
+                        output.grad_fn.register_prehook(refuse_second_derivatives)
             return trees.join(case.output_tree, outputs, self._classes)
+
+        def load_from_state_dict(module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
+            self.refresh()  # PyTorch counts no change to a tensor that was made under inference_mode.
+            base._load_from_state_dict(module, *args, **kwargs)
 
         vars(forward)["__wrapped__"] = original
         return {
             "forward": forward,
+            "_load_from_state_dict": load_from_state_dict,
             "_kernel_choice": choose,
             "_kernel_misfit": None,
             "_kernel_package": self.name,
@@ -133,7 +147,7 @@ class Package:
         members = {
             "__init__": initialise,
             "__module__": self.name,
-            **self._members(original, reference.forward),
+            **self._members(reference, original, reference.forward),
         }
         return type("ModelNew", (reference,), members)
 
@@ -145,7 +159,7 @@ class Package:
             def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
                 return _blank_swapped, (self.name, original), module.__getstate__()
 
-            members = {**self._members(original.forward, None), "__reduce_ex__": reduce}
+            members = {**self._members(original, original.forward, None), "__reduce_ex__": reduce}
             self._swapped[original] = type(
                 original.__name__, (original,), {**members, "__module__": self.name}
             )
