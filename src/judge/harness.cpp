@@ -75,6 +75,11 @@ class Harness {
 
   bool passes(std::uint64_t seed) {
     const Json expected = ask("expect", {{"seed", seed}}, "in the reference");
+    if (const auto why = base::optional_field<std::string>(expected, "out_of_reach")) {
+      throw failure(Verdict::InfrastructureError, "machine_failed",
+                    "get_inputs() needs something that the sandbox keeps from a candidate: " +
+                        base::shorten(*why, 400));
+    }
     if (expected.contains("reference_fault")) {
       // Often because its indices have become floats. KernelBench holds that against the candidate.
       Failure failed = blame_problem(fault_from_json(expected["reference_fault"]));

@@ -154,6 +154,16 @@ def test_the_candidate_stays_in_the_sandbox(both, tmp_path):
     assert not (tmp_path / "escaped").exists()
 
 
+def test_inputs_from_a_closed_file_are_not_held_against_the_candidate(judged, tmp_path):
+    (tmp_path / "rows").write_text("8")
+    source = problem("return x.relu()", f"torch.rand(int(open({str(tmp_path / 'rows')!r}).read()), 4)")
+    done = judged(source, candidate("return x.clamp(min=0)"), "--protocol", "kernelbench")
+    if "files" in done.json["sandbox"]["missing"]:
+        pytest.skip("needs Landlock")
+    assert (done.json["verdict"], done.json["kernelbench"]) == ("correct", None)
+    assert "no_kernelbench_result" in done.codes("note")
+
+
 def test_a_broken_problem_has_no_result(judged):
     done = judged("def (", candidate("return x"), "--protocol", "kernelbench")
     assert (done.status, done.json["kernelbench"]) == (2, None)

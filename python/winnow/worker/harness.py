@@ -79,7 +79,10 @@ class Harness:
         try:
             with UserCode("inputs"):
                 seed_all(request["seed"], self._device)
-                self._inputs = self._cast(self._get_inputs())
+                try:
+                    self._inputs = self._cast(self._get_inputs())
+                except OSError as error:  # KernelBench has no sandbox, and would not fail here.
+                    return {"out_of_reach": str(error)}
             with UserCode("forward"):
                 seed_all(request["seed"], self._device)
                 self._expected = self._models["reference"](*self._inputs)
