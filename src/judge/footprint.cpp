@@ -22,6 +22,7 @@ constexpr double kMostRehearsedExchange = 1024 * kMegabyte;
 constexpr double kReferenceInstances = 3;
 constexpr double kOtherCopiesOfWeights = 5;  // Two candidates, the opponent, and an exchange for each side.
 constexpr double kDrawnSizesMargin = 1.5;
+constexpr double kSureExcess = 1.5;  // The estimate errs on the large side.
 
 double default_budget(double device_bytes, bool gpu) {
   return gpu ? std::max(kUsableShareOfGpu * device_bytes - kCudaContextsBytes, device_bytes / 8)
@@ -91,9 +92,9 @@ double MemoryModel::bulk(const Footprint& footprint) const {
 }
 
 bool MemoryModel::hopeless(const Footprint& footprint) const {
-  // A draw and the copy that the call gets, what the call makes, and two instances.
-  const double made = footprint.outcome == Footprint::Outcome::Ran ? footprint.peak : 0;
-  return cast_ * (2 * footprint.inputs + made + 2 * footprint.weights) > device_bytes_;
+  if (footprint.outcome == Footprint::Outcome::Ran) return need(footprint) > kSureExcess * device_bytes_;
+  // A draw and the copy that the call gets, and two instances.
+  return cast_ * 2 * (footprint.inputs + footprint.weights) > device_bytes_;
 }
 
 }  // namespace winnow::judge

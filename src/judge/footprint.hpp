@@ -53,7 +53,7 @@ class MemoryModel {
   // The same if nothing were given up for lack of room: neither cached draws nor float64. It shrinks
   // whenever the problem does.
   double bulk(const Footprint& footprint) const;
-  // Whether not even the reference worker alone could do with the whole device.
+  // Whether an evaluation would surely not fit, even with the whole device to itself.
   bool hopeless(const Footprint& footprint) const;
   bool affords_float64(const Footprint& footprint) const;
 

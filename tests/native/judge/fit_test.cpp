@@ -24,6 +24,15 @@ Footprint elementwise(const std::vector<Knob>& knobs) {
   return {.outcome = Footprint::Outcome::Ran, .inputs = bytes, .outputs = bytes, .peak = bytes};
 }
 
+TEST(MemoryModel, TheWorkersCopiesCountTowardsHopeless) {
+  const MemoryModel host(std::uint64_t{24} << 30, false, {});
+  const auto with_gigabytes = [](std::int64_t count) {
+    return elementwise(knobs_named({{"N", count << 28}}));
+  };
+  EXPECT_TRUE(host.hopeless(with_gigabytes(6)));  // One call alone would fit.
+  EXPECT_FALSE(host.hopeless(with_gigabytes(2)));
+}
+
 TEST(Knobs, WhatDefinesTheOperatorIsNoSize) {
   const auto kind = [](const char* name) { return size_kind({name, std::nullopt, 8}); };
   for (const char* name : {"kernel_size", "pool_kernel_size", "stride_h", "num_groups", "top_k", "_private"})
