@@ -5,7 +5,7 @@ namespace winnow::cli {
 void declare_problem_arguments(Arguments& arguments, judge::Options& options) {
   arguments.option("--device", options.device, "cpu, cuda or cuda:N (default: a GPU if there is one)");
   arguments.option("--seed", options.seed,
-                   "Makes the same draws again (default: a new one, which the result gives)");
+                   "Makes the same draws again (default: a secret one, which the result gives)");
   arguments.choice("--precision", options.precision,
                    "Casts floating-point inputs and weights (default: as the problem makes them)");
   arguments.option("--trials", options.trials, "How many of the problem's own draws");

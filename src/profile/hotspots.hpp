@@ -9,8 +9,8 @@
 namespace winnow::profile {
 
 // `modules` has each submodule's "name", "kind" and "calls", and each call its "us" and its work: "bytes",
-// "output_bytes", "matrix_flops", "elements" and "dtype". Repeated layers, whose names differ in their numbers
-// alone, become one row. The row with the most time to gain comes first.
+// "output_bytes", "matrix_flops", "elements" and "dtype". Repeated layers, whose names differ in their
+// numbers alone, become one row. The row with the most time to gain comes first.
 Json rank_modules(const Json& modules, const measure::Ceilings& ceilings);
 
 // The same as text, from {"modules", "ceilings"}.
