@@ -99,6 +99,7 @@ TEST(Turns, AMeasurementIsAloneInACrowd) {
   std::atomic<int> users = 0;
   std::atomic<int> measurements = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (int seed = 0; seed < 8; ++seed) {
     threads.emplace_back([&, seed] {
       std::mt19937 chance(seed);

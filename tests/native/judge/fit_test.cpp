@@ -14,6 +14,7 @@ MemoryModel gpu_with(double megabytes) { return {std::uint64_t{80} << 30, true, 
 
 std::vector<Knob> knobs_named(const std::vector<std::pair<std::string, std::int64_t>>& constants) {
   std::vector<WholeNumber> numbers;
+  numbers.reserve(constants.size());
   for (const auto& [name, value] : constants) numbers.push_back({name, std::nullopt, value});
   return find_knobs(numbers, {});
 }
