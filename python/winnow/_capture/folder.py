@@ -41,6 +41,7 @@ class Staging:
         self.files = files
         self.problem = path / files.problem
         self._path = path
+        self._digests: dict[str, str] = {}
 
     def write_tensors(self, weights: dict[str, Tensor], calls: list[Call]) -> str:
         """Returns a digest of both files."""
@@ -49,7 +50,8 @@ class Staging:
         }
         save_file(weights, self._path / self.files.weights)
         save_file(inputs, self._path / self.files.inputs)
-        return "".join(_digest(self._path / name)[:8] for name in (self.files.weights, self.files.inputs))
+        self._digests = {name: _digest(self._path / name) for name in (self.files.weights, self.files.inputs)}
+        return "".join(digest[:8] for digest in self._digests.values())
 
     def write_problem(self, text: str) -> None:
         self.problem.write_text(text, encoding="utf-8")
@@ -58,7 +60,7 @@ class Staging:
         record = {
             "format": _FORMAT,
             "identity": identity,
-            "digests": {name: _digest(self._path / name) for name in self.files[:-1]},
+            "digests": {**self._digests, self.files.problem: _digest(self.problem)},
             "calls": [vars(dataclasses.replace(call, saved={})) for call in calls],
         }
         (self._path / self.files.record).write_text(json.dumps(record, indent=1), encoding="utf-8")
