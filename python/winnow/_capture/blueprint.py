@@ -12,7 +12,7 @@ from winnow._capture.namespace import Namespace, Unsavable, is_name, is_plain_ob
 from winnow._capture.tensors import describe, require_plain, storable
 
 # What nn.Module keeps for itself, and what Module.compile adds.
-_BOOKKEEPING = {*vars(nn.Module()), "_compiled_call_impl"}
+BOOKKEEPING = {*vars(nn.Module()), "_compiled_call_impl"}
 _WIDTH = 100
 
 
@@ -71,7 +71,7 @@ class Blueprint:
     def _attributes(self, module: nn.Module, path: str, prefix: str) -> list[str]:
         texts = {}
         for name, value in vars(module).items():
-            if name in _BOOKKEEPING or (name == "forward" and path == "self"):
+            if name in BOOKKEEPING or (name == "forward" and path == "self"):
                 continue
             try:
                 if (text := self._try_expression(value, prefix + name)) is not None:
@@ -132,7 +132,7 @@ class Blueprint:
             text = f"{function}(*{arguments})"
         elif not module._modules:
             kind = self._names.name_of(type(module), key)
-            settings = {k: v for k, v in vars(module).items() if k == "training" or k not in _BOOKKEEPING}
+            settings = {k: v for k, v in vars(module).items() if k == "training" or k not in BOOKKEEPING}
             texts = {name: self._names.expression(value, f"{key}.{name}") for name, value in settings.items()}
             text = _call("_blank", [kind, *keywords(texts)])
         else:

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from winnow._capture.blueprint import BOOKKEEPING
 from winnow._capture.namespace import is_plain_object
 from winnow._capture.tensors import describe, is_data
 from winnow._shipped import checks, likeness, machine, stand_ins, trees
@@ -27,7 +28,7 @@ from winnow.worker.reference import Reference
 from winnow.worker.user_code import UserCode, refusal
 from winnow.worker.weights import STATISTICS
 
-_BOOKKEEPING = {*vars(nn.Module()), "_compiled_call_impl"} - {"training"}
+_BOOKKEEPING = BOOKKEEPING - {"training"}
 _CARRIED_BYTES = 1 << 16  # Larger data is drawn anew by the package's test.
 
 Reads = dict[int, set[str]]  # The attributes that were read, by the id of their object.
