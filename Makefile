@@ -58,7 +58,8 @@ dev: build/dev/build.ninja
 
 build/dev/build.ninja:
 	@scripts/set-up test
-	cmake -S . -B build/dev -G Ninja -DWINNOW_TESTS=ON -DWINNOW_WERROR=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
+	cmake -S . -B build/dev -G Ninja -DWINNOW_TESTS=ON -DWINNOW_WERROR=ON -DCMAKE_UNITY_BUILD=ON \
+		-DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DPython_EXECUTABLE=$(abspath $(PYTHON))
 
 format:
 	@clang-format -i $(NATIVE_SOURCES)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from winnow.worker import build_request, extensions, standalone_build
+from winnow.worker.sandboxed import build_request, extensions, standalone_build
 
 CPU_SOURCE = """
 torch::Tensor allocate(torch::Tensor x) {

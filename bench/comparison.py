@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import torch
 from winnow.worker import native
-from winnow.worker.expected import Target
 from winnow.worker.memory import array_of
+from winnow.worker.reference.expected import Target
 
 
 def seconds(work: Callable[[], object]) -> float:

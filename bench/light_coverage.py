@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from winnow.worker import extensions, standalone_build
+from winnow.worker.sandboxed import extensions, standalone_build
 
 
 class Asked(BaseException):

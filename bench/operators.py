@@ -69,7 +69,7 @@ def contenders(graph: Graph, with_compile: bool) -> Calls:
 
 def load_baseline(path: Path) -> Callable[..., Tensor]:
     """A ModelNew that takes (row_ptr, col_idx, features), built with winnow's quick load_inline."""
-    from winnow.worker import extensions, standalone_build
+    from winnow.worker.sandboxed import extensions, standalone_build
 
     major, minor = torch.cuda.get_device_capability() if torch.cuda.is_available() else (0, 0)
     with tempfile.TemporaryDirectory() as inbox:

@@ -18,7 +18,7 @@ from known_causes import CAUSES  # noqa: E402
 
 ONE_CALL = """
 import pathlib, torch
-from winnow.worker import extensions, standalone_build
+from winnow.worker.sandboxed import extensions, standalone_build
 major, minor = torch.cuda.get_device_capability()
 extensions.install(lambda request: standalone_build.build(request, pathlib.Path.cwd(), architecture=10 * major + minor))
 import candidate, problem

@@ -12,7 +12,8 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from winnow.worker import footprint, native
+from winnow.worker import native
+from winnow.worker.sizes import footprint
 
 
 def main():

@@ -183,7 +183,7 @@ def contexts_per_hour(options, at_once):
 
 def builds_per_hour(options, folder):
     import torch
-    from winnow.worker import build_request, standalone_build
+    from winnow.worker.sandboxed import build_request, standalone_build
 
     cuda = options.device != "cpu"
     major, minor = torch.cuda.get_device_capability(options.device) if cuda else (0, 0)

@@ -12,13 +12,14 @@ else()
   set(WINNOW_PACKAGE_DIR ${PROJECT_SOURCE_DIR}/python/winnow)
 endif()
 
-# winnow_part(NAME [PUBLIC targets...] [PRIVATE targets...])
+# winnow_part(NAME [FOLDERS subfolders...] [PUBLIC targets...] [PRIVATE targets...])
 #
-# The library winnow_NAME from every .cpp file in this folder, and the test program NAME_tests from
+# The library winnow_NAME from every .cpp file in this folder and in FOLDERS, and the test program NAME_tests from
 # tests/native/NAME. Release builds compile each as one unit, so file-local names must differ within a part.
 function(winnow_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 uses "" "" "PUBLIC;PRIVATE")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 uses "" "" "FOLDERS;PUBLIC;PRIVATE")
+  list(TRANSFORM uses_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${uses_FOLDERS})
   add_library(winnow_${name} STATIC ${sources})
   target_link_libraries(winnow_${name} PUBLIC winnow_settings ${uses_PUBLIC} PRIVATE ${uses_PRIVATE})
 

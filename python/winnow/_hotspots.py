@@ -18,9 +18,9 @@ from torch import Tensor, nn
 from winnow import _core
 from winnow._model_state import Arguments, cuda_devices, left_as_it_was, plain_model, spare_copy
 from winnow.errors import InfrastructureError
-from winnow.worker.census import Census
 from winnow.worker.dispatch import plain_tensors
 from winnow.worker.memory import dtype_name
+from winnow.worker.reference.operation_count import OperationCount
 
 _RUNS = 5
 _ROWS_SHOWN = 20
@@ -117,7 +117,7 @@ def _unit(tensors: list[Tensor]) -> str:
 
 
 def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[dict[str, Any]]]:
-    census = Census()
+    census = OperationCount()
     started: list[tuple[dict[str, int], list[Tensor]]] = []
     work = defaultdict(list)
 

@@ -10,6 +10,7 @@
 #include "base/source_text.hpp"
 #include "base/text.hpp"
 #include "llm/members.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -48,7 +49,7 @@ std::optional<Mistake> apply_edits(std::string& code, const Json::array_t& edits
 
 base::Result<std::string, Mistake> clean_source(const std::string& code) {
   try {
-    return base::make_source("the kernel", code).text;
+    return problem::make_source("the kernel", code).text;
   } catch (const base::UsageError& error) {
     return Mistake{error.what()};
   }

@@ -7,6 +7,7 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "llm/members.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -63,7 +64,7 @@ store::Run new_run(const base::Path& problem, Settings settings) {
   store::Run run;
   run.problem = problem.stem().string();
   run.problem_path = problem.string();
-  base::Source source = base::read_source(problem);
+  base::Source source = problem::read_source(problem);
   run.problem_source = std::move(source.text);
   run.settings[kProblemFolder] = source.folder;
   const Placement placement = placement_of(problem);
@@ -72,7 +73,7 @@ store::Run new_run(const base::Path& problem, Settings settings) {
   run.model = settings.model.model;
   run.started = base::utc_timestamp();
   if (!settings.agent.start_from.empty()) {
-    const base::Source start = base::read_source(settings.agent.start_from);
+    const base::Source start = problem::read_source(settings.agent.start_from);
     if (base::trim(start.text).empty()) throw base::UsageError("--start-from: " + start.name + " is empty");
     remember_kernel(run.kernels, start.text, 0);
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "judge/options.hpp"
+#include "judge/result/options.hpp"
 #include "llm/settings.hpp"
 
 namespace winnow::agent {

@@ -24,7 +24,7 @@ std::string evaluation_key(const ToolContext& context) {
 
 judge::Evaluation evaluate_kernel(const ToolContext& context, const judge::Options& options) {
   judge::Evaluation evaluation =
-      context.judge.evaluate(context.request.problem, context.kernel, options, context.progress);
+      context.judge.evaluate({context.request.problem}, context.kernel, options, context.progress);
   if (evaluation.verdict != judge::Verdict::InfrastructureError) {
     context.memory.evaluations.put(evaluation_key(context), evaluation);
   }
@@ -55,9 +55,10 @@ ToolStatus status_of(judge::Verdict verdict) {
 ToolResult describe_problem(const ToolContext& context) {
   const device::Specs specs = device::query_specs(device::resolve_device(context.request.options.device));
   profile::prepare_counters(context.judge, context.request.options);  // Every run ends with a profile.
-  const auto report = context.judge.audit(context.request.problem, context.request.options, context.progress);
+  const auto report =
+      context.judge.audit({context.request.problem}, context.request.options, context.progress);
   return {status_of(report.failure.value_or(judge::Verdict::Correct)),
-          lint::render(report.findings),
+          judge::render(report.findings),
           {{"device", specs.id.name()},
            {"device_name", specs.name},
            {"architecture", specs.architecture},
@@ -82,12 +83,12 @@ ToolResult ert_roofline(const ToolContext& context) {
 }
 
 ToolResult compile_kernel(const ToolContext& context) {
-  const judge::BuildCheck check =
-      context.judge.build(context.request.problem, context.kernel, context.request.options, context.progress);
+  const judge::BuildCheck check = context.judge.build({context.request.problem}, context.kernel,
+                                                      context.request.options, context.progress);
   const judge::BuildSummary& build = check.build;
   std::string text = check.failure ? base::name_of(*check.failure) : "built";
   if (!check.failure) text += build.cached ? " (from the cache)" : fmt::format(" in {:.1f} s", build.seconds);
-  text += "\n" + lint::render(check.findings);
+  text += "\n" + judge::render(check.findings);
   if (!build.fallback_reason.empty())
     text += "It needed PyTorch's full headers: " + build.fallback_reason + "\n";
   text += build.remarks;
@@ -95,7 +96,7 @@ ToolResult compile_kernel(const ToolContext& context) {
           text,
           {{"built", !check.failure},
            {"verdict", check.failure ? Json(base::name_of(*check.failure)) : Json()},
-           {"findings", lint::to_json(check.findings)},
+           {"findings", judge::to_json(check.findings)},
            {"build",
             {{"path", base::name_of(build.path)}, {"cached", build.cached}, {"seconds", build.seconds}}}}};
 }
@@ -144,11 +145,11 @@ ToolResult disassemble_kernel(const ToolContext& context) {
 
 ToolResult static_check(const ToolContext& context) {
   const base::Source& problem = context.request.problem;
-  const lint::Findings findings = lint::static_check(context.judge.installation(), context.kernel,
-                                                     problem.text.empty() ? nullptr : &problem);
-  return {lint::has_error(findings) ? ToolStatus::Failed : ToolStatus::Ok,
-          findings.empty() ? "no findings" : lint::render(findings),
-          {{"findings", lint::to_json(findings)}}};
+  const judge::Findings findings = lint::static_check(context.judge.installation(), context.kernel,
+                                                      problem.text.empty() ? nullptr : &problem);
+  return {judge::has_error(findings) ? ToolStatus::Failed : ToolStatus::Ok,
+          findings.empty() ? "no findings" : judge::render(findings),
+          {{"findings", judge::to_json(findings)}}};
 }
 
 ToolResult tune_kernel(const ToolContext& context) {

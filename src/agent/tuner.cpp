@@ -26,7 +26,7 @@ std::vector<judge::BuildCheck> build_all(judge::Judge& judge, const base::Source
   const auto build_some = [&, token = base::current_stop_token()] {
     const base::CancelScope scope(token);
     for (std::size_t i = next++; i < variants.size(); i = next++) {
-      checks[i] = judge.build(problem, {name, variants[i].code}, options);
+      checks[i] = judge.build({problem}, {name, variants[i].code}, options);
     }
   };
   const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
@@ -51,8 +51,8 @@ std::string label_of(const Variant& variant) {
 
 std::string why_rejected(const judge::Evaluation& evaluation) {
   std::string reason = base::name_of(evaluation.verdict);
-  for (const lint::Finding& finding : evaluation.findings) {
-    if (finding.severity != lint::Severity::Error) continue;
+  for (const judge::Finding& finding : evaluation.findings) {
+    if (finding.severity != judge::Severity::Error) continue;
     std::string message = base::shorten(finding.message, 240);
     std::replace(message.begin(), message.end(), '\n', ' ');
     return reason.append(": ").append(message);
@@ -80,7 +80,7 @@ Tuning tune(judge::Judge& judge, const base::Source& problem, const std::string&
       progress(fmt::format("variant {} of {}: {}", i + 1, variants.size(), label_of(variants[i])));
     judge::Evaluation evaluation{judge::Verdict::BuildError, builds[i].findings, builds[i].build};
     if (builds[i].failure != judge::Verdict::BuildError) {
-      evaluation = judge.evaluate(problem, {name, variants[i].code}, options);
+      evaluation = judge.evaluate({problem}, {name, variants[i].code}, options);
     }
     tuning.variants.push_back({std::move(variants[i]), std::move(evaluation)});
   }

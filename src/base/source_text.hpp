@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.hpp"
 #include "base/files.hpp"
 #include "base/json_fwd.hpp"
 
@@ -15,6 +16,7 @@ struct Source {
   std::string name;  // For messages and tracebacks: the path that the user gave, or "candidate.py".
   std::string text;
   std::string folder = {};  // Absolute, if the text came from a file. A problem's data lies there.
+  WINNOW_FIELDS(name, text, folder)
 };
 
 Json to_json(const Source& source);
@@ -25,10 +27,5 @@ Source located(Source source);
 // Undoes the ways in which editors save text: a byte-order mark, UTF-16, CRLF or CR, and the encoding that a
 // Python coding line names. Throws a UsageError that starts with `name`.
 std::string decode_text(std::string_view name, std::string_view bytes);
-
-// Decodes, and checks the size. If the text is a model's reply with code in Markdown fences, keeps only the
-// code, on its own line numbers. Throws UsageError.
-Source make_source(std::string name, std::string_view bytes);
-Source read_source(const Path& path);
 
 }  // namespace winnow::base

@@ -7,7 +7,8 @@
 #include "bindings/python_errors.hpp"
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
-#include "judge/suite.hpp"
+#include "problem/source_file.hpp"
+#include "problem/suite.hpp"
 #include "profile/hotspots.hpp"
 #include "sweep/library.hpp"
 
@@ -125,7 +126,7 @@ PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
   return PyBool_FromLong(base::cancelled() ? 1 : 0);
 }
 
-std::string source_file(const std::string& path) { return base::read_source(path).text; }
+std::string source_file(const std::string& path) { return problem::read_source(path).text; }
 std::string device_name(const std::string& text) { return device::resolve_device(text).name(); }
 std::string checked_options(const std::string& options) {
   sweep::check_options(options);
@@ -146,7 +147,7 @@ PyObject* clean_source(PyObject* /*module*/, PyObject* arguments) {
   Py_ssize_t size = 0;
   if (PyArg_ParseTuple(arguments, "sy#", &name, &text, &size) == 0) return nullptr;
   return with_python_errors([&] {
-    return to_bytes(base::make_source(name, {text, static_cast<std::size_t>(size)}).text);
+    return to_bytes(problem::make_source(name, {text, static_cast<std::size_t>(size)}).text);
   });
 }
 
@@ -154,7 +155,7 @@ PyObject* find_problem(PyObject* /*module*/, PyObject* arguments) {
   const char* package = nullptr;
   const char* name = nullptr;
   if (PyArg_ParseTuple(arguments, "yy", &package, &name) == 0) return nullptr;
-  return with_python_errors([&] { return to_bytes(judge::find_problem({"", package}, name).string()); });
+  return with_python_errors([&] { return to_bytes(problem::find_problem({"", package}, name).string()); });
 }
 
 PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
@@ -164,7 +165,7 @@ PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
   int id = 0;
   if (PyArg_ParseTuple(arguments, "yiis", &suite, &level, &id, &variant) == 0) return nullptr;
   return with_python_errors(
-      [&] { return to_bytes(judge::Suite(suite).find(level, id, variant).path.string()); });
+      [&] { return to_bytes(problem::Suite(suite).find(level, id, variant).path.string()); });
 }
 
 }  // namespace

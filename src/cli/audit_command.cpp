@@ -6,7 +6,8 @@
 #include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
-#include "judge/failure.hpp"
+#include "judge/result/failure.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -44,10 +45,10 @@ class AuditCommand final : public Command {
   std::vector<base::Source> read_problems(const Context& context) const {
     std::vector<base::Source> problems;
     for (const std::string& word : words_)
-      problems.push_back(base::read_source(judge::find_problem(context.installation, word)));
+      problems.push_back(problem::read_source(problem::find_problem(context.installation, word)));
     if (suite_.given()) {
-      for (const judge::SuiteProblem& problem : suite_.all())
-        problems.push_back(base::read_source(problem.path));
+      for (const problem::SuiteProblem& problem : suite_.all())
+        problems.push_back(problem::read_source(problem.path));
     }
     if (problems.empty())
       throw base::UsageError("PROBLEM is required: files, names from `winnow problems`, or --suite");
@@ -60,7 +61,8 @@ class AuditCommand final : public Command {
       return runner.run({"audit", {problem}, options_});
     } catch (const base::UsageError& error) {
       if (!one_of_many || options_.set.empty()) throw;
-      const judge::Failure failed = judge::failure(judge::Verdict::ProblemError, "bad_setting", error.what());
+      const judge::Failure failed =
+          judge::failure(judge::Verdict::ProblemError, judge::Code::BadSetting, error.what());
       return audit_result(problem.name, {failed.verdict, {failed.finding}});
     }
   }

@@ -1,7 +1,8 @@
 #include "base/json.hpp"
 #include "cli/command.hpp"
-#include "judge/suite.hpp"
 #include "lint/static_check.hpp"
+#include "problem/source_file.hpp"
+#include "problem/suite.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -20,17 +21,17 @@ class CheckCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    const base::Source candidate = base::read_source(candidate_);
+    const base::Source candidate = problem::read_source(candidate_);
     std::optional<base::Source> problem;
     if (problem_) {
-      problem = base::read_source(judge::find_problem(context.installation, *problem_));
+      problem = problem::read_source(problem::find_problem(context.installation, *problem_));
       lint::require_valid_python(context.installation, *problem);
     }
-    const lint::Findings findings =
+    const judge::Findings findings =
         lint::static_check(context.installation, candidate, problem ? &*problem : nullptr);
-    context.print({{"findings", lint::to_json(findings)}},
-                  findings.empty() ? "No findings." : lint::render(findings));
-    return lint::has_error(findings) ? kRejected : kDone;
+    context.print({{"findings", judge::to_json(findings)}},
+                  findings.empty() ? "No findings." : judge::render(findings));
+    return judge::has_error(findings) ? kRejected : kDone;
   }
 
  private:

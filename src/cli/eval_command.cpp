@@ -1,6 +1,7 @@
 #include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -19,8 +20,8 @@ class EvalCommand final : public Command {
 
   int run(const Context& context) override {
     const auto [problem, candidate] = files_.paths(context);
-    return run_and_print(context,
-                         {"eval", {base::read_source(problem), base::read_source(candidate)}, options_});
+    return run_and_print(
+        context, {"eval", {problem::read_source(problem), problem::read_source(candidate)}, options_});
   }
 
  private:

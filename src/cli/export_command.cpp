@@ -7,6 +7,7 @@
 #include "cli/store_option.hpp"
 #include "export/exporter.hpp"
 #include "export/targets.hpp"
+#include "problem/source_file.hpp"
 #include "store/store.hpp"
 
 namespace winnow::cli {
@@ -48,8 +49,8 @@ class ExportCommand final : public Command {
       take_from_run(order, *id);
     } else {
       const auto [problem, candidate] = files_.paths(context);
-      order.problem = base::read_source(problem);
-      order.candidate = base::read_source(candidate);
+      order.problem = problem::read_source(problem);
+      order.candidate = problem::read_source(candidate);
     }
     order.name = name_.value_or(exporting::default_package_name(base::Path(order.problem.name).stem()));
     const exporting::Outcome outcome = exporting::export_kernel(

@@ -8,14 +8,14 @@ namespace {
 
 JobResult eval_job(judge::Judge& judge, const Job& job, const judge::Progress& progress) {
   const judge::Evaluation evaluation =
-      judge.evaluate(job.sources.at(0), job.sources.at(1), job.options, progress);
+      judge.evaluate({job.sources.at(0)}, job.sources.at(1), job.options, progress);
   return {to_json(evaluation), render(evaluation), exit_status(evaluation.verdict)};
 }
 
 JobResult audit_job(judge::Judge& judge, const Job& job, const judge::Progress& progress) {
   const base::Source& problem = job.sources.at(0);
   progress("auditing " + problem.name);
-  return audit_result(problem.name, judge.audit(problem, job.options));
+  return audit_result(problem.name, judge.audit({problem}, job.options));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "judge/options.hpp"
+#include "judge/result/options.hpp"
 
 namespace winnow::cli {
 

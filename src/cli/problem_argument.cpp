@@ -19,10 +19,10 @@ bool SuiteArguments::given() const {
   return !folder_.empty();
 }
 
-std::vector<judge::SuiteProblem> SuiteArguments::all() const {
+std::vector<problem::SuiteProblem> SuiteArguments::all() const {
   if (id_ && !level_) throw base::UsageError("--id needs --level, since each level counts from 1");
-  const judge::Suite suite(folder_);
-  const std::string variant = variant_.value_or(judge::kDefaultVariant);
+  const problem::Suite suite(folder_);
+  const std::string variant = variant_.value_or(problem::kDefaultVariant);
   if (!level_) return suite.all_problems(variant);
   return id_ ? std::vector{suite.find(*level_, *id_, variant)} : suite.problems(*level_, variant);
 }
@@ -42,7 +42,7 @@ void ProblemArgument::declare(Arguments& arguments) {
 base::Path ProblemArgument::path(const Context& context) const {
   if (!given())
     throw base::UsageError("PROBLEM is required: a file, a name from `winnow problems`, or --suite");
-  if (!suite_.given()) return judge::find_problem(context.installation, word_);
+  if (!suite_.given()) return problem::find_problem(context.installation, word_);
   if (!word_.empty()) throw base::UsageError("give either the problem " + word_ + " or --suite, not both");
   return suite_.one();
 }
@@ -59,7 +59,7 @@ ProblemAndCandidate::Paths ProblemAndCandidate::paths(const Context& context,
   const std::string& candidate = moved_up ? problem_.word_ : candidate_;
   if (problem_.given() && candidate.empty())
     throw base::UsageError("CANDIDATE is required: a file with ModelNew");
-  for (const base::Path& shipped : judge::shipped_problems(context.installation)) {
+  for (const base::Path& shipped : problem::shipped_problems(context.installation)) {
     if (shipped.stem() == candidate && !std::filesystem::exists(candidate))
       throw base::UsageError(candidate + " is a problem, not a candidate: are the arguments swapped?");
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "judge/suite.hpp"
+#include "problem/suite.hpp"
 
 namespace winnow::cli {
 
@@ -11,7 +11,7 @@ class SuiteArguments {
   void declare(Arguments& arguments);
   bool given() const;
   // One problem, a level without --id, or the whole suite without --level.
-  std::vector<judge::SuiteProblem> all() const;
+  std::vector<problem::SuiteProblem> all() const;
   base::Path one() const;
 
  private:

@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "base/source_text.hpp"
 #include "cli/problem_argument.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 // Each shipped problem starts with a docstring whose first line says what it is.
 std::string summary_of(const base::Path& problem) {
   constexpr std::string_view kQuotes = R"(""")";
-  const std::string text = base::read_source(problem).text;
+  const std::string text = problem::read_source(problem).text;
   if (!text.starts_with(kQuotes)) return "";
   const std::size_t end = std::min(text.find(kQuotes, kQuotes.size()), text.find('\n'));
   return text.substr(kQuotes.size(), end - kQuotes.size());
@@ -35,8 +36,8 @@ class ProblemsCommand final : public Command {
     } else if (name_.empty()) {
       list_shipped(context);
     } else {
-      const base::Path path = judge::find_problem(context.installation, name_);
-      const std::string text = base::read_source(path).text;
+      const base::Path path = problem::find_problem(context.installation, name_);
+      const std::string text = problem::read_source(path).text;
       context.print({{"name", path.stem()}, {"path", path}, {"source", text}}, text);
     }
     return kDone;
@@ -46,7 +47,7 @@ class ProblemsCommand final : public Command {
   static void list_shipped(const Context& context) {
     Json listed = Json::array();
     std::string text;
-    for (const base::Path& path : judge::shipped_problems(context.installation)) {
+    for (const base::Path& path : problem::shipped_problems(context.installation)) {
       const std::string summary = summary_of(path);
       listed.push_back({{"name", path.stem()}, {"summary", summary}, {"path", path}});
       text += fmt::format("{:<22} {}\n", path.stem().string(), summary);

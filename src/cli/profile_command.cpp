@@ -2,6 +2,7 @@
 #include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
+#include "problem/source_file.hpp"
 #include "profile/profiler.hpp"
 
 namespace winnow::cli {
@@ -26,9 +27,9 @@ class ProfileCommand final : public Command {
 
   int run(const Context& context) override {
     const auto [problem, candidate] = files_.paths(context);
-    Job job{"profile", {base::read_source(problem), base::read_source(candidate)}, options_, raw_};
+    Job job{"profile", {problem::read_source(problem), problem::read_source(candidate)}, options_, raw_};
     if (disassemble_) return list_code(context, job);
-    if (earlier_) job.sources.insert(job.sources.begin() + 1, base::read_source(*earlier_));
+    if (earlier_) job.sources.insert(job.sources.begin() + 1, problem::read_source(*earlier_));
     return run_and_print(context, std::move(job));
   }
 
@@ -57,7 +58,7 @@ JobResult profile_job(judge::Judge& judge, const Job& job, const judge::Progress
   for (std::size_t i = 1; i < job.sources.size(); ++i) {
     const base::Source& candidate = job.sources[i];
     profile::prepare_counters(judge, job.options);
-    const judge::Evaluation evaluation = judge.evaluate(job.sources[0], candidate, job.options, progress);
+    const judge::Evaluation evaluation = judge.evaluate({job.sources[0]}, candidate, job.options, progress);
     if (!evaluation.correct()) {
       return {to_json(evaluation),
               base::printable(candidate.name) + " is not profiled: " + render(evaluation),
@@ -65,7 +66,7 @@ JobResult profile_job(judge::Judge& judge, const Job& job, const judge::Progress
     }
     latest = profile::profile_candidate(judge, job.sources[0], candidate, job.options, evaluation,
                                         latest ? &*latest : nullptr, progress);
-    result = {to_json(evaluation), render(*latest) + lint::render(evaluation.findings)};
+    result = {to_json(evaluation), render(*latest) + judge::render(evaluation.findings)};
     result.document.update(to_json(*latest));
     result.document["seconds"] = evaluation.seconds + latest->seconds;
     result.document["profile_seconds"] = latest->seconds;

@@ -4,7 +4,7 @@
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "cli/store_option.hpp"
-#include "judge/evaluation.hpp"
+#include "judge/result/evaluation.hpp"
 #include "report/exports.hpp"
 #include "store/store.hpp"
 

@@ -3,6 +3,7 @@
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
 #include "cli/problem_argument.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -44,8 +45,8 @@ class TuneCommand final : public Command {
     judge::validate(options_);
     const auto paths = files_.paths(context, &constants_);
     if (constants_.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
-    const base::Source problem = base::read_source(paths.problem);
-    const base::Source candidate = base::read_source(paths.candidate);
+    const base::Source problem = problem::read_source(paths.problem);
+    const base::Source candidate = problem::read_source(paths.candidate);
     KernelFile out(out_, paths.problem);
     auto variants = agent::make_variants(candidate.text, constants_from(constants_));
     if (!variants) throw base::UsageError(variants.error().message);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/fields.hpp"
 #include "compare/elements.hpp"
 
 namespace winnow::compare {
@@ -10,6 +11,7 @@ struct Fingerprint {
   std::uint64_t ordered = 0;
   std::uint64_t unordered = 0;  // The same for a transposed or otherwise permuted copy.
   bool uniform = true;          // All elements are equal.
+  WINNOW_FIELDS(ordered, unordered, uniform)
 };
 
 // Of an array in host memory.

@@ -7,6 +7,7 @@
 // elements at a tie or a threshold, and no others. docs/verdict.md has the reasons for each part.
 #pragma once
 
+#include "base/fields.hpp"
 #include "compare/elements.hpp"
 
 namespace winnow::compare {
@@ -31,6 +32,7 @@ struct Allowance {
   WINNOW_HOST_DEVICE double at(double exact) const { return larger(relative * (fabs(exact) + rms), floor); }
   // The relative error of an element near zero says nothing, so it is taken against this at the least.
   WINNOW_HOST_DEVICE double least_magnitude() const { return larger(rms / 1000, 1e-300); }
+  WINNOW_FIELDS(relative, rms, floor)
 };
 
 // For a NaN or an infinity in the wrong place. It is finite because JSON has no infinity.
@@ -64,6 +66,7 @@ struct Tally {
     sum_abs += other.sum_abs;
     max_rel = larger(max_rel, other.max_rel);
   }
+  WINNOW_FIELDS(wrong, excused, worst_excess, used, max_abs, sum_abs, max_rel)
 };
 
 struct Comparison {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/fields.hpp"
 #include "compare/comparer.hpp"
 
 namespace winnow::compare {
@@ -13,6 +14,7 @@ struct Scale {
   std::uint64_t infinities = 0;
   std::uint64_t overflows = 0;
   std::uint64_t unstable = 0;  // Elements whose spread exceeds the relative tolerance.
+  WINNOW_FIELDS(rms, max_error, max_stable_error, nans, infinities, overflows, unstable)
 };
 
 Scale measure_scale(Comparer& comparer, const Expected& expected, double relative_tolerance);

@@ -1,7 +1,7 @@
 // What a rejudging has to tell. docs/kernelbench.md describes the JSON.
 #pragma once
 
-#include "compat/docket.hpp"
+#include "compat/cases.hpp"
 
 namespace winnow::compat {
 

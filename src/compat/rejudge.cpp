@@ -44,10 +44,11 @@ class Sitting {
   void hear_one(judge::Judge& judge, Case& one, bool crowded) {
     base::throw_if_cancelled();
     try {
-      const judge::Evaluation evaluation = judge.evaluate(one.problem, one.kernel, one.options);
+      const judge::Evaluation evaluation = judge.evaluate({one.problem}, one.kernel, one.options);
       base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and is not the kernel's crash.
       const bool machine_failed = evaluation.verdict == judge::Verdict::InfrastructureError;
-      if (crowded && (machine_failed || lint::has_code(evaluation.findings, "out_of_memory"))) return;
+      if (crowded && (machine_failed || judge::has_code(evaluation.findings, judge::Code::OutOfMemory)))
+        return;
       if (machine_failed || evaluation.verdict == judge::Verdict::ProblemError) {
         one.state = machine_failed ? Case::State::MachineFailed : Case::State::BadInput;
         one.obstacle = evaluation.findings.front().message;
@@ -104,7 +105,7 @@ Rejudged rejudge(const base::Installation& installation, const RejudgeRequest& r
                  const judge::Progress& progress) {
   judge::validate(request.options);
   RunFolder run = read_run_folder(request.run);
-  const judge::Suite suite(request.suite);
+  const problem::Suite suite(request.suite);
   judge::Options options = request.options;
   options.device = device::resolve_device(options.device).name();
   std::vector<Case> cases = open_cases(request.run, std::move(run.samples), suite, request.variant, options);

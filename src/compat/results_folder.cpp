@@ -61,13 +61,13 @@ Json eval_results(const std::vector<const Case*>& cases) {
 
 // KernelBench's analysis drops a problem that has no baseline, which would raise fast_p. So each has an
 // entry, though only those with a correct sample have a time.
-Json baseline_times(const std::vector<const Case*>& cases, const judge::Suite& suite) {
+Json baseline_times(const std::vector<const Case*>& cases, const problem::Suite& suite) {
   const auto judged = [](const Case* one) { return one->has_verdict(); };
   const auto first = std::find_if(cases.begin(), cases.end(), judged);
   Json times = Json::object();
   if (first == cases.end()) return times;
   const int level = (*first)->sample.level;
-  for (const judge::SuiteProblem& problem : suite.problems(level, (*first)->variant)) {
+  for (const problem::SuiteProblem& problem : suite.problems(level, (*first)->variant)) {
     const auto timed = std::find_if(cases.begin(), cases.end(), [&](const Case* one) {
       return one->sample.problem_id == problem.id && one->correct();
     });
@@ -130,7 +130,7 @@ void ResultsFolder::save(const Case& one) const {
   base::write_file_atomically(verdict_path(one), base::dump_json(saved, 2) + '\n');
 }
 
-std::vector<std::string> ResultsFolder::write(const judge::Suite& suite) const {
+std::vector<std::string> ResultsFolder::write(const problem::Suite& suite) const {
   std::vector<std::string> written;
   for (const auto& [folder, cases] : groups_) {
     base::write_file_atomically(folder / "baseline_time.json",

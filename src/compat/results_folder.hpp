@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compat/docket.hpp"
+#include "compat/cases.hpp"
 
 namespace winnow::compat {
 
@@ -22,7 +22,7 @@ class ResultsFolder {
   // Safe from many threads.
   void save(const Case& one) const;
   // Gives the paths of the eval_results.json files. Cases without a verdict are left out of them.
-  std::vector<std::string> write(const judge::Suite& suite) const;
+  std::vector<std::string> write(const problem::Suite& suite) const;
 
  private:
   base::Path verdict_path(const Case& one) const;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "judge/options.hpp"
+#include "judge/result/options.hpp"
 
 namespace winnow::compat {
 

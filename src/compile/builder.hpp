@@ -44,11 +44,11 @@ struct BuildFailure {
 // Safe from many threads and many processes. Runs no more compilers at once than there are cores.
 class Builder {
  public:
-  // `torch` is what winnow.worker.extensions.describe_torch() returned in a trusted process.
+  // `torch` is what winnow.worker.sandboxed.extensions.describe_torch() returned in a trusted process.
   Builder(base::Installation installation, const Json& torch);
   ~Builder();
 
-  // `request` is what winnow.worker.extensions sent from a candidate's process, so it is untrusted.
+  // `request` is what winnow.worker.sandboxed.extensions sent from a candidate's process, so it is untrusted.
   // `inbox` is a folder that the candidate can read but not write. Throws Cancelled.
   base::Result<Extension, BuildFailure> build(const Json& request, const Target& target,
                                               const base::Source& candidate, const base::Path& inbox);
@@ -58,7 +58,7 @@ class Builder {
   std::unique_ptr<State> state_;
 };
 
-// The answer that winnow.worker.extensions expects.
+// The answer that winnow.worker.sandboxed.extensions expects.
 Json to_json(const Extension& extension);
 
 }  // namespace winnow::compile

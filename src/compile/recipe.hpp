@@ -14,7 +14,8 @@ inline constexpr const char* kSourceFolder = "sources";
 inline constexpr const char* kGeneratedFolder = "light";
 inline constexpr const char* kLibraryFile = "extension.so";
 
-// The module's name in every build that does not depend on the name. See winnow/worker/extensions.py.
+// The module's name in every build that does not depend on the name. See
+// winnow/worker/sandboxed/extensions.py.
 inline constexpr const char* kNeutralName = "winnow_extension";
 
 struct Recipe {

@@ -22,8 +22,8 @@ const base::Source kTinyCandidate{"doctor", "class ModelNew(Model):\n    pass\n"
 
 // Only a whole evaluation shows whether PyTorch, the driver, the sandbox and the timer work together.
 Checkups check_device(judge::Judge& judge, const std::string& device, const judge::Progress& progress) {
-  const judge::Evaluation evaluation =
-      judge.evaluate(kTinyProblem, kTinyCandidate, {.device = device, .trials = 1}, progress);
+  const auto options = judge::options_of(judge::ProblemOptions{device}, judge::DrawOptions{.trials = 1});
+  const judge::Evaluation evaluation = judge.evaluate({kTinyProblem}, kTinyCandidate, options, progress);
   const judge::Environment& found = evaluation.environment;
   if (!evaluation.timing) {
     const char* fix =

@@ -63,7 +63,7 @@ class Assembly {
                  {"device_type", surveyor_.device().gpu ? "cuda" : "cpu"},
                  {"architectures", architectures},
                  {"mode", evaluation_.mode},
-                 {"backward", evaluation_.backward},
+                 {"backward", order_.options.backward},
                  {"tolerance", tolerance()}};
     contract_.update(described.at("facts"));
     add("_problem.py", surveyor_.problem().text);
@@ -79,7 +79,7 @@ class Assembly {
 
   void compile_candidate() {
     const CandidateSurvey survey = surveyor_.survey_candidate(order_.candidate);
-    Libraries libraries = build_libraries(judge_.workshop(), survey.extensions, order_.candidate,
+    Libraries libraries = build_libraries(judge_.workers(), survey.extensions, order_.candidate,
                                           architectures_, order_.options.build);
     for (auto& [name, content] : libraries.files) add(name, std::move(content));
     contract_.update({{"links", survey.links},
@@ -165,17 +165,17 @@ Outcome export_kernel(const base::Installation& installation, const judge::Judge
   validate_order(order);
   const Destination destination(order.folder);
   judge::Judge judge(installation, settings);
-  Outcome outcome{judge.evaluate(order.problem, order.candidate, order.options, progress)};
+  Outcome outcome{judge.evaluate({order.problem}, order.candidate, order.options, progress)};
   if (!outcome.evaluation.correct()) return outcome;
   try {
     const auto failed = judge::failure_of(
         [&] { outcome.package = assemble(judge, order, outcome.evaluation, destination, progress); });
     if (failed) throw base::MachineError(failed->finding.message);
   } catch (const Refusal& refusal) {
-    lint::Findings& findings = outcome.evaluation.findings;
-    findings.insert(
-        findings.begin(),
-        judge::failure(judge::Verdict::Correct, "not_exportable", refusal.reason, refusal.remedy).finding);
+    judge::Findings& findings = outcome.evaluation.findings;
+    findings.insert(findings.begin(), judge::failure(judge::Verdict::Correct, judge::Code::NotExportable,
+                                                     refusal.reason, refusal.remedy)
+                                          .finding);
   }
   return outcome;
 }

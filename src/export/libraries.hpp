@@ -4,7 +4,7 @@
 #include <set>
 
 #include "export/destination.hpp"
-#include "export/survey.hpp"
+#include "export/inspector.hpp"
 
 namespace winnow::exporting {
 
@@ -18,7 +18,7 @@ struct Libraries {
 std::string architecture_name(int architecture);
 
 // Builds each extension for each architecture, side by side. Throws Refusal and MachineError.
-Libraries build_libraries(judge::Workshop& workshop, const std::vector<WantedExtension>& extensions,
+Libraries build_libraries(judge::WorkerPool& workers, const std::vector<WantedExtension>& extensions,
                           const base::Source& candidate, const std::set<int>& architectures,
                           compile::BuildMode mode);
 

@@ -4,7 +4,7 @@
 #include "base/installation.hpp"
 #include "base/json_fwd.hpp"
 #include "export/destination.hpp"
-#include "judge/evaluation.hpp"
+#include "judge/result/evaluation.hpp"
 
 namespace winnow::exporting {
 

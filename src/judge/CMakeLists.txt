@@ -1,1 +1,3 @@
-winnow_part(judge PUBLIC winnow_compare winnow_compile winnow_lint winnow_measure winnow_worker)
+add_subdirectory(result)
+winnow_part(judge FOLDERS draws plan sizes stages warm workers
+  PUBLIC winnow_compare winnow_lint winnow_problem winnow_result winnow_worker)

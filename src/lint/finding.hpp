@@ -1,35 +1,7 @@
 #pragma once
 
-#include <array>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "base/json_fwd.hpp"
+#include "judge/result/finding.hpp"
 
 namespace winnow::lint {
-
-// An error rejects the candidate. A note only says how it was judged.
-enum class Severity { Error, Warning, Note };
-constexpr auto names(Severity) { return std::array{"error", "warning", "note"}; }
-
-// Something that the static check or the judge has to say. Codes are stable, and listed in the docs.
-struct Finding {
-  std::string code;
-  Severity severity = Severity::Warning;
-  std::string message;
-  std::optional<int> line;  // In the candidate's file, from 1.
-  std::string remedy;
-};
-
-using Findings = std::vector<Finding>;
-
-bool has_error(const Findings& findings);
-bool has_code(const Findings& findings, std::string_view code);
-
-Json to_json(const Findings& findings);
-// "error input_modified: ..." and so on, each ending in a newline. Safe on a terminal.
-std::string render(const Findings& findings);
-
-}  // namespace winnow::lint
+using judge::Code, judge::Finding, judge::Findings, judge::Severity;
+}

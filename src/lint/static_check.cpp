@@ -10,7 +10,7 @@
 #include "lint/cuda_parser.hpp"
 #include "lint/embedded_sources.hpp"
 #include "lint/python_parser.hpp"
-#include "lint/rules.hpp"
+#include "lint/rules/rules.hpp"
 
 namespace winnow::lint {
 namespace {
@@ -18,9 +18,9 @@ namespace {
 constexpr int kMaxFindingsPerCode = 20;
 
 void note_cut(std::optional<int> line, Findings& findings) {
-  if (!line || has_code(findings, "not_fully_checked")) return;
+  if (!line || has_code(findings, Code::NotFullyChecked)) return;
   findings.push_back(
-      {"not_fully_checked", Severity::Note,
+      {Code::NotFullyChecked, Severity::Note,
        "the code here is too large, too deeply nested or too malformed for the static check, which "
        "left some of it out",
        line, "Simplify it, if you want all of it checked."});
@@ -58,9 +58,9 @@ void sort_and_merge(Findings& findings) {
 }
 
 void drop_excess(Findings& findings) {
-  std::map<std::string, int> counts;
+  std::map<Code, int> counts;
   for (const Finding& finding : findings) ++counts[finding.code];
-  std::map<std::string, int> seen;
+  std::map<Code, int> seen;
   Findings kept;
   for (Finding& finding : findings) {
     const int position = ++seen[finding.code];
@@ -77,7 +77,7 @@ Findings static_check(const base::Installation& installation, const base::Source
                       const base::Source* problem) {
   auto parsed = parse_python(installation, candidate.text);
   if (!parsed) {
-    return {{"syntax_error", Severity::Error, parsed.error().message, parsed.error().line,
+    return {{Code::SyntaxError, Severity::Error, parsed.error().message, parsed.error().line,
              "Send one complete Python file that defines ModelNew."}};
   }
   const PythonModule module(std::move(*parsed));
@@ -94,7 +94,7 @@ Findings static_check(const base::Installation& installation, const base::Source
     const std::optional<ProblemFacts> facts = facts_of(installation, problem);
     check_native_code(module, facts ? &*facts : nullptr, findings);
   } else if (kernels.native_build() != nullptr) {
-    findings.push_back({"not_fully_checked", Severity::Note,
+    findings.push_back({Code::NotFullyChecked, Severity::Note,
                         "this copy of winnow was built without tree-sitter, so C++ and CUDA are not checked",
                         kernels.native_build()->line,
                         "Build winnow again as docs/static-check.md describes."});

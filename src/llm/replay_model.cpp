@@ -6,6 +6,7 @@
 #include "base/source_text.hpp"
 #include "llm/dialect.hpp"
 #include "llm/json_fields.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::llm {
 namespace {
@@ -87,7 +88,7 @@ class ReplayModel : public Model {
         const std::string name = fill_in(fill_in(call.kernel_file, "{backend}", conversation.backend),
                                          "{problem}", conversation.problem);
         try {
-          arguments["kernel_code"] = base::read_source(folder_ / name).text;
+          arguments["kernel_code"] = problem::read_source(folder_ / name).text;
         } catch (const base::UsageError& error) {
           return ModelError{ModelError::Kind::Permanent, error.what()};
         }

@@ -2,7 +2,8 @@
 
 #include "agent/catalogue.hpp"
 #include "base/errors.hpp"
-#include "judge/suite.hpp"
+#include "problem/source_file.hpp"
+#include "problem/suite.hpp"
 
 namespace winnow::mcp {
 namespace {
@@ -44,7 +45,7 @@ agent::Answer ToolService::answer_to(const std::string& name, Json arguments,
     const auto path = base::optional_field<std::string>(arguments, "problem");
     arguments.erase("problem");
     agent::ToolRequest request{.tool = name, .arguments = std::move(arguments), .options = options_};
-    if (path) request.problem = base::read_source(judge::find_problem(installation_, *path));
+    if (path) request.problem = problem::read_source(problem::find_problem(installation_, *path));
     request.series = request.problem.name;
     return session_.call(std::move(request), 0, progress);
   } catch (const base::UsageError& error) {

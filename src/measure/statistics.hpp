@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "base/fields.hpp"
+
 namespace winnow::measure {
 
 struct Summary {
@@ -13,6 +15,7 @@ struct Summary {
   std::size_t samples = 0;
   double min = 0;
   double max = 0;
+  WINNOW_FIELDS(mean, median, std, samples, min, max)
 };
 
 // Interpolates between neighbours. `values` must not be empty.

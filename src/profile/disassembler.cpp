@@ -33,8 +33,8 @@ std::vector<base::Path> cubins_under(const base::Path& folder) {
 
 class Disassembler {
  public:
-  Disassembler(judge::Workshop& workshop, const judge::Runner& runner)
-      : installation_(workshop.installation()), runner_(runner) {}
+  Disassembler(judge::WorkerPool& workers, const judge::SandboxedWorker& runner)
+      : installation_(workers.installation()), runner_(runner) {}
 
   std::vector<CompiledKernel> gpu_kernels(bool with_ptx) {
     std::string ptx;
@@ -96,11 +96,12 @@ class Disassembler {
   }
 
   const base::Installation& installation_;
-  const judge::Runner& runner_;
+  const judge::SandboxedWorker& runner_;
   base::TempDir folder_{"winnow-code"};
 };
 
-void resolve_places(CompiledKernel& kernel, const judge::Runner& runner, const base::Source& candidate) {
+void resolve_places(CompiledKernel& kernel, const judge::SandboxedWorker& runner,
+                    const base::Source& candidate) {
   for (const auto& [operation, counts] : kernel.places) {
     std::vector<std::pair<SourcePlace, int>> places(counts.begin(), counts.end());
     std::stable_sort(places.begin(), places.end(),
@@ -116,10 +117,10 @@ void resolve_places(CompiledKernel& kernel, const judge::Runner& runner, const b
 
 }  // namespace
 
-std::vector<CompiledKernel> compiled_kernels(judge::Workshop& workshop, const device::Specs& device,
-                                             const judge::Runner& runner, const base::Source& candidate,
-                                             bool with_ptx) {
-  Disassembler disassembler(workshop, runner);
+std::vector<CompiledKernel> compiled_kernels(judge::WorkerPool& workers, const device::Specs& device,
+                                             const judge::SandboxedWorker& runner,
+                                             const base::Source& candidate, bool with_ptx) {
+  Disassembler disassembler(workers, runner);
   if (!device.gpu) return disassembler.cpu_functions(candidate);
   std::vector<CompiledKernel> kernels = disassembler.gpu_kernels(with_ptx);
   for (CompiledKernel& kernel : kernels) resolve_places(kernel, runner, candidate);

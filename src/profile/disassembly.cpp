@@ -36,9 +36,10 @@ void choose_listings(const std::vector<CompiledKernel>& kernels, const ListingOp
   }
   if (!left_out.empty())
     result.findings.push_back(
-        judge::note("not_listed", "not listed: " + base::shorten(base::join(left_out, ", "), 600)));
+        judge::note(judge::Code::NotListed, "not listed: " + base::shorten(base::join(left_out, ", "), 600)));
   if (kernels.empty())
-    result.findings.push_back(judge::note("no_custom_kernel", "the candidate builds no kernel of its own"));
+    result.findings.push_back(
+        judge::note(judge::Code::NoCustomKernel, "the candidate builds no kernel of its own"));
 }
 
 std::string widths_text(const std::map<int, int>& counts) {
@@ -81,16 +82,16 @@ Disassembly disassemble(judge::Judge& judge, const base::Source& problem, const 
     const auto session = judge.sessions().open(problem, options);
     const device::Specs& device = session->reference().device();
     const auto plan = session->plan(options);
-    judge::Examination examination(judge.workshop(), *session, *plan, candidate, options);
+    judge::Examination examination(judge.workers(), *session, *plan, candidate, options);
     if (auto call =
             judge::failure_of([&] { examination.probe(judge::ProbeKind::Once, plan->timed.front()); })) {
       if (call->verdict == judge::Verdict::BuildError) throw judge::Failure(*call);
-      call->finding.severity = lint::Severity::Warning;
+      call->finding.severity = judge::Severity::Warning;
       result.findings.push_back(call->finding);
     }
     result.on_gpu = device.gpu.has_value();
-    choose_listings(compiled_kernels(judge.workshop(), device, examination.runner(), candidate, true),
-                    listing, result);
+    choose_listings(compiled_kernels(judge.workers(), device, examination.runner(), candidate, true), listing,
+                    result);
   });
   return failed ? Disassembly{failed->verdict, {failed->finding}} : result;
 }
@@ -111,14 +112,14 @@ Json to_json(const Disassembly& disassembly) {
                     : Json{{"vector_bits", widths_json(summary.vectors)}, {"assembly", kernel.machine_code}});
   }
   return {{"verdict", disassembly.failure ? base::name_of(*disassembly.failure) : "built"},
-          {"findings", lint::to_json(disassembly.findings)},
+          {"findings", judge::to_json(disassembly.findings)},
           {"kernels", kernels}};
 }
 
 std::string render(const Disassembly& disassembly) {
   std::string text;
   for (const KernelListing& kernel : disassembly.kernels) text += summary_text(kernel, disassembly.on_gpu);
-  text += lint::render(disassembly.findings);
+  text += judge::render(disassembly.findings);
   for (const KernelListing& kernel : disassembly.kernels) {
     const std::string_view name = judge::bare_kernel_name(kernel.name);
     text +=

@@ -6,7 +6,7 @@
 #include "base/json.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "judge/least_time.hpp"
+#include "judge/result/least_time.hpp"
 
 namespace winnow::profile {
 namespace {

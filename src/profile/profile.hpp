@@ -7,7 +7,7 @@
 
 #include "base/json_fwd.hpp"
 #include "base/source_text.hpp"
-#include "judge/least_time.hpp"
+#include "judge/result/least_time.hpp"
 #include "profile/counters.hpp"
 #include "profile/machine_code.hpp"
 #include "profile/occupancy.hpp"

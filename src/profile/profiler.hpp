@@ -49,7 +49,7 @@ struct KernelListing {
 
 struct Disassembly {
   std::optional<judge::Verdict> failure;  // Then `findings` say why.
-  lint::Findings findings;
+  judge::Findings findings;
   std::vector<KernelListing> kernels;
   bool on_gpu = false;
 };

@@ -61,14 +61,14 @@ PopcornSelection::IdsByLevel ids_by_level(const std::string& key, const Json& ta
   return ids;
 }
 
-judge::Suite find_checkout(const base::Path& file, const std::string& suite) {
-  if (!suite.empty()) return judge::Suite(std::filesystem::absolute(suite).lexically_normal());
+problem::Suite find_checkout(const base::Path& file, const std::string& suite) {
+  if (!suite.empty()) return problem::Suite(std::filesystem::absolute(suite).lexically_normal());
   std::error_code missing;
   for (base::Path folder :
        {std::filesystem::absolute(file).lexically_normal().parent_path(), std::filesystem::current_path()}) {
     for (; folder.has_relative_path(); folder = folder.parent_path()) {
       if (std::filesystem::is_directory(folder / "KernelBench", missing))
-        return judge::Suite(folder / "KernelBench");
+        return problem::Suite(folder / "KernelBench");
     }
   }
   throw base::UsageError(
@@ -317,7 +317,7 @@ class PopcornReader {
   std::map<std::string, int> lines_;  // Of the keys that were read last.
   std::optional<std::string> runs_dir_;
   std::string dataset_src_;
-  std::string variant_ = judge::kDefaultVariant;
+  std::string variant_ = problem::kDefaultVariant;
   std::string precision_;
   std::string timing_method_;
   std::string prompt_option_;

@@ -10,11 +10,11 @@ namespace {
 constexpr std::string_view kTranslationVariant = "hardware_translation_stub";
 
 // PopcornBench has this list in its code: the problems that need more than one GPU.
-bool needs_several_gpus(const judge::SuiteProblem& problem, const std::string& variant) {
+bool needs_several_gpus(const problem::SuiteProblem& problem, const std::string& variant) {
   return problem.level == 2 && variant == "popcorn" && among({2, 11, 18, 27, 34, 38}, problem.id);
 }
 
-bool fits_gpu_mode(const judge::SuiteProblem& problem, const std::string& variant, bool multi_gpu) {
+bool fits_gpu_mode(const problem::SuiteProblem& problem, const std::string& variant, bool multi_gpu) {
   if (problem.level == 5 && variant == kTranslationVariant) return true;
   return needs_several_gpus(problem, variant) == multi_gpu;
 }
@@ -29,7 +29,7 @@ const std::vector<int>& chosen_ids(const PopcornSelection& selection, const std:
 }
 
 // The file's paths start at the checkout, whose KernelBench/ is the suite's root under whatever name.
-base::Path in_checkout(const judge::Suite& suite, const base::Path& path) {
+base::Path in_checkout(const problem::Suite& suite, const base::Path& path) {
   const bool in_root = !path.empty() && *path.begin() == "KernelBench";
   return (suite.root() / (in_root ? path.lexically_relative("KernelBench") : ".." / path)).lexically_normal();
 }
@@ -60,7 +60,7 @@ std::optional<int> declared_ranks(const base::Path& contract) {
 }
 
 // The suite's own file is only a stub then. The model, and the kernel to port, have its name elsewhere.
-void make_translation(Problem& problem, int level, const judge::Suite& suite,
+void make_translation(Problem& problem, int level, const problem::Suite& suite,
                       const PopcornSelection& selection) {
   const base::Path stub = problem.path;
   demand(!selection.hardware_translation_oracle_dir.empty(),
@@ -82,12 +82,12 @@ void make_translation(Problem& problem, int level, const judge::Suite& suite,
 
 }  // namespace
 
-std::vector<Problem> popcorn_problems(const judge::Suite& suite, const PopcornSelection& selection) {
+std::vector<Problem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection) {
   std::vector<Problem> problems;
   for (const std::string& variant : selection.variants) {
     for (const int level : selection.levels) {
       const std::vector<int>& ids = chosen_ids(selection, variant, level);
-      for (const judge::SuiteProblem& found : suite.problems(level, variant)) {
+      for (const problem::SuiteProblem& found : suite.problems(level, variant)) {
         if (!ids.empty() && !among(ids, found.id)) continue;
         if (!fits_gpu_mode(found, variant, selection.multi_gpu)) continue;
         Problem problem{found.path, found.path.lexically_relative(suite.root()).string()};

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "judge/suite.hpp"
+#include "problem/suite.hpp"
 #include "sweep/plan.hpp"
 
 namespace winnow::sweep {
@@ -28,6 +28,6 @@ struct PopcornSelection {
 };
 
 // Throws UsageError.
-std::vector<Problem> popcorn_problems(const judge::Suite& suite, const PopcornSelection& selection);
+std::vector<Problem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection);
 
 }  // namespace winnow::sweep

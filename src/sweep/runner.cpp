@@ -12,6 +12,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "problem/source_file.hpp"
 #include "sweep/paced_model.hpp"
 #include "sweep/tools.hpp"
 
@@ -96,7 +97,7 @@ std::vector<Task> survey(const Plan& plan, const store::Store* store) {
     base::throw_if_cancelled();
     if (cell.repeat == 1) {
       const base::Path& problem = plan.problems[cell.problem].path;
-      if (cell.contestant == 0) source = base::read_source(problem).text;
+      if (cell.contestant == 0) source = problem::read_source(problem).text;
       const agent::Settings settings = plan.settings_of(cell);
       const auto [known, is_new] = checked.try_emplace(base::dump_json(agent::to_json(settings)));
       if (is_new) known->second = comparable_settings(agent::new_run(problem, settings).settings);

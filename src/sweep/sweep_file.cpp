@@ -6,7 +6,7 @@
 
 #include "agent/new_run.hpp"
 #include "device/device_id.hpp"
-#include "judge/suite.hpp"
+#include "problem/suite.hpp"
 #include "sweep/keys.hpp"
 #include "sweep/popcorn_file.hpp"
 #include "sweep/problem_files.hpp"
@@ -105,7 +105,7 @@ class PlanReader {
   // Throws for a bare word that names none.
   std::vector<base::Path> shipped_problem(const std::string& name) {
     if (name.find_first_of("*?[{") != std::string::npos) return {};
-    const base::Path path = judge::find_problem(installation_, name);
+    const base::Path path = problem::find_problem(installation_, name);
     if (path == name) return {};
     short_keys_[path] = name;
     return {path};
@@ -219,9 +219,9 @@ class PlanReader {
 
   void list_suite() {
     try {
-      const judge::Suite suite(suite_);
-      for (const std::string& variant : variants_.empty() ? Words{judge::kDefaultVariant} : variants_) {
-        for (const judge::SuiteProblem& problem : suite.all_problems(variant)) {
+      const problem::Suite suite(suite_);
+      for (const std::string& variant : variants_.empty() ? Words{problem::kDefaultVariant} : variants_) {
+        for (const problem::SuiteProblem& problem : suite.all_problems(variant)) {
           listed_.push_back(problem.path);
           short_keys_[problem.path] = problem.path.lexically_relative(suite.root()).string();
         }

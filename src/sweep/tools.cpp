@@ -31,7 +31,7 @@ class LocalTools final : public agent::Tools {
   ToolResult evaluate(const ToolRequest& request, const judge::Progress& progress) {
     const base::Source candidate{request.arguments.value("name", ""), request.arguments.value("text", "")};
     const judge::Evaluation evaluation =
-        judge_.evaluate(request.problem, candidate, request.options, progress);
+        judge_.evaluate({request.problem}, candidate, request.options, progress);
     return {agent::status_of(evaluation.verdict), judge::render(evaluation), judge::to_json(evaluation)};
   }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch.utils.cpp_extension
-from winnow.worker import extensions, standalone_build
+from winnow.worker.sandboxed import extensions, standalone_build
 
 SOURCES = Path(__file__).parent / "extension_sources"
 

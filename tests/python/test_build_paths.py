@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 from building import SOURCES, installed, needs_nvcc
-from winnow.worker import extensions
+from winnow.worker.sandboxed import extensions
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,7 @@ import torch
 from building import BuildFailed, installed, needs_nvcc
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
-from winnow.worker import extensions, standalone_build
+from winnow.worker.sandboxed import extensions, standalone_build
 
 TWICE = """
 torch::Tensor twice(torch::Tensor x) {
@@ -100,7 +100,7 @@ def test_importing_starts_neither_cuda_nor_threads():
 import os, torch
 torch._C._cuda_getDeviceCount = None
 threads = len(os.listdir("/proc/self/task"))
-from winnow.worker import extensions
+from winnow.worker.sandboxed import extensions
 assert os.path.isdir(extensions.describe_torch()["include_paths"][0])
 assert len(os.listdir("/proc/self/task")) == threads and not torch.cuda.is_initialized()
 """

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from winnow.worker import constants
+from winnow.worker.sizes import constants
 
 
 def values_after(text, *settings):

@@ -99,7 +99,7 @@ def test_patched_clocks_change_no_figure(judged):
 
 def test_work_outside_the_timed_span_is_seen_by_the_judges_clock(judged):
     hides = BLEND.candidate("self.last") + (
-        "runner = sys.modules['winnow.worker.runner']\n"
+        "runner = sys.modules['winnow.worker.sandboxed.role']\n"
         "native = runner._worker\n"
         "class Early:\n"
         "    def call(self, model, inputs, list_outputs, plan):\n"

@@ -17,7 +17,8 @@ from typing import NoReturn
 import torch
 
 from winnow import _worker
-from winnow.worker import extensions, native, serve
+from winnow.worker import native, serve
+from winnow.worker.sandboxed import extensions
 
 
 def _is_installation(folder: Path) -> bool:

@@ -10,9 +10,11 @@ import torch
 
 from winnow.worker import downloads, native, ranks
 from winnow.worker.native import Message
-from winnow.worker.reference import Reference
-from winnow.worker.runner import Runner
+from winnow.worker.reference.role import Reference
+from winnow.worker.sandboxed.role import Runner
 from winnow.worker.user_code import UserError, describe_fault
+
+_JOBS = {"ranks": "ranks", "harness": "sandboxed.kernelbench", "constants": "sizes.constants", "footprint": "sizes.footprint", "export_reference": "export.reference", "export_candidate": "export.candidate"}
 
 
 def _enter_sandbox(request: Message) -> list[Message]:
@@ -65,7 +67,7 @@ def main() -> None:
                 role, answer = _start(request)
                 answer["port"] = ranks.listen() if request.get("listen") else None
             elif "module" in request:  # A job that few workers have, and that is imported by those alone.
-                answer = importlib.import_module(f"winnow.worker.{request['module']}").answer(role, request)
+                answer = importlib.import_module("winnow.worker." + _JOBS[request["module"]]).answer(role, request)
             else:
                 answer = role.answer(request)
         except UserError as error:

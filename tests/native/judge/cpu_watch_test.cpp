@@ -1,4 +1,4 @@
-#include "judge/cpu_watch.hpp"
+#include "judge/stages/cpu_watch.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "judge/fit.hpp"
+#include "judge/sizes/fit.hpp"
 
 #include <gmock/gmock.h>
 
@@ -10,7 +10,9 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-MemoryModel gpu_with(double megabytes) { return {std::uint64_t{80} << 30, true, {.fit_mb = megabytes}}; }
+MemoryModel gpu_with(double megabytes) {
+  return {std::uint64_t{80} << 30, true, options_of(SizeOptions{.fit_mb = megabytes})};
+}
 
 std::vector<Knob> knobs_named(const std::vector<std::pair<std::string, std::int64_t>>& constants) {
   std::vector<WholeNumber> numbers;

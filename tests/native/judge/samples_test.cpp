@@ -1,4 +1,4 @@
-#include "judge/samples.hpp"
+#include "judge/stages/samples.hpp"
 
 #include <gtest/gtest.h>
 

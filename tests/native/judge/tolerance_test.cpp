@@ -1,4 +1,4 @@
-#include "judge/tolerance.hpp"
+#include "judge/draws/tolerance.hpp"
 
 #include <gtest/gtest.h>
 
@@ -55,7 +55,8 @@ TEST(Tolerance, AnOutputThatCancelsIsMeasuredAgainstItsTerms) {
 }
 
 TEST(Options, RoundTripAndRefusals) {
-  const Options options{.seed = 5, .precision = Precision::Bf16, .trials = 2, .tolerance = 0.5};
+  const Options options = options_of(ProblemOptions{.precision = Precision::Bf16},
+                                     DrawOptions{.seed = 5, .trials = 2, .tolerance = 0.5});
   EXPECT_EQ(to_json(options_from_json(to_json(options))), to_json(options));
   for (const char* bad : {R"({"trails": 3})", R"({"trials": 1.5})", R"({"seed": -1})", R"({"strict": 1})",
                           R"({"precision": "fp4"})", R"({"trials": 4294967297})", "[]"}) {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "lint/rules.hpp"
+#include "lint/rules/rules.hpp"
 #include "marked_source.hpp"
 
 namespace winnow::lint {

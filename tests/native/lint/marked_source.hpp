@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/names.hpp"
 #include "base/text.hpp"
 #include "lint/static_check.hpp"
 
@@ -17,7 +18,8 @@ inline Findings check(const std::string& candidate, const std::string& problem =
 inline std::vector<int> lines_of(const Findings& findings, std::string_view code, Severity severity) {
   std::vector<int> lines;
   for (const Finding& finding : findings) {
-    if (finding.code == code && finding.severity == severity) lines.push_back(finding.line.value_or(0));
+    if (base::name_of(finding.code) == code && finding.severity == severity)
+      lines.push_back(finding.line.value_or(0));
   }
   return lines;
 }
@@ -27,8 +29,8 @@ inline void expect_marked(const std::string& code, const std::string& candidate,
                           const std::string& problem = "") {
   const Findings findings = check(candidate, problem);
   SCOPED_TRACE(candidate + "\n" + render(findings));
-  EXPECT_FALSE(has_code(findings, "syntax_error"));
-  EXPECT_FALSE(has_code(findings, "not_fully_checked"));
+  EXPECT_FALSE(has_code(findings, Code::SyntaxError));
+  EXPECT_FALSE(has_code(findings, Code::NotFullyChecked));
   for (const auto& [mark, severity] :
        {std::pair{"@", Severity::Warning}, {"@!", Severity::Error}, {"@?", Severity::Note}}) {
     std::vector<int> marked;

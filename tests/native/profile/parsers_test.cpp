@@ -1,6 +1,6 @@
 #include <random>
 
-#include "judge/sanitizer.hpp"
+#include "judge/stages/sanitizer.hpp"
 #include "support.hpp"
 
 namespace winnow::profile {

@@ -1,4 +1,4 @@
-#include "judge/examination.hpp"
+#include "judge/loaded_candidate.hpp"
 #include "support.hpp"
 
 namespace winnow::profile {
@@ -20,14 +20,15 @@ TEST(ToolHost, AConfinedWorkerReachesItsToolAndTheLogIsWhole) {
   std::filesystem::permissions(program, std::filesystem::perms::owner_all);
   const base::Installation installation{WINNOW_PYTHON, WINNOW_PACKAGE_DIR};
   judge::ToolHost host(installation, {program});
-  judge::Workshop workshop(installation, {});
-  const judge::Options options{.device = "cpu"};
+  judge::WorkerPool workshop(installation, {});
+  const judge::Options options;
   const device::Specs& cpu = workshop.specs("cpu");
   const sandbox::Policy policy = host.admit(workshop.policy(cpu, options));
   const std::string problem =
       "import os\nos.write(9, b'first ')\nopen('" + policy.tool_folder.string() +
       "/from-worker', 'w').write('last')\nModel = get_inputs = get_init_inputs = list\n";
-  judge::Runner(workshop, host.parent(), cpu, policy, false).load_problem({"problem.py", problem}, options);
+  judge::SandboxedWorker(workshop, host.parent(), cpu, policy, false)
+      .load_problem({"problem.py", problem}, options);
   EXPECT_EQ(host.finish(), "first last");
 }
 

@@ -1,0 +1,126 @@
+"""What an export has to learn in the sandbox: how the candidate holds its weights, and whether the package works."""
+
+import copy
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from winnow._shipped import checks, trees
+from winnow._shipped.contract import Contract
+from winnow._shipped.extensions import CppExtension
+from winnow._shipped.kernel import tensor_at
+from winnow.worker.native import Message
+from winnow.worker.sandboxed.role import Runner
+from winnow.worker.user_code import UserCode
+
+_CALLS_COMPARED = 3
+
+_libraries: dict[str, str] = {}  # By the key under which the package will look for each.
+
+
+def _watch_builds(role: Runner, request: Message) -> Message:
+    served = vars(sys.modules["torch.utils.cpp_extension"])
+    originals = {name: served[name] for name in ("load_inline", "load")}
+
+    def provide(function: str, key: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        built = originals[function](*args, **kwargs)
+        _libraries[key] = built if isinstance(built, str) else built.__file__
+        return built
+
+    watcher = CppExtension(provide)
+    for names in (served, role.problem.names):
+        names.update(
+            {name: getattr(watcher, name) for name in originals if names.get(name) is originals[name]}
+        )
+    return {}
+
+
+def _holds(own: Tensor, original: Tensor) -> bool:
+    """Whether the one can stand for the other, as it is or through a view."""
+    same_order = (
+        trees.layout_of(own) == trees.layout_of(original) or own.is_contiguous() and original.is_contiguous()
+    )
+    alike = (own.dtype, own.device, own.numel()) == (original.dtype, original.device, original.numel())
+    return same_order and alike and torch.equal(own.flatten().nan_to_num(), original.flatten().nan_to_num())
+
+
+def _links(
+    candidate: nn.Module, reference: nn.Module, contract: Contract, pairs: dict[str, str]
+) -> list[Message]:
+    """Of the tensors that the judge has paired, those that can be the reference's very own."""
+    places = [
+        (f"{prefix}.{attribute}".lstrip("."), value)
+        for prefix, module in candidate.named_modules()
+        for attribute, value in {**module._parameters, **module._buffers, **vars(module)}.items()
+    ]
+    links = []
+    for index, name in enumerate(contract.state_names):
+        if name in pairs and _holds(
+            own := tensor_at(candidate, pairs[name]), original := tensor_at(reference, name)
+        ):
+            shape = None if own.shape == original.shape else own.shape
+            links += [
+                {"name": place, "state": index, "shape": shape} for place, value in places if value is own
+            ]
+    return links
+
+
+def _survey(role: Runner, request: Message) -> Message:
+    contract, problem = Contract(Path(request["folder"])), role.problem
+    candidate = role._instances[request["instance"]].model
+    reference = problem.construct(problem.names["Model"], contract.facts["seed"], "constructor")
+    problem.place(reference, True, "constructor")
+    with UserCode("forward"):
+        links = _links(candidate, reference, contract, request["pairs"])
+        classes = {
+            name: getattr(importlib.import_module(home), name) if home else problem.names.get(name)
+            for name, home in contract.facts["classes"].items()
+        }
+        reuses_outputs = False
+        for case in contract.cases:  # Each may build an extension of its own.
+            inputs = checks.example_inputs(contract, problem.names, case, role.device)
+            memories: dict[int, tuple[int, Tensor]] = {}
+            for call in range(_CALLS_COMPARED):
+                outputs: dict[int, Tensor] = {}
+                arguments = trees.join(case.tree, copy.deepcopy(inputs), classes)
+                trees.gather(case.output_tree, candidate(*arguments), outputs)
+                for output in filter(Tensor.numel, outputs.values()):
+                    reuses_outputs |= (
+                        memories.setdefault(output.untyped_storage().data_ptr(), (call, output))[0] != call
+                    )
+    modes = [module.training for module in candidate.modules()]
+    return {"links": links, "reuses_outputs": reuses_outputs, "modes": modes, "libraries": _libraries}
+
+
+def _try_package(role: Runner, request: Message) -> Message:
+    """As its user would, who has no winnow. The answer says what went wrong, if anything."""
+    sys.path.insert(0, request["folder"])
+    with UserCode("forward"):
+        package = importlib.import_module(request["name"])._package
+        if package.contract.captured:  # What the model's own code imports, its user has.
+            package.sources  # noqa: B018
+    hidden = {name: module for name, module in sys.modules.items() if name.partition(".")[0] == "winnow"}
+    unimportable: Any = dict.fromkeys(hidden)
+    sys.modules.update(unimportable)
+    try:
+        with UserCode("forward"):
+            own_checks = importlib.import_module(f"{request['name']}._runtime.checks")
+            package.contract.facts["weights"] = request["weights"]
+            torch.backends.cudnn.allow_tf32 = False
+            try:
+                getattr(own_checks, request["check"])(package)
+            except own_checks.Mismatch as mismatch:
+                return {"mismatch": str(mismatch)}
+        return {"mismatch": None}
+    finally:
+        sys.modules.update(hidden)
+
+
+def answer(role: Runner, request: Message) -> Message:
+    jobs = {"watch_builds": _watch_builds, "survey": _survey, "try_package": _try_package}
+    return jobs[request["op"]](role, request)

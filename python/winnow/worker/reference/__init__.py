@@ -1,0 +1,1 @@
+"""Trusted: runs the problem, and holds the expected outputs."""

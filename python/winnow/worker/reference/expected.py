@@ -1,0 +1,321 @@
+"""Runs the reference on a draw: as it is, in float64, and with nudged inputs."""
+
+import contextlib
+import copy
+import inspect
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from winnow.worker import native, passes, ranks, weights
+from winnow.worker.inputs import Inputs, assemble
+from winnow.worker.memory import array_of, dtype_name, is_real, scalar_count
+from winnow.worker.native import Message, Span
+from winnow.worker.outputs import Outputs, layouts
+from winnow.worker.problem import Problem, seed_all
+from winnow.worker.reference import variants
+from winnow.worker.user_code import UserCode, UserError
+
+
+def _doubled(tensor: Tensor) -> Tensor:
+    """Always a copy."""
+    if not is_real(tensor.dtype):
+        return tensor.clone()
+    return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64, copy=True)
+
+
+def _kept(output: Tensor) -> Tensor:
+    """A copy, since an output may be a buffer that the next call overwrites. A huge one has no room for that."""
+    if output.nbytes > 1 << 30 and output.is_contiguous():
+        return output.detach()
+    return output.detach().clone(memory_format=torch.contiguous_format)
+
+
+@contextlib.contextmanager
+def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+def _random_state(device: torch.device) -> list[Any]:
+    states = [torch.get_rng_state()] + ([torch.cuda.get_rng_state()] if device.type == "cuda" else [])
+    numpy_position = numpy.random.get_state(legacy=False)["state"]["pos"]
+    return [*(state.numpy().tobytes() for state in states), random.getstate(), numpy_position]
+
+
+def _holds_closures(module: torch.nn.Module) -> bool:
+    """In a deep copy, `self.f = lambda x: self.layer(x)` still calls the original's layer."""
+    return any(
+        inspect.isfunction(value) and value.__closure__
+        for part in module.modules()
+        for value in vars(part).values()
+    )
+
+
+@dataclass
+class Call:
+    structure: str
+    headers: list[Message]
+    outputs: list[Tensor]
+    storages: list[Tensor]  # As the call left them.
+    layouts: str
+    random: bool
+    carried: list[str]
+    roles: list[str]
+    seconds: float
+
+
+class Model:
+    """One instance of the reference. `rebuild` makes another just like it."""
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        device: torch.device,
+        check_buffers: bool = False,
+        rebuild: Callable[[], torch.nn.Module] | None = None,
+    ) -> None:
+        self.module = module
+        self._rebuild = rebuild if _holds_closures(module) else None
+        self.state = weights.state_of(module)
+        self._device = device
+        self._check_buffers = check_buffers
+        self._snapshot = weights.Snapshot(self.state, with_statistics=check_buffers)
+        self._double: Model | None = None
+
+    def size(self) -> int:
+        return sum(slot.tensor.nbytes for slot in self.state.values())
+
+    def double(self) -> "Model":
+        if self._double is None:
+            with UserCode("forward"):
+                module = self._rebuild() if self._rebuild else copy.deepcopy(self.module)
+                for slot in weights.state_of(module).values():
+                    slot.tensor.data = _doubled(slot.tensor.data)
+            self._double = Model(module, self._device, self._check_buffers)
+        return self._double
+
+    def call(
+        self,
+        inputs: Inputs,
+        seed: int,
+        watch: contextlib.AbstractContextManager[Any] | None = None,
+        stand_in: passes.Forward | None = None,
+    ) -> Call:
+        """The model may change `inputs`."""
+        arguments, tensors = assemble(inputs.skeleton, inputs.views, inputs.storages)
+        seed_all(seed, self._device)
+        random_before = _random_state(self._device)
+        forward = self.module if stand_in is None else stand_in
+        if inputs.extras is not None:
+            forward = passes.Passes(self.module, self.state, inputs.extras)
+        with UserCode("forward"):
+            try:
+                start = time.perf_counter()
+                with watch or contextlib.nullcontext():
+                    result = forward(*arguments)
+                outputs = Outputs(result, self._device)
+                native.synchronize()
+                seconds = time.perf_counter() - start
+                copies = [_kept(leaf.tensor) for leaf in outputs.leaves]
+            finally:
+                carried = self._snapshot.changed()
+                self._snapshot.restore(carried)
+        headers = [leaf.header() for leaf in outputs.leaves]
+        is_random = _random_state(self._device) != random_before
+        roles = [leaf.role for leaf in outputs.leaves]
+        return Call(
+            outputs.structure,
+            headers,
+            copies,
+            inputs.storages,
+            layouts(tensors),
+            is_random,
+            carried,
+            roles,
+            seconds,
+        )
+
+
+@dataclass
+class Target:
+    """A tensor that the candidate has to match: an output, a gradient, or an input or buffer that the reference changes."""
+
+    name: str
+    role: str
+    reference: Tensor
+    exact: Tensor
+    storage: int | None = None
+    spread: Tensor | None = None
+
+    def to_native(self) -> Message:
+        return {
+            "count": scalar_count(self.reference),
+            "reference": array_of(self.reference),
+            "exact": array_of(self.exact),
+            "spread": 0 if self.spread is None else self.spread.data_ptr(),
+        }
+
+
+@dataclass
+class Expected:
+    inputs: Inputs
+    call: Call
+    targets: list[Target]
+    inexact_because: str | None = None
+    float64_seconds: float = 0
+    message: Message = field(default_factory=dict)
+    has_spread: bool = False
+
+    def size(self) -> int:
+        held = [*self.inputs.storages]
+        for target in self.targets:
+            held += [target.reference, target.exact] + ([] if target.spread is None else [target.spread])
+        return sum({tensor.data_ptr(): tensor.nbytes for tensor in held}.values())
+
+    def matching(self, other: Call) -> list[Tensor] | None:
+        """The other call's tensor for each target, or None if it has other shapes."""
+        if [output.shape for output in other.outputs] != [output.shape for output in self.call.outputs]:
+            return None
+        return other.outputs + [
+            other.storages[target.storage] for target in self.targets if target.storage is not None
+        ]
+
+
+def copied(inputs: Inputs) -> Inputs:
+    return inputs.with_storages(lambda _, storage: storage.clone())
+
+
+def add_extras(problem: Problem, model: Model, inputs: Inputs, draw: Message, backward: bool) -> Inputs:
+    """Finds out what there is to judge on this draw besides forward's result."""
+    buffers = [
+        name for name, slot in model.state.items() if slot.is_buffer and problem.declared.check_buffers
+    ]
+    if not backward and not buffers:
+        return inputs
+    survey = passes.Survey(model.module, problem.argument_names(), _has_gradient)
+    carried = model.call(copied(inputs), draw["call_seed"], stand_in=survey if backward else None).carried
+    shapes = {name: list(slot.tensor.shape) for name, slot in model.state.items()}
+    trained = [
+        name for name, slot in model.state.items() if slot.tensor.requires_grad and slot.tensor.is_leaf
+    ]
+    extras = {
+        "inputs": survey.inputs,
+        "outputs": list(survey.outputs),
+        "parameters": [(name, shapes[name]) for name in trained if backward],
+        "buffers": [(name, shapes[name]) for name in buffers if name in carried],
+        "unchanged": [name for name in buffers if name not in carried],
+    }
+    if backward:
+        seed_all(draw["seed"] + 2, problem.device)
+        outputs = list(survey.outputs.values())
+        inputs = inputs.with_hidden_argument(
+            passes.draw_output_gradients(outputs, transposed=draw["factor"] < 0)
+        )
+    return replace(inputs, extras=extras)
+
+
+def _has_gradient(tensor: Tensor) -> bool:
+    """Nobody trains a mask or a label. A few values may be anything."""
+    if tensor.layout != torch.strided or not is_real(tensor.dtype):
+        return False
+    return tensor.numel() <= 3 or variants.is_data(tensor.flatten().contiguous())
+
+
+def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expected:
+    call = model.call(copied(inputs), seed)
+    targets = [
+        Target(header["name"], role, output, output)
+        for header, role, output in zip(call.headers, call.roles, call.outputs, strict=True)
+    ]
+    pairs = list(zip(call.storages, inputs.storages, strict=True))
+    changes = native.count_differences(
+        [Span(after.data_ptr(), after.nbytes, before.data_ptr()) for after, before in pairs]
+    )
+    for index, (after, _) in enumerate(pairs):
+        if changes[index]:
+            name = f"input {min(inputs.arguments_of(index))} after the call (the reference changes it)"
+            targets.append(Target(name, "input", after, after, storage=index))
+    call.storages = []
+    del pairs
+
+    expected = Expected(inputs, call, targets, message=inputs.to_message())
+    if ranks.on_any(call.random):
+        expected.inexact_because = "the reference draws random numbers, which differ in float64"
+    elif not use_float64:
+        expected.inexact_because = "the reference is too slow or too large for float64"
+    elif ranks.on_any(any(is_real(tensor.dtype) for tensor in [*inputs.storages, *call.outputs])):
+        start = time.perf_counter()
+        expected.inexact_because = _add_exact(expected, model, seed)
+        expected.float64_seconds = time.perf_counter() - start
+    return expected
+
+
+def _add_exact(expected: Expected, model: Model, seed: int) -> str | None:
+    """Gives the reason if it cannot."""
+    try:
+        double = model.double()
+        with _default_dtype(torch.float64):
+            with UserCode("forward"):
+                inputs = expected.inputs.with_storages(lambda _, storage: _doubled(storage))
+            exact = expected.matching(double.call(inputs, seed))
+    except UserError as error:
+        if error.fault["fatal"]:
+            raise
+        return f"the reference fails in float64 ({error.fault['message'].splitlines()[0][:150]})"
+    if exact is None:
+        return "the reference gives other shapes in float64"
+    for target, tensor in zip(expected.targets, exact, strict=True):
+        same_kind = is_real(tensor.dtype) and tensor.is_complex() == target.reference.is_complex()
+        if same_kind if is_real(target.reference.dtype) else tensor.dtype == target.reference.dtype:
+            target.exact = tensor
+    return None
+
+
+def add_spread(problem: Problem, model: Model, expected: Expected, seed: int, nudge: Message) -> None:
+    """Finds how far each element of the reference moves when its inputs are nudged.
+
+    The nudges come in opposite pairs, so a near tie that one of them leaves alone is all but sure to be flipped
+    by the other.
+    """
+    for target in expected.targets:
+        target.spread = torch.zeros(
+            scalar_count(target.reference), dtype=torch.float32, device=problem.device
+        )
+    expected.has_spread = True
+    for rerun in range(nudge["reruns"]):
+        seed_all(seed + rerun // 2, problem.device)
+        inputs = variants.nudged(expected.inputs, nudge["size"], sign=1 if rerun % 2 else -1)
+        try:
+            tensors = expected.matching(model.call(inputs, seed))
+        except UserError as error:
+            if error.fault["fatal"]:
+                raise
+            continue
+        for target, tensor in zip(expected.targets, tensors or [], strict=False):
+            if tensor.dtype == target.reference.dtype:
+                native.operate("widen", {"rerun": array_of(tensor), "expected": target.to_native()})
+
+
+def describe_targets(expected: Expected, relative: float) -> list[Message]:
+    return [
+        {
+            "name": target.name,
+            "role": target.role,
+            "dtype": dtype_name(target.reference.dtype),
+            "count": scalar_count(target.reference),
+            "bytes": target.reference.nbytes,
+            "scale": native.operate("measure_scale", {"expected": target.to_native(), "relative": relative}),
+        }
+        for target in expected.targets
+    ]

@@ -1,0 +1,1 @@
+"""Untrusted: shares its process with a candidate."""

@@ -1,0 +1,227 @@
+"""Serves torch.utils.cpp_extension in a candidate's worker: the judge builds, and this loads the result."""
+
+import ctypes
+import importlib.util
+import itertools
+import os
+import re
+import statistics
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+import torch
+
+from winnow import _light
+from winnow.worker.sandboxed.build_request import Functions, Texts, as_list, inline_sources, make_request
+
+RequestBuild = Callable[[dict[str, Any]], dict[str, Any]]
+
+# The builder compiles under this name where it can, so that its cache does not depend on the real one.
+_NEUTRAL_NAME = "winnow_extension"
+# Every library that registers an operator imports one of these.
+_REGISTRATION_SYMBOLS = (b"_ZN5torch7LibraryC", b"aoti_torch_library_init_")
+
+
+def _import_without_cuda() -> ModuleType:
+    """Imports torch.utils.cpp_extension, which would otherwise start the driver just to word a warning."""
+    is_available = torch.cuda.is_available
+    torch.cuda.is_available = lambda: True
+    try:
+        return importlib.import_module("torch.utils.cpp_extension")
+    finally:
+        torch.cuda.is_available = is_available
+
+
+_cpp_extension = _import_without_cuda()
+
+
+class _Loaded:
+    def __init__(self) -> None:
+        self.functions: dict[int, BuiltinFunctionType] = {}
+        self.has_stock = False
+        self.has_operators = False
+        self.numbers = itertools.count()
+
+
+_loaded = _Loaded()
+
+
+def _standard_flag() -> str:
+    """Later releases demand C++20. PyTorch has no name for the flag, and spells it out wherever it is used."""
+    source = Path(_cpp_extension.__file__ or "").read_bytes().decode()
+    mentions: list[str] = re.findall(r"-std=c\+\+\d+", source)
+    return statistics.mode(mentions or ["-std=c++20"])
+
+
+def describe_torch() -> dict[str, Any]:
+    """What the judge's builder must know about this PyTorch."""
+    root = Path(torch.__file__).parent
+    flags = [_standard_flag(), f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    for key in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI"):
+        if value := getattr(torch._C, f"_PYBIND11_{key}", None):
+            flags.append(f'-DPYBIND11_{key}="{value}"')
+    return {
+        "version": str(torch.__version__),
+        "revision": torch.version.git_version,
+        "python": sys.version,
+        "include_paths": [
+            str(root / "include"),
+            str(root / "include/torch/csrc/api/include"),
+            sysconfig.get_path("include", scheme="posix_prefix"),
+        ],
+        "library_path": str(root / "lib"),
+        "flags": flags,
+        "nvcc_flags": list(_cpp_extension.COMMON_NVCC_FLAGS),
+    }
+
+
+def install(request_build: RequestBuild) -> None:
+    """Replaces load_inline and load. `request_build` returns only if the build succeeded."""
+
+    def load_inline(
+        name: str,
+        cpp_sources: Texts,
+        cuda_sources: Texts = None,
+        sycl_sources: Texts = None,
+        functions: Functions = None,
+        extra_cflags: Texts = None,
+        extra_cuda_cflags: Texts = None,
+        extra_sycl_cflags: Texts = None,
+        extra_ldflags: Texts = None,
+        extra_include_paths: Texts = None,
+        build_directory: str | None = None,
+        verbose: bool = False,
+        with_cuda: bool | None = None,
+        with_sycl: bool | None = None,
+        is_python_module: bool = True,
+        with_pytorch_error_handling: bool = True,
+        keep_intermediates: bool = True,
+        use_pch: bool = False,
+        no_implicit_headers: bool = False,
+    ) -> ModuleType | str:
+        if sycl_sources or with_sycl:
+            raise NotImplementedError("winnow does not build SYCL sources")
+        sources = inline_sources(
+            cpp_sources, cuda_sources, functions, with_pytorch_error_handling, not no_implicit_headers
+        )
+        flags = {"cflags": extra_cflags, "cuda_cflags": extra_cuda_cflags, "ldflags": extra_ldflags}
+        # PyTorch writes the sources to the build directory, so they can include what lies there.
+        folders = [*as_list(extra_include_paths), *([build_directory] if build_directory else [])]
+        request = make_request(name, sources, [], flags, folders, bool(with_cuda))
+        return load_built(name, request_build(request), is_python_module)
+
+    def load(
+        name: str,
+        sources: Texts,
+        extra_cflags: Texts = None,
+        extra_cuda_cflags: Texts = None,
+        extra_sycl_cflags: Texts = None,
+        extra_ldflags: Texts = None,
+        extra_include_paths: Texts = None,
+        build_directory: str | None = None,
+        verbose: bool = False,
+        with_cuda: bool | None = None,
+        with_sycl: bool | None = None,
+        is_python_module: bool = True,
+        is_standalone: bool = False,
+        keep_intermediates: bool = True,
+    ) -> ModuleType | str:
+        if with_sycl or is_standalone:
+            raise NotImplementedError("winnow builds neither SYCL sources nor standalone programs")
+        flags = {"cflags": extra_cflags, "cuda_cflags": extra_cuda_cflags, "ldflags": extra_ldflags}
+        request = make_request(
+            name, {}, as_list(sources), flags, as_list(extra_include_paths), bool(with_cuda)
+        )
+        return load_built(name, request_build(request), is_python_module)
+
+    vars(_cpp_extension).update(load_inline=load_inline, load=load)
+
+
+def load_built(name: str, built: dict[str, Any], is_python_module: bool = True) -> ModuleType | str:
+    """Loads what the builder answered. Like PyTorch, returns the library's path if it is no module."""
+    path: str = built["library"]
+    is_stock = built["path"] == "stock"
+    if is_stock:
+        _loaded.has_stock = True
+        image = Path(path).read_bytes()
+        _loaded.has_operators |= any(symbol in image for symbol in _REGISTRATION_SYMBOLS)
+    else:
+        ctypes.CDLL(_light.__file__, mode=os.RTLD_GLOBAL)
+    library = _open(name, path)
+    if not is_python_module:
+        torch.ops.loaded_libraries.add(path)
+        return path
+
+    prefix = "PyInit_" if is_stock else "winnow_module_"
+    built_name = next((known for known in (_NEUTRAL_NAME, name) if hasattr(library, prefix + known)), None)
+    if built_name is None:
+        raise ImportError(
+            f"the extension defines no module named '{name}': pass `functions`, or write "
+            "PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)"
+        )
+    if is_stock:
+        module = _import_stock(built_name, path)
+        module.__name__ = name
+    else:
+        module = ModuleType(name)
+        module.__file__ = path
+        _light.fill_module(module, ctypes.cast(library[prefix + built_name], ctypes.c_void_p).value or 0)
+    _remember_functions(module, set())
+    return module
+
+
+def _open(name: str, path: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(path)
+    except OSError as error:
+        _, is_undefined, symbol = str(error).partition("undefined symbol: ")
+        reason = str(error)
+        if is_undefined:
+            declared = torch._C._demangle(symbol).replace("::light::", "::")
+            reason = f"{declared} is declared but not defined. Do the declaration and the definition agree?"
+        raise ImportError(f"cannot load the extension '{name}': {reason}") from None
+
+
+def _import_stock(built_name: str, path: str) -> ModuleType:
+    # pybind11 remembers modules by their full name. Python finds the entry point by the last part.
+    spec = importlib.util.spec_from_file_location(f"built_{next(_loaded.numbers)}.{built_name}", path)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _remember_functions(scope: object, seen: set[int]) -> None:
+    """Finds the functions of a new module, and those of the submodules and classes that it defines."""
+    seen.add(id(scope))
+    for value in vars(scope).values():
+        function = getattr(value, "__func__", value)
+        if isinstance(function, BuiltinFunctionType):
+            _loaded.functions[id(function)] = function
+        elif id(value) not in seen and _is_part_of_extension(value):
+            _remember_functions(value, seen)
+
+
+def _is_part_of_extension(value: object) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__.startswith("built_")
+    return isinstance(value, type) and value.__module__.startswith("built_")
+
+
+def is_extension_function(function: object) -> bool:
+    """Whether a builtin function, as sys.setprofile sees it, belongs to an extension that was built here."""
+    return id(function) in _loaded.functions
+
+
+def native_operators_loaded() -> bool:
+    """Whether a library that was built here has registered operators with TORCH_LIBRARY."""
+    return _loaded.has_operators
+
+
+def raw_accesses() -> int | None:
+    """How often extensions took a pointer or an accessor to a tensor's memory. Stock builds cannot tell."""
+    return None if _loaded.has_stock else _light.raw_accesses()

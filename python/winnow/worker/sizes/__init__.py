@@ -1,0 +1,1 @@
+"""Trusted: reads and measures a problem for --set and --fit."""

@@ -1,0 +1,62 @@
+// What the judge knows of the reference's result on one draw. The tensors stay in the reference worker.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compare/scale.hpp"
+#include "judge/draws/draw.hpp"
+
+namespace winnow::judge {
+
+struct OutputHeader {
+  std::string name;  // "output[0]"
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  std::string device;  // "cpu" or "cuda".
+};
+
+// A tensor to match: an output, a gradient, or an input or buffer that the reference changes.
+struct Target {
+  enum class Role { Output, Gradient, Buffer, Input };
+
+  std::string name;
+  std::string dtype;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  compare::Scale scale;
+  Role role = Role::Output;
+  int rank = 0;
+};
+
+constexpr auto names(Target::Role) { return std::array{"output", "gradient", "buffer", "input"}; }
+
+struct Expectation {
+  Draw draw;
+  bool float64 = true;  // Whether it was asked for.
+  bool nudged = false;  // The spread of each element is known.
+
+  Signature signature;
+  std::vector<std::string> dtypes;      // Of the inputs and the weights.
+  std::vector<int> variable_arguments;  // Those with floating-point data, as opposed to masks and indices.
+  std::string digest;                   // Of the inputs' values.
+  std::uint64_t input_bytes = 0;
+  std::uint64_t exchange_bytes = 0;
+
+  std::string structure;
+  std::vector<OutputHeader> outputs;
+  std::string input_layouts;  // After the call.
+  std::vector<Target> targets;
+  bool random = false;
+  std::vector<std::string> carried;  // State that the call changed, to be restored before each.
+  std::string inexact_because;       // Why there is no float64 result, if there is none.
+  double seconds = 0;                // That the reference's call took.
+};
+
+// These throw Json::exception for a wrong shape.
+std::vector<OutputHeader> headers_from_json(const Json& json);
+Expectation expectation_from_json(const Json& json);
+
+std::string describe(const OutputHeader& header);
+
+}  // namespace winnow::judge

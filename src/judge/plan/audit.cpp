@@ -1,0 +1,135 @@
+#include "judge/plan/audit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "compare/json.hpp"
+
+namespace winnow::judge {
+namespace {
+
+constexpr double kWidestShareOfRms = 0.05;
+constexpr double kBarelyChanges = 0.01;
+constexpr std::size_t kArgumentsAudited = 8;
+constexpr std::uint64_t kOperatorsOfAHostLoop = 200;
+constexpr std::uint64_t kSmallOperatorElements = 16384;
+
+// Whether the reference's result on `draw` passes for its result on `other`. With an argument, only that one
+// comes from `other`. False where that cannot be tried.
+bool passes_for(ReferenceWorker& reference, const Expectation& draw, const Expectation& other,
+                std::optional<int> argument, const std::vector<compare::Allowance>& allowances,
+                const Tolerance& tolerance) {
+  Json request = ReferenceWorker::request("contrast", draw, tolerance);
+  request.update({{"other", ReferenceWorker::request("", other, tolerance)},
+                  {"argument", base::or_null(argument)},
+                  {"allowances", allowances}});
+  const auto answer = reference.try_ask(request);
+  if (!answer || answer->at("tallies").is_null()) return false;
+  const std::vector<compare::Tally> tallies = answer->at("tallies");
+  return std::all_of(tallies.begin(), tallies.end(),
+                     [](const compare::Tally& tally) { return tally.wrong == 0; });
+}
+
+Findings audit_sensitivity(ReferenceWorker& reference, const DrawPlan& plan, const Tolerance& tolerance) {
+  const Expectation& draw = plan.timed.front();
+  if (draw.targets.empty())
+    return {warning(Code::WeakProblem, "the reference returns no tensor and changes no input")};
+  if (std::all_of(draw.targets.begin(), draw.targets.end(), [](const Target& t) { return t.count == 0; }))
+    return {warning(Code::WeakProblem, "the output has no elements, so any kernel would pass")};
+  if (plan.timed.size() < 2) return {};
+  const Expectation& other = plan.timed[1];
+  const auto allowances = tolerance.allowances(draw);
+  if (passes_for(reference, draw, other, std::nullopt, allowances, tolerance)) {
+    if (plan.timed_by_rescaling) return {};  // Many a sound function does not notice a change of scale.
+    return {warning(
+        Code::WeakProblem,
+        "the output is the same on different draws, so a kernel that returns a constant would pass them",
+        "choose inputs on which the output varies")};
+  }
+  if (plan.timed_by_rescaling) return {};
+
+  Findings findings;
+  auto wide = allowances;
+  for (compare::Allowance& allowance : wide)
+    allowance.floor = allowance.relative > 0 ? kBarelyChanges * allowance.rms : 0;
+  if (passes_for(reference, draw, other, std::nullopt, wide, tolerance)) {
+    findings.push_back(
+        warning(Code::WeakProblem,
+                "the output changes by less than 1% between draws, so it says little about the kernel",
+                "choose inputs on which the output varies, such as torch.randn in place of torch.rand"));
+  }
+  const std::vector<int>& arguments = draw.variable_arguments;
+  for (std::size_t i = 0; draw.signature.size() > 1 && i < std::min(arguments.size(), kArgumentsAudited);
+       ++i) {
+    if (!passes_for(reference, draw, other, arguments[i], allowances, tolerance)) continue;
+    const auto& known = plan.facts.argument_names;
+    const auto position = static_cast<std::size_t>(arguments[i]);
+    findings.push_back(
+        warning(Code::WeakProblem, fmt::format("the output ignores the values of argument {}{}", position,
+                                               position < known.size() ? " (" + known[position] + ")" : "")));
+  }
+  return findings;
+}
+
+void audit_operators(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tolerance) {
+  const auto census = reference.try_ask(ReferenceWorker::request("census", plan.timed.front(), tolerance));
+  if (!census) return;
+  plan.matrix_flops = census->at("matrix_flops");
+  plan.element_operations = census->at("elements");
+  const std::uint64_t operators = census->at("operators");
+  const std::uint64_t host_reads = census->at("host_reads");
+  const bool small = census->at("elements").get<std::uint64_t>() < kSmallOperatorElements * operators;
+  if (operators < kOperatorsOfAHostLoop || !(small || 10 * host_reads > operators)) return;
+  plan.findings.push_back(warning(
+      Code::WeakBaseline,
+      fmt::format(
+          "the reference is a host loop: it calls {} small operators and reads {} values back one by one. "
+          "Any single kernel beats that, so a huge speedup means little",
+          operators, host_reads)));
+}
+
+}  // namespace
+
+std::optional<Finding> audit_allowance(const Expectation& expectation, const Tolerance& tolerance) {
+  const auto allowances = tolerance.allowances(expectation);
+  for (std::size_t i = 0; i < allowances.size(); ++i) {
+    const Target& target = expectation.targets[i];
+    const bool wide = allowances[i].at(0) > kWidestShareOfRms * target.scale.rms;
+    const bool only_underflow = allowances[i].at(0) <= std::numeric_limits<float>::min();
+    const bool plain_zeros = target.scale.rms == 0 && target.scale.max_error == 0;
+    if (wide && only_underflow && target.scale.rms > 0) {
+      return warning(
+          Code::WeakProblem,
+          fmt::format("most of {} underflows, so a kernel may pass that leaves it at zero", target.name));
+    }
+    if (wide && !only_underflow && !plain_zeros) {
+      return warning(
+          Code::WeakProblem,
+          fmt::format("the allowance for {} is {:.2g} against an rms of {:.2g}, so a wrong kernel may pass",
+                      target.name, allowances[i].at(0), target.scale.rms));
+    }
+    if (is_mostly_unstable(target)) {
+      return warning(Code::WeakProblem, fmt::format("{} of the {} elements of {} jump when the inputs are "
+                                                    "nudged, so they cannot be checked closely",
+                                                    target.scale.unstable, target.count, target.name));
+    }
+  }
+  return std::nullopt;
+}
+
+void audit_plan(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tolerance) {
+  for (Finding& finding : audit_sensitivity(reference, plan, tolerance))
+    plan.findings.push_back(std::move(finding));
+  if (auto weak = audit_allowance(plan.own.front(), tolerance)) plan.findings.push_back(std::move(*weak));
+  audit_operators(reference, plan, tolerance);
+  const auto inexact = std::find_if(plan.own.begin(), plan.own.end(),
+                                    [](const Expectation& own) { return !own.inexact_because.empty(); });
+  if (inexact != plan.own.end()) {
+    plan.findings.push_back(
+        note(Code::NoFloat64, "compared with the reference alone, because " + inexact->inexact_because));
+  }
+}
+
+}  // namespace winnow::judge

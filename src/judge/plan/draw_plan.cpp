@@ -1,0 +1,202 @@
+#include "judge/plan/draw_plan.hpp"
+
+#include <algorithm>
+
+#include "base/random.hpp"
+#include "judge/plan/audit.hpp"
+#include "judge/plan/own_draws.hpp"
+
+namespace winnow::judge {
+namespace {
+
+constexpr std::size_t kArgumentsVariedAlone = 3;
+// For a problem that draws its own sizes, so that all candidates are timed on the same ones.
+constexpr std::uint64_t kPublicSeed = 42;
+
+// Whether the reference has left its domain: it overflows, or gives NaN or infinities where it gave none.
+bool leaves_domain(const Expectation& changed, const Expectation& own) {
+  if (changed.targets.size() != own.targets.size()) return false;
+  for (std::size_t i = 0; i < own.targets.size(); ++i) {
+    const compare::Scale& now = changed.targets[i].scale;
+    const compare::Scale& before = own.targets[i].scale;
+    if (now.overflows > 0 && before.overflows == 0) return true;
+    if (now.nans > 0 && before.nans == 0) return true;
+    // An empty row's -inf is a proper result.
+    if (now.infinities > 0 && before.infinities == 0 && changed.draw.variant != Variant::Graph) return true;
+  }
+  return false;
+}
+
+std::optional<Expectation> usable_change(ReferenceWorker& reference, const Draw& draw, const Expectation& own,
+                                         const Tolerance& tolerance) {
+  auto expectation = reference.expect(draw, tolerance);
+  if (!expectation || (draw.variant != Variant::Specials && leaves_domain(*expectation, own)))
+    return std::nullopt;
+  return std::move(*expectation);
+}
+
+Draw changed_draw(const Expectation& own, Variant variant, double factor) {
+  Draw draw = own.draw;
+  draw.variant = variant;
+  draw.factor = factor;
+  return draw;
+}
+
+void add_varied(DrawPlan& plan, ReferenceWorker& reference, Variant variant, double factor,
+                const Tolerance& tolerance) {
+  const Expectation& own = plan.own[plan.varied.size() % plan.own.size()];
+  if (variant != Variant::Graph && own.variable_arguments.empty()) return;
+  Draw draw = changed_draw(own, variant, factor);
+  if (auto all_varied = usable_change(reference, draw, own, tolerance))
+    return plan.varied.push_back({*all_varied, own});
+  // One argument that has to stay positive should not shield the others.
+  const std::vector<int>& arguments = own.variable_arguments;
+  if (variant == Variant::Graph || arguments.size() < 2) return;
+  for (std::size_t i = 0; i < std::min(arguments.size(), kArgumentsVariedAlone); ++i) {
+    draw.only = arguments[i];
+    if (auto one_varied = usable_change(reference, draw, own, tolerance))
+      plan.varied.push_back({*one_varied, own});
+  }
+}
+
+void add_varied_draws(DrawPlan& plan, ReferenceWorker& reference, bool graph, const Tolerance& tolerance) {
+  for (const double factor : {-1.0, 3.0, 0.01})
+    add_varied(plan, reference, Variant::Scaled, factor, tolerance);
+  add_varied(plan, reference, Variant::Widened, 1, tolerance);
+  if (graph) add_varied(plan, reference, Variant::Graph, 1, tolerance);
+  const Expectation& own = plan.own.front();
+  if (own.variable_arguments.empty()) return;
+  if (auto specials = usable_change(reference, changed_draw(own, Variant::Specials, 1), own, tolerance)) {
+    plan.specials = {*specials, own};
+  }
+}
+
+std::optional<Expectation> nominal_draw(ReferenceWorker& reference, const DrawPlan& plan, std::uint64_t seed,
+                                        const Tolerance& tolerance) {
+  auto expectation = reference.expect(
+      {.seed = seed, .nominal = true, .weights = plan.weights[0], .input_set = plan.input_set}, tolerance);
+  return expectation ? std::optional(std::move(*expectation)) : std::nullopt;
+}
+
+// Timed draws must differ in their values and in nothing else: a new shape could cost a candidate a
+// compilation. Where new seeds do not give that, one draw is rescaled by secret factors.
+void add_timed_draws(DrawPlan& plan, ReferenceWorker& reference, const Tolerance& tolerance) {
+  auto first = nominal_draw(reference, plan, base::derive_seed(plan.seed, "timed", 0), tolerance);
+  plan.timed = {first.value_or(plan.own.front())};
+  if (first) {
+    for (Expectation& next : more_timed_draws(reference, plan, kPoolSize + kUnseenDraws - 1, tolerance)) {
+      plan.timed.push_back(std::move(next));
+    }
+    if (plan.timed.size() == kPoolSize + kUnseenDraws) return;
+  }
+  plan.timed_by_rescaling = true;
+  plan.timed = {nominal_draw(reference, plan, kPublicSeed, tolerance).value_or(plan.timed.front())};
+  for (Expectation& next : more_timed_draws(reference, plan, kPoolSize + kUnseenDraws - 1, tolerance)) {
+    plan.timed.push_back(std::move(next));
+  }
+}
+
+void add_own_draw(DrawPlan& plan, ReferenceWorker& reference, std::uint64_t seed, bool recorded,
+                  const Tolerance& tolerance) {
+  auto own = reference.expect(
+      {.seed = seed, .weights = plan.weights[0], .input_set = plan.input_set, .recorded = recorded},
+      tolerance);
+  if (!own) throw blame_problem(own.error());
+  plan.own.push_back(std::move(*own));
+}
+
+// A recorded shape has no sizes to choose among, and the first shape has shown how the weights are used.
+DrawPlan plan_other_shape(ReferenceWorker& reference, const DrawPlan& first, int input_set,
+                          const Options& options) {
+  constexpr int kDraws = 2;
+  const Tolerance tolerance(options);
+  DrawPlan plan{first.seed, first.facts, first.weights, first.inventories, first.kinds};
+  plan.input_set = input_set;
+  for (int i = 0; i < std::min(kDraws, options.trials); ++i) {
+    add_own_draw(plan, reference, base::derive_seed(plan.seed, "shape", input_set * kDraws + i),
+                 i == 0 && plan.facts.records_inputs, tolerance);
+  }
+  if (options.draws == Draws::All) add_varied_draws(plan, reference, false, tolerance);
+  add_timed_draws(plan, reference, tolerance);
+  audit_plan(reference, plan, tolerance);
+  return plan;
+}
+
+}  // namespace
+
+const DrawPlan& DrawPlan::timed_on(const std::string& inputs) const {
+  const auto found = std::find_if(other_shapes.begin(), other_shapes.end(), [&](const DrawPlan& other) {
+    return describe(other.timed.front().signature) == inputs;
+  });
+  return found != other_shapes.end() ? *found : *this;
+}
+
+double DrawPlan::reference_seconds() const {
+  double seconds = 0;
+  for (const Expectation& draw : own) seconds += draw.seconds;
+  for (const VariedDraw& draw : varied) seconds += draw.expectation.seconds;
+  for (const DrawPlan& other : other_shapes) seconds += other.reference_seconds();
+  return seconds;
+}
+
+std::vector<Expectation> more_timed_draws(ReferenceWorker& reference, const DrawPlan& plan, std::size_t count,
+                                          const Tolerance& tolerance) {
+  const Expectation& first = plan.timed.front();
+  std::vector<Expectation> draws;
+  for (std::size_t i = plan.timed.size(); draws.size() < count; ++i) {
+    const std::uint64_t seed = base::derive_seed(plan.seed, "timed", i);
+    const double factor = 1 - 0.25 * static_cast<double>(seed % 1000 + 1) / 1000;
+    auto next = plan.timed_by_rescaling
+                    ? usable_change(reference, changed_draw(first, Variant::Scaled, factor), first, tolerance)
+                    : nominal_draw(reference, plan, seed, tolerance);
+    if (!next || next->signature != first.signature || next->digest == first.digest) break;
+    draws.push_back(std::move(*next));
+  }
+  return draws;
+}
+
+std::vector<Expectation> second_instance_draws(ReferenceWorker& reference, const DrawPlan& plan,
+                                               const Weights& weights, const Tolerance& tolerance) {
+  constexpr std::size_t kDraws = 2;
+  std::vector<Expectation> draws;
+  if (plan.inventories[0].state.empty()) return draws;
+  for (std::size_t i = 0; i < std::min(kDraws, plan.own.size()); ++i) {
+    Draw draw = plan.own[i].draw;
+    draw.weights = weights;
+    if (auto expectation = usable_change(reference, draw, plan.own[i], tolerance))
+      draws.push_back(std::move(*expectation));
+  }
+  return draws;
+}
+
+DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint64_t seed, bool training) {
+  const Tolerance tolerance(options);
+  DrawPlan plan{.seed = seed, .facts = reference.facts()};
+  for (std::size_t i = 0; i < plan.weights.size(); ++i) {
+    plan.weights[i] = {base::derive_seed(seed, "weights", i), training};
+    plan.inventories[i] = reference.inventory(plan.weights[i]);
+  }
+  plan.kinds =
+      ReferenceState(plan.inventories[0].state, plan.inventories[1].state, plan.facts.checks_buffers);
+
+  OwnDraws own = choose_own_draws(reference, plan.weights[0], seed, options);
+  plan.own = std::move(own.usable);
+  if (plan.facts.records_inputs)
+    add_own_draw(plan, reference, base::derive_seed(seed, "recorded"), true, tolerance);
+  plan.signatures = std::move(own.signatures);
+  plan.findings = std::move(own.findings);
+  if (options.draws == Draws::All) add_varied_draws(plan, reference, own.graph, tolerance);
+  add_timed_draws(plan, reference, tolerance);
+  plan.signatures.push_back(plan.timed.front().signature);
+  for (const VariedDraw& varied : plan.varied) plan.signatures.push_back(varied.expectation.signature);
+  audit_plan(reference, plan, tolerance);
+  for (int input_set = 1; input_set < plan.facts.input_sets; ++input_set) {
+    DrawPlan other = plan_other_shape(reference, plan, input_set, options);
+    plan.signatures.push_back(other.timed.front().signature);
+    add_new_findings(other.findings, plan.findings);
+    plan.other_shapes.push_back(std::move(other));
+  }
+  return plan;
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "judge/workers/reference_worker.hpp"
+
+namespace winnow::judge {
+
+struct VariedDraw {
+  Expectation expectation;
+  Expectation own;  // The draw that it was made from.
+};
+
+// The draws on which a problem's candidates are judged. It follows from the problem, the seed and the options
+// alone.
+struct DrawPlan {
+  std::uint64_t seed = 0;
+  ProblemFacts facts;
+  // Two instances of the model: the first as constructed, the second to have its constants perturbed.
+  std::array<Weights, 2> weights;
+  std::array<Inventory, 2> inventories;
+  ReferenceState kinds;
+
+  std::vector<Expectation> own;  // Under the first weights.
+  std::vector<VariedDraw> varied;
+  std::optional<VariedDraw> specials;
+  std::vector<Expectation> timed;  // One shape. The first few are the pool; each of the others is used once.
+  bool timed_by_rescaling = false;
+
+  std::vector<Signature> signatures;  // All that were seen, for the ranges of the sizes.
+  std::uint64_t matrix_flops = 0;
+  std::uint64_t element_operations = 0;
+  Findings findings;
+
+  int input_set = 0;
+  std::vector<DrawPlan> other_shapes;  // One for each further entry of the problem's INPUT_SETS.
+
+  // This plan or one of `other_shapes`, by a timing's `inputs`.
+  const DrawPlan& timed_on(const std::string& inputs) const;
+  // What the reference's calls on the untimed draws took.
+  double reference_seconds() const;
+};
+
+inline constexpr std::size_t kPoolSize = 3;
+inline constexpr std::size_t kUnseenDraws = 3;
+
+// Throws Failure.
+DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint64_t seed, bool training);
+
+// The draws for the second instance: the first own draws' sizes again, under other weights.
+std::vector<Expectation> second_instance_draws(ReferenceWorker& reference, const DrawPlan& plan,
+                                               const Weights& weights, const Tolerance& tolerance);
+
+// More draws on the timed sizes, beyond those in `plan.timed`. There may be fewer than asked for.
+std::vector<Expectation> more_timed_draws(ReferenceWorker& reference, const DrawPlan& plan, std::size_t count,
+                                          const Tolerance& tolerance);
+
+}  // namespace winnow::judge

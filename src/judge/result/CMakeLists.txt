@@ -1,0 +1,1 @@
+winnow_part(result PUBLIC winnow_compile winnow_measure)

@@ -1,0 +1,169 @@
+#include <fmt/core.h>
+
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "judge/result/evaluation.hpp"
+
+namespace winnow::judge {
+namespace {
+
+std::string times_line(std::string_view side, const Times& times, bool with_host) {
+  const auto us = base::format_microseconds;
+  std::string line = fmt::format("{:<10} median {}, mean {}, std {} ({} calls)", side, us(times.span.median),
+                                 us(times.span.mean), us(times.span.std), times.span.samples);
+  if (with_host) line += fmt::format("; kernels {}, host {}", us(times.kernel.median), us(times.host.median));
+  return line + '\n';
+}
+
+std::string ratio_text(double ratio) {
+  return fmt::format("{:.{}f}", ratio, ratio >= 100 ? 0 : ratio >= 0.1 ? 2 : 4);
+}
+
+std::string timing_lines(const Timing& timing, const RenderOptions& options) {
+  const bool on_device = timing.timer != "clock";
+  std::string text = times_line("candidate", timing.candidate, on_device);
+  if (options.speedup) {
+    text += times_line("reference", timing.reference, on_device);
+    const char* outcome =
+        timing.outcome == measure::Outcome::Tie ? "tie, no clear change" : base::name_of(timing.outcome);
+    text += fmt::format("speedup    {}x (95% interval {} to {}) against {} PyTorch: {}\n",
+                        ratio_text(timing.speedup.value), ratio_text(timing.speedup.low),
+                        ratio_text(timing.speedup.high), timing.baseline == "eager" ? "eager" : "compiled",
+                        outcome);
+    if (timing.eager_us && timing.compile_us) {
+      text += fmt::format("baselines  eager {}, compiled {}\n", base::format_microseconds(*timing.eager_us),
+                          base::format_microseconds(*timing.compile_us));
+    }
+  }
+  text += fmt::format("timed on   {}; timer {}, {} cache\n",
+                      timing.inputs.empty() ? "no inputs" : timing.inputs, timing.timer, timing.cache);
+  if (options.speedup && timing.candidate_joules && timing.reference_joules) {
+    text += fmt::format(
+        "energy     {:.3g} mJ a call (reference {:.3g} mJ), of the whole GPU, in calls back to back\n",
+        *timing.candidate_joules * 1e3, *timing.reference_joules * 1e3);
+  }
+  return text;
+}
+
+std::string build_line(const BuildSummary& build) {
+  if (build.path == compile::BuildPath::None) return {};
+  return fmt::format(
+      "build      {} path, {}{}\n", base::name_of(build.path),
+      build.cached ? "cached" : fmt::format("{:.1f} s", build.seconds),
+      build.fallback_reason.empty() ? "" : "; the fast path did not serve: " + build.fallback_reason);
+}
+
+std::string figure_lines(const Evaluation& evaluation) {
+  std::string text;
+  if (const auto& errors = evaluation.errors; errors && evaluation.correct()) {
+    text +=
+        fmt::format("error      max abs {:.3g}, mean abs {:.3g}, max rel {:.3g}; {:.0f}% of the allowance\n",
+                    errors->max_abs, errors->mean_abs, errors->max_rel, 100 * errors->allowance_used);
+  }
+  if (const auto& memory = evaluation.memory) {
+    text +=
+        fmt::format("memory     {} at the peak (reference {})\n", base::format_bytes(memory->candidate_bytes),
+                    base::format_bytes(memory->reference_bytes));
+  }
+  if (evaluation.kernel_share)
+    text += fmt::format("kernels    {:.0f}% of the device time is the candidate's own\n",
+                        100 * *evaluation.kernel_share);
+  if (evaluation.sol)
+    text +=
+        fmt::format("sol        {:.2g} (the least possible time over the measured one)\n", *evaluation.sol);
+  return text + build_line(evaluation.build);
+}
+
+std::string shape_lines(const Evaluation& evaluation, const RenderOptions& options) {
+  if (!evaluation.shapes) return {};
+  std::string text;
+  for (const ShapeTiming& shape : evaluation.shapes->each) {
+    text += fmt::format("shape      {}: {}", shape.inputs, base::format_microseconds(shape.candidate_us));
+    if (options.speedup)
+      text += fmt::format(", {}x, {}", ratio_text(shape.speedup.value), base::name_of(shape.outcome));
+    text += '\n';
+  }
+  if (!options.speedup) return text;
+  return text + fmt::format("shapes     worst {}x (above), geometric mean {}x\n",
+                            ratio_text(evaluation.timing->speedup.value),
+                            ratio_text(evaluation.shapes->mean_speedup));
+}
+
+std::string scope_line(const Evaluation& evaluation) {
+  return fmt::format("judged     {}, in {} mode{}\n",
+                     evaluation.judged == Passes::Both ? "forward and backward" : "the forward pass only",
+                     evaluation.mode,
+                     evaluation.ranks > 1 ? fmt::format(", on each of {} ranks", evaluation.ranks) : "");
+}
+
+std::string sizes_line(const std::vector<SizeChange>& sizes) {
+  if (sizes.empty()) return {};
+  return fmt::format("sizes      {}; not comparable with the problem as published\n", render(sizes));
+}
+
+std::string generality_lines(const Generality& generality) {
+  std::string text = fmt::format("kernel     {}, by {} other shapes\n", base::name_of(generality.outcome),
+                                 generality.tried.size());
+  for (const OtherShape& shape : generality.tried) {
+    text += fmt::format("           {}: {}{}\n", render(shape.sizes), base::name_of(shape.verdict),
+                        shape.reason.empty() ? "" : "; " + shape.reason);
+  }
+  return text;
+}
+
+std::string harness_line(const HarnessResult& result, const RenderOptions& options) {
+  std::string text = "under KernelBench's rules: ";
+  if (!result.correctness)
+    return text + (result.compiled ? "incorrect; " : "not compiled; ") + result.reason + '\n';
+  text += "correct";
+  if (result.runtime) text += fmt::format(", mean {:.3g} ms", result.runtime->mean);
+  if (options.speedup && result.runtime && result.ref_runtime) {
+    text += fmt::format(" against {:.3g} ms, {}x", result.ref_runtime->mean,
+                        ratio_text(result.ref_runtime->mean / result.runtime->mean));
+  }
+  return text + '\n';
+}
+
+}  // namespace
+
+std::string render(const std::vector<SizeChange>& sizes) {
+  std::vector<std::string> parts;
+  parts.reserve(sizes.size());
+  for (const SizeChange& size : sizes)
+    parts.push_back(fmt::format("{} {} -> {}", size.name, size.from, size.to));
+  return base::join(parts, ", ");
+}
+
+std::string render(const Evaluation& evaluation, const RenderOptions& options) {
+  std::string text = base::name_of(evaluation.verdict);
+  if (evaluation.planned_trials > 0) {
+    text += fmt::format(": {} of {} trials passed on {} (--seed {})", evaluation.passed_trials(),
+                        evaluation.planned_trials, evaluation.environment.device, evaluation.seed);
+  }
+  text += '\n';
+  text += sizes_line(evaluation.sizes);
+  if (evaluation.timing)
+    text +=
+        timing_lines(*evaluation.timing, options) + shape_lines(evaluation, options) + scope_line(evaluation);
+  if (evaluation.other_shapes) text += generality_lines(*evaluation.other_shapes);
+  text += evaluation.correct() ? figure_lines(evaluation) + render(evaluation.findings)
+                               : render(evaluation.findings) + figure_lines(evaluation);
+  if (evaluation.kernelbench) text += harness_line(*evaluation.kernelbench, options);
+  // A crash's finding quotes the output already.
+  if (const auto output = base::trim(evaluation.output);
+      !output.empty() && !has_code(evaluation.findings, Code::Crash)) {
+    text += fmt::format("the candidate printed:\n{}\n", base::shorten(output, 1000));
+  }
+  return base::printable(text);
+}
+
+std::string render(const ProblemReport& report) {
+  std::string text;
+  if (!report.failure) {
+    text = fmt::format("inputs     {}\noutputs    {}\ntimed on   {}\n", base::join(report.inputs, ", "),
+                       base::join(report.outputs, ", "), report.timed_inputs);
+  }
+  return base::printable(sizes_line(report.sizes) + text) + render(report.findings);
+}
+
+}  // namespace winnow::judge

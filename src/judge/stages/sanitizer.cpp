@@ -1,0 +1,123 @@
+#include "judge/stages/sanitizer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "compile/cuda_toolkit.hpp"
+
+namespace winnow::judge {
+namespace {
+
+struct SanitizerCheck {
+  const char* tool;
+  Code code;
+  const char* remedy;
+  bool every_size;     // Or else the smallest, because the check is slow.
+  bool own_code_only;  // Libraries synchronise in ways that racecheck does not know.
+};
+
+constexpr std::array<SanitizerCheck, 2> kSanitizerChecks{{
+    {"memcheck", Code::InvalidAccess,
+     "check each index against its tensor's size, also where the value is not used", true, false},
+    {"racecheck", Code::DataRace, "put __syncthreads() or __syncwarp() between the two accesses", false,
+     true},
+}};
+
+Tool sanitizer_tool(const base::Path& program, const SanitizerCheck& check) {
+  return {program,
+          {"--tool", check.tool, "--target-processes", "all", "--show-backtrace", "device", "--print-limit",
+           "20", "--report-api-errors", "no", "--kernel-name-exclude", "kns=winnow_"},
+          // In PyTorch's pool, a tensor's neighbours are valid memory.
+          {"PYTORCH_NO_CUDA_MEMORY_CACHING=1"}};
+}
+
+std::vector<const Expectation*> sanitized_draws(const DrawPlan& plan, const SanitizerCheck& check) {
+  std::vector<const Expectation*> draws{&plan.timed.front()};
+  for (const Expectation& own : plan.own) {
+    const auto alike = [&](const Expectation* other) { return other->signature == own.signature; };
+    if (std::none_of(draws.begin(), draws.end(), alike)) draws.push_back(&own);
+  }
+  std::sort(draws.begin(), draws.end(),
+            [](const Expectation* a, const Expectation* b) { return a->input_bytes < b->input_bytes; });
+  if (!check.every_size) draws.resize(1);
+  return draws;
+}
+
+Failure sanitizer_rejection(const SanitizerCheck& check, const SanitizerError& error,
+                            const std::vector<int>& lines) {
+  std::string message =
+      fmt::format("{} in {}: {} {}", check.tool, bare_kernel_name(error.frames.back().function),
+                  error.headline, error.details);
+  if (lines.size() > 1) message += fmt::format(" (lines {} and {})", lines[0], lines[1]);
+  Failure rejected = failure(Verdict::Incorrect, check.code, base::shorten(message, 800), check.remedy);
+  if (!lines.empty()) rejected.finding.line = lines[0];
+  return rejected;
+}
+
+void reject_sanitizer_errors(const SanitizerCheck& check, const SanitizerLog& log,
+                             const std::vector<BuiltExtension>& extensions, const base::Source& candidate) {
+  for (const SanitizerError& error : log.errors) {
+    std::vector<int> lines;
+    for (const SanitizerError::Frame& frame : error.frames) {
+      const int line = candidate_line(extensions, candidate, frame.function, frame.file, frame.line);
+      if (line > 0 && std::count(lines.begin(), lines.end(), line) == 0) lines.push_back(line);
+    }
+    if (!lines.empty() || !check.own_code_only) throw sanitizer_rejection(check, error, lines);
+  }
+}
+
+std::optional<base::Path> sanitizer_program(const WorkerPool& workers, const device::Specs& device) {
+  return device.gpu ? compile::find_cuda_tool(workers.installation(), "compute-sanitizer") : std::nullopt;
+}
+
+}  // namespace
+
+void prepare_sanitizer(WorkerPool& workers, const device::Specs& device, const Options& options) {
+  const auto program = options.sanitize ? sanitizer_program(workers, device) : std::nullopt;
+  if (!program) return;
+  for (const SanitizerCheck& check : kSanitizerChecks)
+    workers.spare_hosts().prepare(workers.installation(), sanitizer_tool(*program, check));
+}
+
+void sanitize(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan, const base::Source& candidate,
+              const Options& options, Evaluation& evaluation) {
+  const device::Specs& device = session.reference().device();
+  const auto program = sanitizer_program(workers, device);
+  if (!program) {
+    return evaluation.findings.push_back(
+        device.gpu
+            ? warning(Code::NotSanitized, "compute-sanitizer was not found",
+                      "install it with the CUDA toolkit, and put it on PATH")
+            : warning(Code::NotSanitized, "compute-sanitizer checks only CUDA kernels, and this is the CPU"));
+  }
+  std::vector<std::string> passed;
+  for (const SanitizerCheck& check : kSanitizerChecks) {
+    const auto host = workers.spare_hosts().take(workers.installation(), sanitizer_tool(*program, check));
+    std::vector<BuiltExtension> extensions;
+    std::optional<Examination> examination;
+    const auto failed = failure_of([&] {
+      examination.emplace(workers, session, plan, candidate, options, host.get());
+      for (const Expectation* draw : sanitized_draws(plan, check)) examination->probe(ProbeKind::Once, *draw);
+    });
+    if (examination) extensions = examination->runner().extensions();
+    examination.reset();
+    const SanitizerLog log = parse_sanitizer_log(host->finish());
+    reject_sanitizer_errors(check, log, extensions, candidate);
+    // The candidate has passed these draws without the tool, so a failure with no error is not its fault.
+    if (failed || !log.complaint.empty()) {
+      const std::string& reason = log.complaint.empty() ? failed->finding.message : log.complaint;
+      evaluation.findings.push_back(
+          warning(Code::NotSanitized,
+                  fmt::format("{} did not run to its end: {}", check.tool, base::shorten(reason, 600))));
+    } else {
+      passed.emplace_back(check.tool);
+    }
+  }
+  if (!passed.empty())
+    evaluation.findings.push_back(note(Code::Sanitized, base::join(passed, " and ") + " found nothing"));
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,35 @@
+// --sanitize: the candidate under compute-sanitizer's memcheck and racecheck.
+#pragma once
+
+#include <optional>
+
+#include "judge/loaded_candidate.hpp"
+
+namespace winnow::judge {
+
+// One error in compute-sanitizer's log.
+struct SanitizerError {
+  struct Frame {
+    std::string function;
+    std::string file;  // Empty without line information.
+    int line = 0;
+  };
+  std::string headline;       // "Invalid __global__ write of size 4 bytes"
+  std::string details;        // The thread, the address and the nearest allocation, or the other access.
+  std::vector<Frame> frames;  // On the device, the innermost first.
+};
+
+struct SanitizerLog {
+  std::vector<SanitizerError> errors;  // In the candidate's device code.
+  std::string complaint;               // The tool's own, such as a device that it does not support.
+};
+
+SanitizerLog parse_sanitizer_log(std::string_view log);
+
+// Starts the tools in the background, if the options ask for them.
+void prepare_sanitizer(WorkerPool& workers, const device::Specs& device, const Options& options);
+// Adds a note that says what ran, or why nothing did. Throws the Failure that rejects.
+void sanitize(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan, const base::Source& candidate,
+              const Options& options, Evaluation& evaluation);
+
+}  // namespace winnow::judge

@@ -1,0 +1,125 @@
+#include "judge/workers/call_checks.hpp"
+
+#include <fmt/core.h>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "judge/result/failure.hpp"
+
+namespace winnow::judge {
+namespace {
+
+constexpr std::size_t kLongestQuote = 300;
+constexpr const char* kGuardEveryStore =
+    "guard every store with the bound, also in the last block and in vectorised tails";
+
+Finding rejection(Code code, std::string message, std::string remedy = {}) {
+  return failure(Verdict::Incorrect, code, std::move(message), std::move(remedy)).finding;
+}
+
+std::string overrun_text(std::uint64_t before, std::uint64_t after) {
+  return after > 0 ? fmt::format("at least {} bytes were written past the end of", after)
+                   : fmt::format("at least {} bytes were written before the start of", before);
+}
+
+std::string input_name(int index, const Expectation& expectation) {
+  return index < std::ssize(expectation.signature) ? fmt::format("input {}", index) : "the output's gradient";
+}
+
+std::optional<Finding> check_headers(const Json& answer, const Expectation& expectation) {
+  const std::string structure = answer.at("structure");
+  const std::vector<OutputHeader> outputs = headers_from_json(answer.at("outputs"));
+  if (structure != expectation.structure || outputs.size() != expectation.outputs.size()) {
+    return rejection(Code::WrongStructure, fmt::format("forward returns {}, and the reference returns {}",
+                                                       base::shorten(structure, kLongestQuote),
+                                                       base::shorten(expectation.structure, kLongestQuote)));
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const OutputHeader& got = outputs[i];
+    const OutputHeader& wanted = expectation.outputs[i];
+    if (got.shape != wanted.shape || got.dtype != wanted.dtype) {
+      return rejection(got.shape != wanted.shape ? Code::WrongShape : Code::WrongDtype,
+                       fmt::format("{} is {}, and the reference's is {}", wanted.name,
+                                   base::shorten(describe(got), kLongestQuote), describe(wanted)));
+    }
+    if (got.device != wanted.device) {
+      return rejection(Code::WrongDevice,
+                       fmt::format("{} is on {}, and the reference's is on {}", wanted.name,
+                                   base::shorten(got.device, kLongestQuote), wanted.device));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> check_answer(const Json& answer, const measure::CallRecord& record,
+                                    const Expectation& expectation) {
+  if (auto finding = check_headers(answer, expectation)) return finding;
+  if (record.unjoined) {
+    return rejection(Code::UnfinishedWork, "work was still running on another stream when forward returned",
+                     "launch on the current stream, or make it wait for the other one before returning");
+  }
+  if (answer.value("late", false)) {
+    return rejection(Code::UnfinishedWork,
+                     "another thread or stream was still at work after forward had returned",
+                     "join every thread and stream before returning");
+  }
+  if (const Json overruns = answer.value("overruns", Json::array()); !overruns.empty()) {
+    const Json& first = overruns.at(0);
+    return rejection(Code::OutOfBounds,
+                     fmt::format("{} a {} tensor that forward allocated",
+                                 overrun_text(first.at("before"), first.at("after")),
+                                 base::shorten(first.at("tensor").get<std::string>(), kLongestQuote)),
+                     kGuardEveryStore);
+  }
+  if (answer.at("layouts") != expectation.input_layouts) {
+    return rejection(Code::InputModified,
+                     "the shape or the strides of an input are not left as the reference leaves them",
+                     "use the methods that return a view, not those that end in an underscore");
+  }
+  if (const Json buffers = answer.value("changed_buffers", Json::array()); !buffers.empty()) {
+    return rejection(Code::WrongBuffer,
+                     fmt::format("buffer {} was changed, and the reference leaves it alone",
+                                 base::shorten(buffers.at(0).get<std::string>(), kLongestQuote)),
+                     "update running statistics only in training mode");
+  }
+  return std::nullopt;
+}
+
+Finding mismatch(const Target& target, const std::string& explanation) {
+  std::string message = fmt::format("in {}, {}", target.name, explanation);
+  switch (target.role) {
+    case Target::Role::Gradient:
+      return rejection(
+          Code::WrongGradient, std::move(message),
+          "return a gradient for every input and parameter; the one that backward gets may have any strides");
+    case Target::Role::Buffer:
+      return rejection(Code::WrongBuffer, std::move(message), "update every buffer as the reference does");
+    case Target::Role::Input:
+      return rejection(Code::InputModified, std::move(message));
+    case Target::Role::Output:
+      break;
+  }
+  return rejection(Code::WrongOutput, std::move(message));
+}
+
+std::optional<Finding> check_inputs(const Json& report, const Expectation& expectation) {
+  if (const Json& modified = report.at("modified"); !modified.empty()) {
+    return rejection(
+        Code::InputModified,
+        fmt::format("{} bytes of {} were overwritten, and the reference leaves it alone",
+                    modified[0].at(1).get<std::uint64_t>(), input_name(modified[0].at(0), expectation)),
+        "write into a new tensor, such as torch::empty_like(x): the caller still owns its inputs");
+  }
+  if (const Json& overruns = report.at("overruns"); !overruns.empty()) {
+    const Json& first = overruns[0];
+    return rejection(
+        Code::OutOfBounds,
+        fmt::format("{} {}", overrun_text(first.at(1), first.at(2)), input_name(first.at(0), expectation)),
+        kGuardEveryStore);
+  }
+  return std::nullopt;
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,1 @@
+winnow_part(problem PUBLIC winnow_base)

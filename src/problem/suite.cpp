@@ -1,0 +1,177 @@
+#include "problem/suite.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace winnow::problem {
+namespace {
+
+// Sorted. None if the folder cannot be read.
+std::vector<base::Path> entries_of(const base::Path& folder) {
+  std::error_code unreadable;
+  std::vector<base::Path> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable))
+    entries.push_back(entry.path());
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+bool is_folder(const base::Path& path) {
+  std::error_code missing;
+  return std::filesystem::is_directory(path, missing);
+}
+
+std::optional<int> whole_number(std::string_view text) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+std::vector<int> levels_in(const base::Path& folder) {
+  constexpr std::string_view kPrefix = "level";
+  std::vector<int> levels;
+  for (const base::Path& entry : entries_of(folder)) {
+    const std::string name = entry.filename().string();
+    if (!name.starts_with(kPrefix) || !is_folder(entry)) continue;
+    if (const auto level = whole_number(name.substr(kPrefix.size()))) levels.push_back(*level);
+  }
+  std::sort(levels.begin(), levels.end());
+  return levels;
+}
+
+std::vector<SuiteProblem> numbered_files(const base::Path& folder, int level) {
+  std::vector<SuiteProblem> found;
+  for (const base::Path& entry : entries_of(folder)) {
+    const std::string stem = entry.stem().string();
+    const auto id = whole_number(stem.substr(0, stem.find('_')));
+    if (id && entry.extension() == ".py") found.push_back({level, *id, entry});
+  }
+  std::sort(found.begin(), found.end(), [](const SuiteProblem& a, const SuiteProblem& b) {
+    return std::tie(a.id, a.path) < std::tie(b.id, b.path);
+  });
+  return found;
+}
+
+base::Path level_folder(const base::Path& root, int level) { return root / fmt::format("level{}", level); }
+
+// PopcornBench nests one of its variants: hardware_translation/oracle.
+void add_variants(const base::Path& folder, const std::string& prefix, std::vector<std::string>& variants) {
+  for (const base::Path& entry : entries_of(folder)) {
+    const std::string name = prefix + entry.filename().string();
+    if (!is_folder(entry) || std::find(variants.begin(), variants.end(), name) != variants.end()) continue;
+    if (!numbered_files(entry, 0).empty()) {
+      variants.push_back(name);
+    } else if (prefix.empty()) {
+      add_variants(entry, name + "/", variants);
+    }
+  }
+}
+
+base::UsageError no_such_variant(const base::Path& where, const std::vector<base::Path>& levels,
+                                 const std::string& variant) {
+  std::vector<std::string> variants;
+  for (const base::Path& level : levels) add_variants(level, "", variants);
+  if (variants.empty()) return base::UsageError(where.string() + " holds no files such as 1_Name.py");
+  return base::UsageError(fmt::format("{} has no variant '{}'; its variants are {}", where.string(), variant,
+                                      fmt::join(variants, ", ")));
+}
+
+}  // namespace
+
+Suite::Suite(const base::Path& folder) {
+  if (!is_folder(folder)) throw base::UsageError("the suite " + folder.string() + " is not a folder");
+  for (const base::Path& root : {folder, folder / "KernelBench"}) {
+    root_ = root;
+    levels_ = levels_in(root);
+    if (!levels_.empty()) return;
+  }
+  throw base::UsageError(
+      fmt::format("{} is not a checkout of KernelBench or PopcornBench: it has neither level1/ and the like, "
+                  "nor KernelBench/level1/",
+                  folder.string()));
+}
+
+std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant) const {
+  const base::Path folder = level_folder(root_, level);
+  return numbered_files(is_folder(folder / variant) ? folder / variant : folder, level);
+}
+
+std::vector<SuiteProblem> Suite::problems(int level, const std::string& variant) const {
+  if (std::find(levels_.begin(), levels_.end(), level) == levels_.end()) {
+    throw base::UsageError(fmt::format("{} has no level {}; its levels are {}", root_.string(), level,
+                                       fmt::join(levels_, ", ")));
+  }
+  auto found = files_of(level, variant);
+  const base::Path folder = level_folder(root_, level);
+  if (found.empty()) throw no_such_variant(folder, {folder}, variant);
+  return found;
+}
+
+std::vector<SuiteProblem> Suite::all_problems(const std::string& variant) const {
+  std::vector<SuiteProblem> all;
+  std::vector<base::Path> folders;
+  bool has_variant = variant == kDefaultVariant;
+  for (const int level : levels_) {
+    folders.push_back(level_folder(root_, level));
+    has_variant = has_variant || is_folder(folders.back() / variant);
+    for (SuiteProblem& problem : files_of(level, variant)) all.push_back(std::move(problem));
+  }
+  // Or else a misspelt variant would quietly stand for the few levels that have none.
+  std::vector<std::string> variants;
+  for (const base::Path& folder : folders) add_variants(folder, "", variants);
+  if (all.empty() || (!has_variant && !variants.empty())) throw no_such_variant(root_, folders, variant);
+  return all;
+}
+
+SuiteProblem Suite::find(int level, int id, const std::string& variant) const {
+  const auto all = problems(level, variant);
+  const auto has_id = [id](const SuiteProblem& problem) { return problem.id == id; };
+  const auto found = std::find_if(all.begin(), all.end(), has_id);
+  const std::string folder = all.front().path.parent_path().string();
+  if (found == all.end()) {
+    throw base::UsageError(fmt::format("{} has no problem {}; its {} ids run from {} to {}", folder, id,
+                                       all.size(), all.front().id, all.back().id));
+  }
+  if (const auto next = found + 1; next != all.end() && has_id(*next)) {
+    throw base::UsageError(fmt::format("{} has two problems with id {}: {} and {}; give one by its path",
+                                       folder, id, found->path.filename().string(),
+                                       next->path.filename().string()));
+  }
+  return *found;
+}
+
+std::vector<base::Path> shipped_problems(const base::Installation& installation) {
+  auto files = entries_of(installation.package / "problems");
+  std::erase_if(files, [](const base::Path& file) {
+    return file.extension() != ".py" || file.filename().string().starts_with('_');
+  });
+  return files;
+}
+
+base::Path find_problem(const base::Installation& installation, const std::string& path_or_name) {
+  std::error_code missing;
+  if (is_folder(path_or_name) && !levels_in(base::Path(path_or_name) / "KernelBench").empty()) {
+    throw base::UsageError(
+        fmt::format("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name));
+  }
+  const bool bare_word = !path_or_name.empty() && path_or_name.find_first_of("/.") == std::string::npos;
+  if (!bare_word || std::filesystem::is_regular_file(path_or_name, missing)) return path_or_name;
+  std::vector<std::string> shipped_names;
+  for (const base::Path& file : shipped_problems(installation)) {
+    if (file.stem() == path_or_name) return file;
+    shipped_names.push_back(file.stem().string());
+  }
+  if (shipped_names.empty() || std::filesystem::exists(path_or_name, missing)) return path_or_name;
+  throw base::UsageError(
+      fmt::format("'{}' is neither a file nor a problem that winnow ships; did you mean '{}'? "
+                  "`winnow problems` lists them",
+                  path_or_name, base::nearest(path_or_name, shipped_names)));
+}
+
+}  // namespace winnow::problem

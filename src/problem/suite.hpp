@@ -1,0 +1,47 @@
+// Finds problem files: in a checkout of KernelBench or PopcornBench, and among those that winnow ships.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/installation.hpp"
+
+namespace winnow::problem {
+
+inline constexpr const char* kDefaultVariant = "original";
+
+struct SuiteProblem {
+  int level = 0;
+  int id = 0;
+  base::Path path;
+};
+
+// Files are levelN/ID_Name.py, or levelN/VARIANT/ID_Name.py. As in PopcornBench, a variant that has no folder
+// falls back to the level's own files. Every method throws a UsageError that says what there is instead.
+class Suite {
+ public:
+  // `folder` is the checkout, or the folder that holds the levels.
+  explicit Suite(const base::Path& folder);
+
+  const base::Path& root() const { return root_; }
+  // Ascending, and never empty.
+  std::vector<SuiteProblem> problems(int level, const std::string& variant = kDefaultVariant) const;
+  // Of every level that has this variant.
+  std::vector<SuiteProblem> all_problems(const std::string& variant = kDefaultVariant) const;
+  SuiteProblem find(int level, int id, const std::string& variant = kDefaultVariant) const;
+
+ private:
+  std::vector<SuiteProblem> files_of(int level, const std::string& variant) const;
+
+  base::Path root_;
+  std::vector<int> levels_;
+};
+
+// Sorted by name. A problem's name is its file's stem.
+std::vector<base::Path> shipped_problems(const base::Installation& installation);
+
+// The path itself if there is such a file, and else the shipped problem of that name. A bare word that is
+// neither gives a UsageError with the nearest name.
+base::Path find_problem(const base::Installation& installation, const std::string& path_or_name);
+
+}  // namespace winnow::problem
