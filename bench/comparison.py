@@ -32,7 +32,7 @@ def main() -> None:
         "expected": Target("", reference, exact).to_native(),
         "allowance": allowance,
     }
-    assert native.operate("compare", request)["wrong"] == 0
+    assert native.operate("compare", request)["tally"]["wrong"] == 0
 
     moved = got.nbytes + exact.nbytes
     source, destination = torch.ones(2, moved // 8, device=device)

@@ -10,10 +10,16 @@ import argparse
 import collections
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 
 from winnow.worker import native
 from winnow.worker.sizes import footprint
+
+ENTRY = {
+    "reference": "Model",
+    "init_inputs": "get_init_inputs",
+    "inputs": "get_inputs",
+    "candidate": "ModelNew",
+}
 
 
 def main():
@@ -32,20 +38,15 @@ def main():
         for text, path in texts.items():
             if "def get_inputs" not in text:
                 continue
-            problem = {"name": path.name, "text": text, "folder": str(path.parent)}
-            request = {"problem": problem, "precision": "default", "mode": "auto"}
-            answer = footprint.answer(SimpleNamespace(scratch=scratch), request)
-            outcomes[answer["reached"], answer["outcome"]] += 1
-            if answer["message"]:
-                print(
-                    path,
-                    answer["reached"],
-                    answer["outcome"],
-                    " ".join(answer["message"].split()),
-                    flush=True,
-                )
-    for (reached, outcome), count in sorted(outcomes.items()):
-        print(f"{count:5} got as far as {reached}: {outcome}")
+            source = {"name": path.name, "text": text, "folder": str(path.parent)}
+            setup = {"problem": {"source": source, "entry": ENTRY}, "precision": "default", "mode": "auto"}
+            found = footprint.measure(setup, scratch)
+            stage = found["fault"]["stage"] if found["fault"] else "forward"
+            outcomes[stage, found["outcome"]] += 1
+            if found["fault"]:
+                print(path, stage, found["outcome"], *found["fault"]["message"].split(), flush=True)
+    for (stage, outcome), count in sorted(outcomes.items()):
+        print(f"{count:5} got as far as {stage}: {outcome}")
 
 
 if __name__ == "__main__":

@@ -117,12 +117,12 @@ def _unit(tensors: list[Tensor]) -> str:
 
 
 def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[dict[str, Any]]]:
-    census = OperationCount()
+    counted = OperationCount()
     started: list[tuple[dict[str, int], list[Tensor]]] = []
     work = defaultdict(list)
 
     def after(name: str, module: nn.Module, result: Any) -> None:
-        (before, inputs), now, outputs = started.pop(), census.to_message(), plain_tensors(result)
+        (before, inputs), now, outputs = started.pop(), counted.to_message(), plain_tensors(result)
         counts = {key: now[key] - before[key] for key in ("matrix_flops", "elements")}
         # A table is not read whole: its rows are about as many bytes as the result.
         tables = [m.weight for m in module.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
@@ -133,9 +133,9 @@ def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[d
         work[name].append({**counts, **sizes, "dtype": _unit([*inputs, *weights, *outputs])})
 
     def before(_: str, given: Any) -> None:
-        started.append((census.to_message(), plain_tensors(given)))
+        started.append((counted.to_message(), plain_tensors(given)))
 
-    with _around(model, before, after), census.watching():
+    with _around(model, before, after), counted.watching():
         run()
     return work
 

@@ -6,8 +6,10 @@
 #include <csignal>
 #include <map>
 
-#include "compare/json.hpp"
+#include "base/json_fields.hpp"
+#include "compare/fingerprint.hpp"
 #include "compare/mismatch.hpp"
+#include "compare/scale.hpp"
 #include "measure/ceilings.hpp"
 #include "sandbox/policy.hpp"
 
@@ -113,8 +115,8 @@ Json synchronize(const Json& /*arguments*/) {
 }
 
 Json measure_scale(const Json& arguments) {
-  return compare::measure_scale(comparer(), expected_from(arguments.at("expected")),
-                                arguments.at("relative"));
+  return base::json_of(
+      compare::measure_scale(comparer(), expected_from(arguments.at("expected")), arguments.at("relative")));
 }
 
 Json widen(const Json& arguments) {
@@ -123,10 +125,11 @@ Json widen(const Json& arguments) {
 }
 
 Json compare_output(const Json& arguments) {
-  const compare::Comparison comparison{array_from(arguments.at("got")),
-                                       expected_from(arguments.at("expected")), arguments.at("allowance")};
+  const compare::Comparison comparison{
+      array_from(arguments.at("got")), expected_from(arguments.at("expected")),
+      base::from_json<compare::Allowance>(arguments.at("allowance"), base::Reading::Message)};
   const compare::Tally tally = comparer().compare(comparison);
-  Json result = tally;
+  Json result{{"tally", base::json_of(tally)}, {"explanation", ""}};
   if (tally.wrong > 0 && arguments.contains("shape")) {
     compare::Mismatch mismatch{comparison, tally, arguments.at("shape"), std::nullopt,
                                arguments.at("poison")};
@@ -137,7 +140,7 @@ Json compare_output(const Json& arguments) {
 }
 
 Json fingerprint(const Json& arguments) {
-  return compare::fingerprint(array_from(arguments.at(0)), arguments.at(1));
+  return base::json_of(compare::fingerprint(array_from(arguments.at(0)), arguments.at(1)));
 }
 
 device::Layout layout_from(const Json& output) {
@@ -177,16 +180,14 @@ std::string run_operation(std::string_view name, std::string_view arguments) {
 measure::CallTimer& call_timer() { return *opened().timer; }
 
 measure::CallPlan parse_call_plan(std::string_view json) {
-  const Json plan = Json::parse(json);
-  return {plan.at("timed"), plan.at("cold_cache"), plan.at("list_activities"), plan.at("hold_us"),
-          plan.value("events", false)};
+  return base::from_json<measure::CallPlan>(Json::parse(json), base::Reading::Message);
 }
 
 std::string hand_over(std::string_view json) {
   const Json outputs = Json::parse(json);
   for (const Json& output : outputs)
     opened().backend->gather(output.at("to"), output.at("from"), layout_from(output));
-  return base::dump_json(to_json(call_timer().finish(static_cast<int>(outputs.size()))));
+  return base::dump_json(base::json_of(call_timer().finish(static_cast<int>(outputs.size()))));
 }
 
 }  // namespace winnow::bindings

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 
+#include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
@@ -67,7 +68,7 @@ class LockFile {
   ~LockFile() { flock(file_.get(), LOCK_UN); }
 
   void take(int operation) const { base::wait_for_file_lock(file_.get(), operation, path_); }
-  bool try_take() const { return flock(file_.get(), LOCK_EX | LOCK_NB) == 0; }
+  bool try_take(int operation = LOCK_EX) const { return flock(file_.get(), operation | LOCK_NB) == 0; }
 
  private:
   std::string path_;
@@ -155,6 +156,17 @@ bool DeviceLock::give_way(const std::function<void()>& stop) {
   holds_[0].reset();
   holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
   return true;
+}
+
+void ask_for_memory(const Specs& device) {
+  constexpr double kSecondsToGiveUp = 1.5;
+  const LockFile request(lock_stem(device.gpu ? device.gpu->uuid : "cpu") + ".short");
+  request.take(LOCK_EX);
+  base::sleep_for(kSecondsToGiveUp);
+}
+
+bool is_memory_wanted(const Specs& device) {
+  return !LockFile(lock_stem(device.gpu ? device.gpu->uuid : "cpu") + ".short").try_take(LOCK_SH);
 }
 
 }  // namespace winnow::device

@@ -36,4 +36,8 @@ class DeviceLock {
   bool kept_gpu_busy_ = false;
 };
 
+// Tells every winnow process to give up its idle workers on the device, and waits a moment for that.
+void ask_for_memory(const Specs& device);
+bool is_memory_wanted(const Specs& device);
+
 }  // namespace winnow::device

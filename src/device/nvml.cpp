@@ -68,16 +68,25 @@ std::vector<std::string> GpuMonitor::throttle_reasons() const {
   return reasons;
 }
 
-std::vector<int> GpuMonitor::processes() const {
+std::vector<GpuProcess> GpuMonitor::processes() const {
   std::vector<NvmlProcess> found(512);
   auto count = static_cast<unsigned>(found.size());
   if (device_ == nullptr ||
       !nvml_call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, found.data())) {
     return {};
   }
-  std::vector<int> ids(count);
-  for (unsigned i = 0; i < count; ++i) ids[i] = static_cast<int>(found[i].pid);
-  return ids;
+  constexpr auto kNotAvailable = ~0ULL;
+  std::vector<GpuProcess> users(count);
+  for (unsigned i = 0; i < count; ++i)
+    users[i] = {static_cast<int>(found[i].pid),
+                found[i].used_memory == kNotAvailable ? 0 : found[i].used_memory};
+  return users;
+}
+
+std::optional<std::uint64_t> GpuMonitor::free_bytes() const {
+  std::array<unsigned long long, 3> total_free_used{};
+  if (device_ == nullptr || !nvml_call("nvmlDeviceGetMemoryInfo", device_, total_free_used.data())) return {};
+  return total_free_used[1];
 }
 
 std::optional<double> GpuMonitor::joules() const {

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace winnow::device {
+
+struct GpuProcess {
+  int id = 0;  // In the driver's own namespace.
+  std::uint64_t bytes = 0;
+};
 
 // What NVML says of one GPU. It only reads. Where NVML or one of its answers is missing, the result is empty.
 class GpuMonitor {
@@ -13,8 +19,9 @@ class GpuMonitor {
 
   // Why the clock is being held down now: "the power cap", "temperature", ...
   std::vector<std::string> throttle_reasons() const;
-  // Those with a CUDA context, by the ids of the driver's own namespace.
-  std::vector<int> processes() const;
+  // Those with a CUDA context.
+  std::vector<GpuProcess> processes() const;
+  std::optional<std::uint64_t> free_bytes() const;
   // Since the driver was loaded. The counter moves some tens of times a second.
   std::optional<double> joules() const;
   // The share of the last sampling period, of 1/6 to 1 s, in which any process's kernel was running.

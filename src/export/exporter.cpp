@@ -45,46 +45,46 @@ class Assembly {
       : judge_(judge),
         order_(order),
         evaluation_(evaluation),
-        surveyor_(judge, order.problem, order.options, evaluation.mode == "train", workspace_.path(),
-                  order.name),
+        inspector_(judge.open(order.problem, order.options), order.candidate, order.options,
+                   evaluation.mode == "train", workspace_.path(), order.name),
         architectures_(order.architectures) {
-    const auto& gpu = surveyor_.device().gpu;
+    const auto& gpu = inspector_.device().gpu;
     architectures_.insert(gpu ? gpu->major * 10 + gpu->minor : 0);
   }
 
   void describe_reference() {
     std::filesystem::create_directory(workspace_.path() / order_.name);
-    const Json described = surveyor_.describe_reference();
-    features_ = described.at("processor_features").get<std::vector<std::string>>();
+    const auto described = inspector_.describe_reference();
+    features_ = described.processor_features;
     std::vector<std::string> architectures;
     for (const int architecture : architectures_) architectures.push_back(architecture_name(architecture));
     contract_ = {{"name", order_.name},
                  {"digest", ""},
-                 {"device_type", surveyor_.device().gpu ? "cuda" : "cpu"},
+                 {"device_type", inspector_.device().gpu ? "cuda" : "cpu"},
                  {"architectures", architectures},
                  {"mode", evaluation_.mode},
                  {"backward", order_.options.backward},
                  {"tolerance", tolerance()}};
-    contract_.update(described.at("facts"));
-    add("_problem.py", surveyor_.problem().text);
+    contract_.update(described.facts);
+    add("_problem.py", inspector_.problem().text);
     add("_candidate.py", order_.candidate.text);
     add("tensors.zip", base::read_user_file(workspace_.path() / order_.name / "tensors.zip", kMostDataBytes));
-    for (const std::string name : described.at("data_files")) {
+    for (const std::string& name : described.data_files) {
       if (!stays_inside(name))
         throw Refusal{"DATA_FILES names " + name + ", which is outside the problem's folder"};
-      add(name, base::read_user_file(base::Path(surveyor_.problem().folder) / name, kMostDataBytes));
+      add(name, base::read_user_file(base::Path(inspector_.problem().folder) / name, kMostDataBytes));
     }
     write_files(workspace_.path(), {{order_.name + "/contract.json", base::dump_json(contract_)}});
   }
 
   void compile_candidate() {
-    const CandidateSurvey survey = surveyor_.survey_candidate(order_.candidate);
-    Libraries libraries = build_libraries(judge_.workers(), survey.extensions, order_.candidate,
-                                          architectures_, order_.options.build);
+    const InspectedCandidate found = inspector_.inspect_candidate();
+    Libraries libraries =
+        build_libraries(judge_, found.extensions, order_.candidate, architectures_, order_.options.build);
     for (auto& [name, content] : libraries.files) add(name, std::move(content));
-    contract_.update({{"links", survey.links},
-                      {"candidate_modes", survey.modes},
-                      {"reuses_outputs", survey.reuses_outputs},
+    contract_.update({{"links", base::json_of(found.links)},
+                      {"candidate_modes", found.modes},
+                      {"reuses_outputs", found.reuses_outputs},
                       {"weights", base::name_of(Weights::Borrowed)},
                       {"fixed_buffers", false},
                       {"extensions", libraries.entries},
@@ -97,7 +97,7 @@ class Assembly {
 
   void try_out() {
     write_files(workspace_.path(), files());
-    const Wiring wiring = surveyor_.try_package(!buffer_names(contract_).empty());
+    const Wiring wiring = inspector_.try_package(!buffer_names(contract_).empty());
     contract_["weights"] = base::name_of(wiring.weights);
     contract_["fixed_buffers"] = wiring.fixed_buffers;
   }
@@ -126,7 +126,7 @@ class Assembly {
   }
 
   double tolerance() const {
-    const double judged = surveyor_.tolerance();
+    const double judged = inspector_.tolerance();
     return std::max(judged, std::min(kWiringTolerance * judged, kWidestWiringTolerance));
   }
 
@@ -134,7 +134,7 @@ class Assembly {
   const Order& order_;
   const judge::Evaluation& evaluation_;
   base::TempDir workspace_{"winnow-export"};
-  Surveyor surveyor_;
+  Inspector inspector_;
   std::set<int> architectures_;
   std::vector<std::string> features_;
   Json contract_;
@@ -165,7 +165,7 @@ Outcome export_kernel(const base::Installation& installation, const judge::Judge
   validate_order(order);
   const Destination destination(order.folder);
   judge::Judge judge(installation, settings);
-  Outcome outcome{judge.evaluate({order.problem}, order.candidate, order.options, progress)};
+  Outcome outcome{judge.evaluate(order.problem, order.candidate, order.options, progress)};
   if (!outcome.evaluation.correct()) return outcome;
   try {
     const auto failed = judge::failure_of(

@@ -7,7 +7,7 @@
 namespace winnow::exporting {
 namespace {
 
-constexpr const char* kCandidateModule = "export_candidate";
+namespace protocol = judge::protocol;
 
 // The verdict stands, so what fails now fails as a package.
 template <typename Stage>
@@ -15,99 +15,78 @@ auto refusing_on_faults(const std::string& introduction, const Stage& stage) {
   try {
     return stage();
   } catch (const judge::Failure& failed) {
-    if (failed.verdict == judge::Verdict::InfrastructureError) throw;
+    if (failed.verdict == judge::Verdict::InfrastructureError ||
+        failed.finding.code == judge::Code::OutOfMemory)
+      throw;
     throw Refusal{introduction + failed.finding.message};
-  } catch (const Json::exception& error) {
-    throw Refusal{std::string("the candidate's process sent a malformed answer: ") + error.what()};
   }
-}
-
-void list_draws(const judge::DrawPlan& plan, const judge::Tolerance& tolerance, Json& draws) {
-  for (const judge::Expectation& own : plan.own)
-    draws.push_back(judge::ReferenceWorker::request("", own, tolerance));
-  draws.push_back(judge::ReferenceWorker::request("", plan.timed.front(), tolerance));
 }
 
 }  // namespace
 
-Surveyor::Surveyor(judge::Judge& judge, const base::Source& problem, judge::Options options, bool training,
-                   base::Path workspace, std::string name)
-    : workers_(judge.workers()),
-      options_(std::move(options)),
-      session_(judge.sessions().open(problem, options_)),
-      plan_(session_->plan(options_, training)),
+Inspector::Inspector(std::shared_ptr<judge::WarmProblem> problem, const base::Source& candidate,
+                     const judge::Options& options, bool training, base::Path workspace, std::string name)
+    : problem_(std::move(problem)),
+      candidate_(candidate),
+      options_(options),
+      plan_(problem_->plan(options, training)),
       workspace_(std::move(workspace)),
       name_(std::move(name)) {}
 
-double Surveyor::tolerance() const { return judge::Tolerance(options_).relative(plan_->own.front()); }
+double Inspector::tolerance() const { return judge::Tolerance(options_).relative(plan_->own.front()); }
 
-Json Surveyor::describe_reference() {
+protocol::Described Inspector::describe_reference() {
   const judge::Tolerance tolerance(options_);
-  Json draws = Json::array();
-  list_draws(*plan_, tolerance, draws);
-  for (const judge::DrawPlan& other : plan_->other_shapes) list_draws(other, tolerance, draws);
-  return refusing_on_faults("", [&] {
-    return session_->reference().ask({{"module", "export_reference"},
-                                      {"op", "describe"},
-                                      {"name", name_},
-                                      {"folder", workspace_ / name_},
-                                      {"draws", draws}});
-  });
+  protocol::DescribeReference request{name_, workspace_ / name_};
+  const auto add_runs = [&](const judge::DrawPlan& plan) {
+    for (const judge::Expectation& own : plan.own) request.runs.push_back(run_of(own, tolerance));
+    request.runs.push_back(run_of(plan.timed.front(), tolerance));
+  };
+  add_runs(*plan_);
+  std::ranges::for_each(plan_->other_shapes, add_runs);
+  return refusing_on_faults("", [&] { return problem_->reference().ask(request); });
 }
 
-std::unique_ptr<judge::SandboxedWorker> Surveyor::start_runner(judge::Options options) {
-  options.allow_read.push_back(workspace_);
-  return std::make_unique<judge::SandboxedWorker>(workers_, workers_.parent(), device(),
-                                                  workers_.policy(device(), options), false);
-}
-
-CandidateSurvey Surveyor::survey_candidate(const base::Source& candidate) {
-  judge::SandboxedModel station(session_->reference(), start_runner(session_->with_problem_files(options_)));
-  judge::SandboxedWorker& runner = station.runner();
+InspectedCandidate Inspector::inspect_candidate() {
+  const auto watch_builds = [](judge::LoadedCandidate& candidate) {
+    candidate.worker().ask(protocol::WatchBuilds{}, "while preparing the export");
+  };
   return refusing_on_faults("the kernel fails on the package's test inputs: ", [&] {
-    runner.load_problem(problem(), options_);
-    runner.ask({{"module", kCandidateModule}, {"op", "watch_builds"}}, "while preparing the export");
-    runner.load_candidate(candidate, {});
-    const judge::SandboxedModel::Instance instance = station.instance(*plan_, 0);
-    Json pairs = Json::object();
-    for (const judge::Pair& pair : instance.pairing.pairs) pairs[pair.reference] = pair.candidate;
-    const Json request{{"module", kCandidateModule},
-                       {"op", "survey"},
-                       {"folder", workspace_ / name_},
-                       {"instance", instance.key},
-                       {"pairs", pairs}};
-    const Json answer = runner.ask(request, "in a call").body;
-
-    CandidateSurvey survey{answer.at("links"), answer.at("modes"), answer.at("reuses_outputs")};
-    for (const auto& [key, library] : answer.at("libraries").items()) {
-      for (const judge::BuiltExtension& built : runner.extensions()) {
-        if (library == built.library.string()) survey.extensions.push_back({key, *built.request});
+    const auto candidate =
+        problem_->load(candidate_, options_, {.readable = {workspace_}, .before_import = watch_builds});
+    const auto instance = candidate.model().instance(plan_->instance(0));
+    protocol::InspectCandidate request{workspace_ / name_, instance.key};
+    for (const judge::Pair& pair : instance.pairing.pairs) request.pairs[pair.reference] = pair.candidate;
+    InspectedCandidate inspected{candidate.worker().ask(request, "in a call")};
+    for (const auto& [key, library] : inspected.libraries) {
+      for (const judge::BuiltExtension& built : candidate.extensions()) {
+        if (library == built.library.string()) inspected.extensions.push_back({key, *built.request});
       }
     }
-    return survey;
+    return inspected;
   });
 }
 
-std::optional<std::string> Surveyor::mismatch(judge::SandboxedWorker& runner, const char* check,
-                                              Weights weights) {
-  const Json request{{"module", kCandidateModule},
-                     {"op", "try_package"},
-                     {"folder", workspace_},
-                     {"name", name_},
-                     {"check", check},
-                     {"weights", base::name_of(weights)}};
+judge::LoadedCandidate Inspector::load_package() {
+  return problem_->load(candidate_, options_,
+                        {.kind = judge::Purpose::Kind::Package, .readable = {workspace_}});
+}
+
+std::optional<std::string> Inspector::mismatch(const judge::LoadedCandidate& package, const char* check,
+                                               Weights weights) {
+  const protocol::TryPackage request{workspace_, name_, check, base::name_of(weights)};
   return refusing_on_faults("the package fails where there is no winnow: ", [&] {
-    return base::optional_field<std::string>(runner.ask(request, "in its test").body, "mismatch");
+    return package.worker().ask(request, "in its test", judge::SandboxedWorker::Charge::Alone).mismatch;
   });
 }
 
-Weights Surveyor::try_weights() {
-  const auto runner = start_runner(options_);
+Weights Inspector::try_weights() {
+  const auto package = load_package();
   const auto passes = [&](Weights weights) {
-    return !mismatch(*runner, "check_cases", weights) && !mismatch(*runner, "check_other_weights", weights);
+    return !mismatch(package, "check_cases", weights) && !mismatch(package, "check_other_weights", weights);
   };
   const Weights weights = passes(Weights::Borrowed) ? Weights::Borrowed : Weights::Prepared;
-  if (const auto wrong = mismatch(*runner, "check_operator", weights)) {
+  if (const auto wrong = mismatch(package, "check_operator", weights)) {
     const bool statistics = plan_->weights[0].training && !plan_->inventories[0].state.empty();
     throw Refusal{"the package does not match the reference: " + *wrong,
                   statistics
@@ -115,7 +94,7 @@ Weights Surveyor::try_weights() {
                       : ""};
   }
   if (weights == Weights::Borrowed) return weights;
-  if (const auto wrong = mismatch(*runner, "check_other_weights", weights)) {
+  if (const auto wrong = mismatch(package, "check_other_weights", weights)) {
     throw Refusal{"the kernel does not follow a state_dict with other weights: " + *wrong,
                   "keep the reference's parameters under their names, and derive anything else in forward"};
   }
@@ -123,17 +102,17 @@ Weights Surveyor::try_weights() {
 }
 
 // In a worker of its own, since a table with other values may well make the reference or the kernel crash.
-bool Surveyor::follows_buffers(Weights weights) {
+bool Inspector::follows_buffers(Weights weights) {
   try {
-    const auto runner = start_runner(options_);
-    return !mismatch(*runner, "check_other_buffers", weights) &&
-           !mismatch(*runner, "check_other_weights", weights);
+    const auto package = load_package();
+    return !mismatch(package, "check_other_buffers", weights) &&
+           !mismatch(package, "check_other_weights", weights);
   } catch (const Refusal&) {
     return false;
   }
 }
 
-Wiring Surveyor::try_package(bool has_buffers) {
+Wiring Inspector::try_package(bool has_buffers) {
   const Weights weights = try_weights();
   if (!has_buffers || follows_buffers(weights)) return {weights, false};
   if (weights == Weights::Borrowed && follows_buffers(Weights::Prepared)) return {Weights::Prepared, false};

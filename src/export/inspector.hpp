@@ -1,7 +1,7 @@
 // What an export asks of the workers. The candidate's code, and the package's, run only in sandboxed ones.
 #pragma once
 
-#include "base/json.hpp"
+#include "judge/judge.hpp"
 #include "judge/warm/warm_problem.hpp"
 
 namespace winnow::exporting {
@@ -17,10 +17,7 @@ struct WantedExtension {
   Json request;
 };
 
-struct CandidateSurvey {
-  Json links;  // For each tensor of the candidate's that can be one of the reference's: its name, and which.
-  Json modes;
-  bool reuses_outputs = false;
+struct InspectedCandidate : judge::protocol::Inspected {
   std::vector<WantedExtension> extensions;
 };
 
@@ -34,32 +31,32 @@ struct Wiring {
 };
 
 // The methods throw Refusal, and Failure for the machine's faults.
-class Surveyor {
+class Inspector {
  public:
   // `workspace` is a folder that the sandbox may read. The package takes shape in its subfolder `name`.
-  Surveyor(judge::Judge& judge, const base::Source& problem, judge::Options options, bool training,
-           base::Path workspace, std::string name);
+  Inspector(std::shared_ptr<judge::WarmProblem> problem, const base::Source& candidate,
+            const judge::Options& options, bool training, base::Path workspace, std::string name);
 
-  const base::Source& problem() const { return session_->reference().problem(); }
-  const device::Specs& device() const { return session_->reference().device(); }
+  const base::Source& problem() const { return problem_->reference().problem().source; }
+  const device::Specs& device() const { return problem_->device(); }
   double tolerance() const;
 
-  // {"facts", "data_files", "processor_features"}. It leaves tensors.zip in the package.
-  Json describe_reference();
+  judge::protocol::Described describe_reference();
   // The package must have its contract.json, with the reference's facts.
-  CandidateSurvey survey_candidate(const base::Source& candidate);
+  InspectedCandidate inspect_candidate();
   // Runs the finished package's own checks, and finds the quickest way with the weights that passes them.
   Wiring try_package(bool has_buffers);
 
  private:
-  std::unique_ptr<judge::SandboxedWorker> start_runner(judge::Options options);
-  std::optional<std::string> mismatch(judge::SandboxedWorker& runner, const char* check, Weights weights);
+  judge::LoadedCandidate load_package();
+  std::optional<std::string> mismatch(const judge::LoadedCandidate& package, const char* check,
+                                      Weights weights);
   Weights try_weights();
   bool follows_buffers(Weights weights);
 
-  judge::WorkerPool& workers_;
-  judge::Options options_;
-  std::shared_ptr<judge::WarmProblem> session_;
+  std::shared_ptr<judge::WarmProblem> problem_;
+  const base::Source& candidate_;
+  const judge::Options& options_;
   std::shared_ptr<const judge::DrawPlan> plan_;
   base::Path workspace_;
   std::string name_;

@@ -66,7 +66,7 @@ std::string architecture_name(int architecture) {
   return architecture == 0 ? "cpu" : fmt::format("sm_{}", architecture);
 }
 
-Libraries build_libraries(judge::WorkerPool& workers, const std::vector<WantedExtension>& extensions,
+Libraries build_libraries(judge::Judge& judge, const std::vector<WantedExtension>& extensions,
                           const base::Source& candidate, const std::set<int>& architectures,
                           compile::BuildMode mode) {
   Libraries libraries;
@@ -76,7 +76,7 @@ Libraries build_libraries(judge::WorkerPool& workers, const std::vector<WantedEx
       builds[architecture_name(architecture)] =
           std::async(std::launch::async, [&, architecture, token = base::current_stop_token()] {
             const base::CancelScope scope(token);
-            return build_library(workers.builder(), extension.request, {architecture, mode}, candidate);
+            return build_library(judge.builder(), extension.request, {architecture, mode}, candidate);
           });
     }
     const compile::Request request = *compile::read_request(extension.request);  // It was built before.
@@ -93,7 +93,7 @@ Libraries build_libraries(judge::WorkerPool& workers, const std::vector<WantedEx
       libraries.files[file] = std::move(library.bytes);
     }
     if (entry["path"] == base::name_of(compile::BuildPath::Fast)) {
-      libraries.files[std::string("lib/") + kRuntime] = bytes_of(workers.installation().package / kRuntime);
+      libraries.files[std::string("lib/") + kRuntime] = bytes_of(judge.installation().package / kRuntime);
     }
     libraries.entries.push_back(std::move(entry));
   }

@@ -18,7 +18,7 @@ struct Libraries {
 std::string architecture_name(int architecture);
 
 // Builds each extension for each architecture, side by side. Throws Refusal and MachineError.
-Libraries build_libraries(judge::WorkerPool& workers, const std::vector<WantedExtension>& extensions,
+Libraries build_libraries(judge::Judge& judge, const std::vector<WantedExtension>& extensions,
                           const base::Source& candidate, const std::set<int>& architectures,
                           compile::BuildMode mode);
 

@@ -6,61 +6,46 @@
 
 namespace winnow::judge {
 
-struct Judge::State {
-  WorkerPool workers;
-  WarmProblems sessions{workers};
-  RunnerPool runners{workers};
-
-  Evaluation conduct(void (Pipeline::*steps)(), const base::Source& problem, const base::Source& candidate,
-                     const Options& options, const Progress& progress) {
-    using Company = device::Places::Company;
-    validate(options);
-    const base::Stopwatch watch;
-    Evaluation evaluation;
-    // Memory that other candidates have taken must not count against this one.
-    for (const Company company : {Company::Any, Company::None}) {
-      evaluation = {.verdict = Verdict::Correct};
-      Pipeline pipeline({workers, sessions, runners, company}, problem, candidate, options, progress,
-                        evaluation);
-      const auto failed = failure_of([&] { (pipeline.*steps)(); });
-      if (failed) {
-        evaluation.verdict = failed->verdict;
-        evaluation.findings.insert(evaluation.findings.begin(), failed->finding);
-        evaluation.timing.reset();
-        evaluation.sol.reset();
-      }
-      pipeline.close();
-      if (!failed || failed->finding.code != Code::OutOfMemory || !pipeline.had_company()) break;
-    }
-    evaluation.seconds = watch.seconds();
-    return evaluation;
-  }
-};
-
-Judge::Judge(base::Installation installation, JudgeSettings settings)
-    : state_(new State{{std::move(installation), std::move(settings)}}) {}
+Judge::Judge(base::Installation installation, const JudgeSettings& settings) {
+  auto source = settings.workers ? settings.workers : preloaded_workers(installation);
+  parts_.reset(new Parts{settings.spare_worker, {std::move(installation), std::move(source)}});
+}
 
 Judge::~Judge() = default;
 
-const base::Installation& Judge::installation() const { return state_->workers.installation(); }
-WorkerPool& Judge::workers() { return state_->workers; }
-WarmProblems& Judge::sessions() { return state_->sessions; }
+const base::Installation& Judge::installation() const { return parts_->workers.installation(); }
+const device::Specs& Judge::specs(const std::string& device) { return parts_->workers.specs(device); }
+compile::Builder& Judge::builder() { return parts_->workers.builder(); }
+ToolHosts& Judge::tool_hosts() { return parts_->tool_hosts; }
+
+std::shared_ptr<WarmProblem> Judge::open(const problem::Problem& problem, const Options& options) {
+  return parts_->problems.open(problem, options);
+}
+
+measure::Ceilings Judge::ceilings(const device::Specs& device, const std::vector<std::string>& units,
+                                  bool afresh) {
+  if (const auto known = afresh ? std::nullopt : parts_->ceilings.find(device, units)) return *known;
+  WorkerPool& workers = parts_->workers;
+  SandboxedWorker worker(workers, workers.source(), device, workers.policy(device));
+  return parts_->ceilings.complete(device, units, worker, afresh);
+}
 
 Evaluation Judge::evaluate(const problem::Problem& problem, const base::Source& candidate,
                            const Options& options, const Progress& progress) {
   const base::Stopwatch watch;
-  Evaluation evaluation = state_->conduct(&Pipeline::evaluate, problem.source, candidate, options, progress);
+  Evaluation evaluation = run_pipeline(*parts_, Depth::Time, problem, candidate, options, progress);
   if (options.vary_shapes && evaluation.correct()) {
-    const auto check = [&](const Options& changed) {
-      return state_->conduct(&Pipeline::check, problem.source, candidate, changed, progress);
+    const auto check_under = [&](const Options& changed) {
+      return run_pipeline(*parts_, Depth::Check, problem, candidate, changed, progress);
     };
-    try_other_shapes(state_->sessions.sizer(), base::located(problem.source), options, check, evaluation);
+    try_other_shapes(parts_->problems.sizer(), problem, options, check_under, evaluation);
   }
   if (options.protocol == Protocol::KernelBench) {
-    const auto failed = failure_of([&] {
-      judge_as_kernelbench(state_->workers, *state_->sessions.open(problem.source, options), candidate,
-                           options, progress, evaluation);
-    });
+    const Loader load = [&](const Purpose& purpose) {
+      return open(problem, options)->load(candidate, options, purpose);
+    };
+    const auto failed =
+        failure_of([&] { evaluation.kernelbench = judge_as_kernelbench(load, options, progress); });
     if (failed) evaluation.findings.push_back(note(Code::NoKernelbenchResult, failed->finding.message));
   }
   evaluation.seconds = watch.seconds();
@@ -69,7 +54,7 @@ Evaluation Judge::evaluate(const problem::Problem& problem, const base::Source& 
 
 BuildCheck Judge::build(const problem::Problem& problem, const base::Source& candidate,
                         const Options& options, const Progress& progress) {
-  Evaluation evaluation = state_->conduct(&Pipeline::build, problem.source, candidate, options, progress);
+  Evaluation evaluation = run_pipeline(*parts_, Depth::Build, problem, candidate, options, progress);
   return {evaluation.correct() ? std::nullopt : std::optional(evaluation.verdict),
           std::move(evaluation.findings), evaluation.build};
 }
@@ -80,10 +65,10 @@ ProblemReport Judge::audit(const problem::Problem& problem, const Options& optio
   if (progress) progress("auditing");
   ProblemReport report;
   const auto failed = failure_of([&] {
-    const auto session = state_->sessions.open(problem.source, options);
-    report.sizes = session->sizes();
-    const auto plan = session->plan(options);
-    if (!report.sizes.empty()) report.resized_source = session->reference().problem().text;
+    const auto warm = open(problem, options);
+    report.sizes = warm->sizes();
+    const auto plan = warm->plan(options);
+    if (!report.sizes.empty()) report.resized_source = warm->reference().problem().source.text;
     if (options.mode != Mode::Auto || !plan->facts.training)
       report.mode = plan->weights[0].training ? "train" : "eval";
     report.checks_buffers = plan->facts.checks_buffers;

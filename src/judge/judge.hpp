@@ -1,36 +1,38 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "base/installation.hpp"
 #include "judge/result/evaluation.hpp"
 #include "judge/result/options.hpp"
+#include "measure/ceilings.hpp"
 #include "problem/problem.hpp"
+
+namespace winnow::device {
+struct Specs;
+}
 
 namespace winnow::judge {
 
-class WarmProblems;
-class WorkerPool;
+class ToolHosts;
+class WarmProblem;
+class WorkerSource;
 
 struct JudgeSettings {
   // Have the next candidate's worker ready, with its CUDA context. A judge of one candidate turns this off.
   bool spare_worker = true;
-  std::vector<base::Path> hidden;  // Never readable by a candidate, wherever it lies: the store.
+  std::shared_ptr<WorkerSource> workers = {};  // In place of real processes, for tests.
 };
 
 // Keeps workers, inputs and expected outputs warm between candidates. Safe from many threads: builds run side
-// by side, and each device measures one candidate at a time. Faults of the candidate, the problem and the
-// machine come back as verdicts; the methods throw only UsageError, for bad options, and Cancelled.
+// by side, and each device measures one candidate at a time.
 class Judge {
  public:
   // Returns at once: PyTorch is imported in the background.
-  explicit Judge(base::Installation installation, JudgeSettings settings = {});
+  explicit Judge(base::Installation installation, const JudgeSettings& settings = {});
   ~Judge();
+
+  // Faults of the candidate, the problem and the machine come back as verdicts. These three throw only
+  // UsageError, for bad options, and Cancelled.
 
   // Builds, checks statically and by running, and times a candidate that is correct.
   Evaluation evaluate(const problem::Problem& problem, const base::Source& candidate, const Options& options,
@@ -39,14 +41,21 @@ class Judge {
                    const Progress& progress = {});
   ProblemReport audit(const problem::Problem& problem, const Options& options, const Progress& progress = {});
 
+  // For the profiler and for export. These also throw Failure and MachineError.
+
+  std::shared_ptr<WarmProblem> open(const problem::Problem& problem, const Options& options);
+  // With the rates of the matrix products in `units`. From the cache, unless `afresh`.
+  measure::Ceilings ceilings(const device::Specs& device, const std::vector<std::string>& units,
+                             bool afresh = false);
+  const device::Specs& specs(const std::string& device);
   const base::Installation& installation() const;
-  // For the profiler, which starts workers of its own.
-  WorkerPool& workers();
-  WarmProblems& sessions();
+  compile::Builder& builder();
+  ToolHosts& tool_hosts();
+
+  struct Parts;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace winnow::judge

@@ -1,73 +1,91 @@
 #include "judge/loaded_candidate.hpp"
 
-#include "base/names.hpp"
-#include "compile/diagnostics.hpp"
+#include "base/text.hpp"
 
 namespace winnow::judge {
 namespace {
 
-std::unique_ptr<SandboxedWorker> start_examined(WorkerPool& workers, const device::Specs& device,
-                                                const Options& options, const ToolHost* host) {
-  if (options.ranks > 1)
-    throw failure(Verdict::InfrastructureError, Code::MachineFailed,
-                  "the profiler's tools follow one process, not several ranks");
-  const sandbox::Policy policy = workers.policy(device, options);
-  if (host == nullptr)
-    return std::make_unique<SandboxedWorker>(workers, workers.parent(), device, policy, false);
-  host->parent()->facts();
-  return std::make_unique<SandboxedWorker>(workers, host->parent(), device, host->admit(policy), false);
-}
-
-template <typename Step>
-auto distrusting(const Step& step) {
-  try {
-    return step();
-  } catch (const Json::exception& error) {
-    throw failure(Verdict::Crashed, Code::Crash,
-                  std::string("the process sent a malformed answer: ") + error.what());
+sandbox::Policy candidate_policy(WorkerPool& workers, const device::Specs& device, const Options& options,
+                                 std::vector<std::string> readable) {
+  readable.insert(readable.end(), options.allow_read.begin(), options.allow_read.end());
+  sandbox::Policy policy = workers.policy(device, readable);
+  std::set<base::Path> stores{".winnow"};
+  stores.insert(options.hidden.begin(), options.hidden.end());
+  for (const base::Path& store : stores) {
+    // One that is not there, and that nothing would open, is left out, so that the spare worker serves.
+    std::error_code missing;
+    if (!readable.empty() || std::filesystem::exists(store, missing))
+      policy.hidden.push_back(std::filesystem::absolute(store));
   }
+  return policy;
 }
 
 }  // namespace
 
-Examination::Examination(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan,
-                         const base::Source& candidate, const Options& options, const ToolHost* host)
-    : station_(session.reference(), start_examined(workers, session.reference().device(),
-                                                   session.with_problem_files(options), host)),
-      tolerance_(options) {
-  runner().load_problem(session.reference().problem(), options);
-  distrusting([&] {
-    runner().load_candidate(candidate, {});
-    station_.instance(plan, 0);
-  });
+Finding incomplete_sandbox(const sandbox::Layers& missing) {
+  std::vector<std::string> details;
+  for (const sandbox::Layer& layer : missing) details.push_back(layer.name + " (" + layer.detail + ")");
+  return note(Code::SandboxIncomplete,
+              "this machine lacks parts of the sandbox: " + base::join(details, "; "));
 }
 
-Json Examination::probe(ProbeKind how, const Expectation& draw) {
-  return distrusting([&] { return station_.probe(base::name_of(how), draw, tolerance_); });
+LoadedCandidate::~LoadedCandidate() {
+  if (log_ == nullptr || !place_) return;
+  log_->had_company = place_->had_company();
+  if (!model_) return;
+  log_->build = worker().build_;
+  log_->output = base::printable(worker().link().output(0));
 }
 
-int candidate_line(const std::vector<BuiltExtension>& extensions, const base::Source& candidate,
-                   std::string_view kernel, std::string_view file, int line) {
-  const std::string name = base::Path(file).filename();
-  if (name == "candidate.py") return line;  // Triton's kernels.
-  for (const BuiltExtension& extension : extensions) {
-    const auto request = compile::read_request(*extension.request);
-    const compile::File* source = request ? request->find(name) : nullptr;
-    // Every extension has a cuda.cu.
-    if (source != nullptr &&
-        (extensions.size() == 1 || source->text.find(bare_kernel_name(kernel)) != std::string::npos))
-      return compile::line_in_candidate({source, line}, candidate);
-  }
-  return 0;
+void LoadedCandidate::prepare_spare(WorkerPool& workers, CandidatePool& pool, const device::Specs& device,
+                                    const Options& options) {
+  // A folder that is opened around a store is opened as it was then, so such a worker cannot wait.
+  if (device.id.is_cuda() && options.ranks == 1 && options.allow_read.empty())
+    pool.prepare_spare(device, candidate_policy(workers, device, options, {}));
 }
 
-std::string_view bare_kernel_name(std::string_view name) {
-  for (const std::string_view scope : {"(anonymous namespace)::", "<unnamed>::", "unnamed>::"}) {
-    const std::size_t at = name.find(scope);
-    if (at != std::string_view::npos && at <= name.find_first_of("<(")) name.remove_prefix(at + scope.size());
-  }
-  name = name.substr(0, name.find_first_of("<("));
-  return name.substr(name.find_last_of(": ") + 1);
+void LoadedCandidate::wait_for_place(CandidatePool& pool, const Purpose& purpose) {
+  place_ = purpose.beside != nullptr
+               ? purpose.beside->place_
+               : std::make_shared<device::Places::Place>(pool.places(reference_.device()), purpose.company);
+}
+
+void LoadedCandidate::start(WorkerPool& workers, CandidatePool& pool, const Purpose& purpose) {
+  const device::Specs& device = reference_.device();
+  if (purpose.kind != Purpose::Kind::Verdict && options_.ranks > 1)
+    throw base::MachineError("the profiler's tools follow one process, not several ranks");
+  const auto new_worker = [&](std::vector<std::string> files) {
+    files.insert(files.end(), purpose.readable.begin(), purpose.readable.end());
+    const sandbox::Policy policy = candidate_policy(workers, device, options_, std::move(files));
+    if (purpose.kind == Purpose::Kind::Verdict) return pool.take(device, policy);
+    if (purpose.tool == nullptr) return pool.start(workers.source(), device, policy, false);
+    return pool.start(purpose.tool->source(), device, purpose.tool->admit(policy), false);
+  };
+  // Few problems have files, so the worker starts while a new problem is still loading.
+  std::shared_ptr<SandboxedWorker> worker;
+  if (!reference_.known_facts() || purpose.kind == Purpose::Kind::Package) worker = new_worker({});
+  const auto files = purpose.kind == Purpose::Kind::Package ? protocol::Names{} : reference_.facts().files;
+  if (!worker || !files.empty()) worker = new_worker(files);
+  model_ = std::make_unique<SandboxedModel>(reference_, std::move(worker));
+  check_sandbox();
+}
+
+void LoadedCandidate::check_sandbox() const {
+  sandbox::Layers missing = worker().started_.layers;
+  std::erase_if(missing, [](const sandbox::Layer& layer) { return layer.active; });
+  if (log_ != nullptr) log_->missing_layers = missing;
+  if (options_.require_sandbox && !missing.empty())
+    throw failure(Verdict::InfrastructureError, Code::SandboxIncomplete, incomplete_sandbox(missing).message);
+}
+
+void LoadedCandidate::import(const Purpose& purpose) {
+  // A package's own checks compile and call the reference too, so they keep the time of trusted code.
+  if (purpose.kind == Purpose::Kind::Package)
+    return worker().distrust(source_, worker().timeout_ + options_.timeout, purpose.progress);
+  worker().load_problem(reference_.setup(), options_.build);
+  if (purpose.before_import) purpose.before_import(*this);
+  worker().distrust(source_, options_.timeout, purpose.progress);
+  worker().ask(protocol::LoadCandidate{source_}, "while importing the candidate");
 }
 
 }  // namespace winnow::judge

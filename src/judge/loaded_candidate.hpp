@@ -1,37 +1,85 @@
 #pragma once
 
-#include "judge/warm/warm_problem.hpp"
+#include "judge/workers/candidate_pool.hpp"
+#include "judge/workers/sandboxed_model.hpp"
 #include "judge/workers/tool_host.hpp"
 
 namespace winnow::judge {
 
-enum class ProbeKind {
-  Once,     // One call, on inputs that each have an allocation of their own.
-  Counted,  // One such call, and then one with the profiler on.
-  Threads,  // Calls for a while, and answers how many threads were busy.
+class WarmProblem;
+
+// What is known of a candidate when it has gone, also if it never loaded.
+struct CandidateLog {
+  BuildSummary build;
+  std::string output;
+  sandbox::Layers missing_layers;
+  bool had_company = false;  // Other candidates had memory of the device meanwhile.
 };
-constexpr auto names(ProbeKind) { return std::array{"once", "counted", "threads"}; }
 
-// A candidate in a worker of its own, to be looked at rather than judged. Throws Failure.
-class Examination {
+struct Purpose {
+  enum class Kind {
+    Verdict,  // It is timed.
+    Look,     // CUPTI stays free for a tool.
+    Package,  // Its code comes later, in an exported package, and the problem is not loaded.
+  };
+  Kind kind = Kind::Look;
+  const ToolHost* tool = nullptr;  // To run under.
+  // Whose place on the device it shares. Waiting for another, while that one is held, might never end.
+  const LoadedCandidate* beside = nullptr;
+  device::Places::Company company = device::Places::Company::Any;
+  std::vector<std::string> readable = {};  // Besides what the options allow.
+  Progress progress = {};
+  CandidateLog* log = nullptr;
+  std::function<void()> on_admission = {};  // When it has its place.
+  std::function<void(LoadedCandidate&)> before_import = {};
+};
+
+// The only way to run a candidate; WarmProblem::load() makes one. It holds a place on the device, and a
+// worker whose sandbox hides the stores and is as whole as the options demand. Throws Failure.
+class LoadedCandidate {
  public:
-  // With a host, the worker runs under its tool.
-  Examination(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan, const base::Source& candidate,
-              const Options& options, const ToolHost* host = nullptr);
+  LoadedCandidate(LoadedCandidate&&) = default;
+  ~LoadedCandidate();
 
-  Json probe(ProbeKind how, const Expectation& draw);
-  SandboxedWorker& runner() { return station_.runner(); }
+  const base::Source& source() const { return source_; }
+  const Options& options() const { return options_; }
+  ReferenceWorker& reference() const { return reference_; }
+  SandboxedModel& model() const { return *model_; }
+  SandboxedWorker& worker() const { return model_->worker(); }
+  const std::vector<BuiltExtension>& extensions() const { return worker().extensions_; }
+
+  // Waits until its place has that much memory.
+  void reserve(std::uint64_t bytes) { place_->reserve(bytes); }
+  void extend_timeout(double seconds) const { worker().timeout_ += seconds; }
+
+  // Starts the worker for the next candidate that is judged under these options, where that pays.
+  static void prepare_spare(WorkerPool& workers, CandidatePool& pool, const device::Specs& device,
+                            const Options& options);
 
  private:
-  SandboxedModel station_;
-  Tolerance tolerance_;
+  friend WarmProblem;
+
+  LoadedCandidate(ReferenceWorker& reference, base::Source source, Options options, CandidateLog* log)
+      : reference_(reference), source_(std::move(source)), options_(std::move(options)), log_(log) {}
+
+  void wait_for_place(CandidatePool& pool, const Purpose& purpose);
+  void start(WorkerPool& workers, CandidatePool& pool, const Purpose& purpose);
+  void check_sandbox() const;
+  void import(const Purpose& purpose);
+
+  std::shared_ptr<void> problem_in_use_;
+  ReferenceWorker& reference_;
+  base::Source source_;
+  Options options_;
+  CandidateLog* log_;
+  std::shared_ptr<device::Places::Place> place_;
+  std::unique_ptr<SandboxedModel> model_;
 };
 
-// The line of the candidate's file that a tool means by `file` and `line` of `kernel`. 0 if there is none.
-int candidate_line(const std::vector<BuiltExtension>& extensions, const base::Source& candidate,
-                   std::string_view kernel, std::string_view file, int line);
+// The same candidate again, in another worker.
+using Loader = std::function<LoadedCandidate(const Purpose&)>;
 
-// "scale" for "void ops::scale<float>(float*, int)".
-std::string_view bare_kernel_name(std::string_view name);
+// Names the layers that are missing, and why.
+Finding incomplete_sandbox(const sandbox::Layers& missing);
 
 }  // namespace winnow::judge

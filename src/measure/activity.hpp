@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/fields.hpp"
+
 namespace winnow::measure {
 
 enum class ActivityKind { Kernel, Copy, Fill };
@@ -24,6 +26,9 @@ struct Activity {
   int shared_bytes = 0;     // For each block, static and dynamic.
   int local_bytes = 0;      // For each thread.
   std::uint64_t bytes = 0;  // Of a copy or fill.
+  WINNOW_FIELDS(kind, name, start_us, duration_us, own, stream, grid, block, registers, shared_bytes,
+                local_bytes, bytes)
+  void check_fields();
 };
 
 }  // namespace winnow::measure

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json_fwd.hpp"
+#include "base/fields.hpp"
 #include "device/device_id.hpp"
 #include "measure/activity.hpp"
 
@@ -19,6 +19,7 @@ struct CallPlan {
   double hold_us =
       0;  // Keep the caller's stream busy this long first, so that unordered work on others shows.
   bool events = false;  // Use events, even where there is CUPTI.
+  WINNOW_FIELDS(timed, cold_cache, list_activities, hold_us, events)
 };
 
 struct CallRecord {
@@ -30,12 +31,9 @@ struct CallRecord {
   bool unjoined = false;       // Some was still running when the caller's stream went on.
   bool unordered = false;      // Some started while the caller's stream was held.
   std::vector<Activity> activities;
+  WINNOW_FIELDS(span_us, kernel_us, host_us, activity_count, other_streams, unjoined, unordered, activities)
+  void check_fields() const;  // Refuses impossible times.
 };
-
-Json to_json(const CallRecord& record);
-// These throw Json::exception for a wrong shape and std::domain_error for an impossible time.
-CallRecord call_record_from_json(const Json& json);
-std::vector<Activity> activities_from_json(const Json& json);
 
 class CallTimer {
  public:

@@ -9,7 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
-#include "base/json.hpp"
+#include "base/json_fields.hpp"
 #include "base/parallel.hpp"
 
 namespace winnow::measure {
@@ -87,40 +87,20 @@ Ceilings measure_cpu_ceilings() {
   return ceilings;
 }
 
-double positive_figure(const Json& json) {
-  const double value = json;
-  if (!(value > 0 && value < 1e15)) throw std::domain_error("an impossible ceiling");
-  return value;
-}
-
 }  // namespace
 
-Json to_json(const Ceilings& ceilings) {
-  Json caches = Json::array();
-  for (const CacheBandwidth& cache : ceilings.caches)
-    caches.push_back({{"up_to_bytes", cache.up_to_bytes}, {"gb_s", cache.gb_s}});
-  return {{"timer", ceilings.timer},
-          {"launch_us", ceilings.launch_us},
-          {"round_trip_us", ceilings.round_trip_us},
-          {"copy_gb_s", ceilings.copy_gb_s},
-          {"read_gb_s", ceilings.read_gb_s},
-          {"caches", caches},
-          {"fp32_gflops", ceilings.fp32_gflops},
-          {"matrix_gflops", ceilings.matrix_gflops}};
+void Ceilings::check_fields() const {
+  std::vector<double> figures{launch_us, round_trip_us, copy_gb_s, read_gb_s, fp32_gflops};
+  for (const CacheBandwidth& cache : caches) figures.insert(figures.end(), {cache.up_to_bytes, cache.gb_s});
+  for (const auto& [unit, gflops] : matrix_gflops) figures.push_back(gflops);
+  if (!std::ranges::all_of(figures, [](double value) { return value > 0 && value < 1e15; }))
+    throw base::FieldError("an impossible ceiling");
 }
 
+Json to_json(const Ceilings& ceilings) { return base::json_of(ceilings); }
+
 Ceilings ceilings_from_json(const Json& json) {
-  Ceilings ceilings{.timer = json.at("timer"),
-                    .launch_us = positive_figure(json.at("launch_us")),
-                    .round_trip_us = positive_figure(json.at("round_trip_us")),
-                    .copy_gb_s = positive_figure(json.at("copy_gb_s")),
-                    .read_gb_s = positive_figure(json.at("read_gb_s")),
-                    .fp32_gflops = positive_figure(json.at("fp32_gflops"))};
-  for (const Json& cache : json.at("caches"))
-    ceilings.caches.push_back({positive_figure(cache.at("up_to_bytes")), positive_figure(cache.at("gb_s"))});
-  for (const auto& unit : json.at("matrix_gflops").items())
-    ceilings.matrix_gflops[unit.key()] = positive_figure(unit.value());
-  return ceilings;
+  return base::from_json<Ceilings>(json, base::Reading::Record);
 }
 
 Ceilings measure_ceilings([[maybe_unused]] device::DeviceId id, CallTimer& timer) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "base/json_fwd.hpp"
 #include "measure/call_timer.hpp"
 
@@ -14,6 +15,7 @@ namespace winnow::measure {
 struct CacheBandwidth {
   double up_to_bytes = 0;  // Larger working sets do not get it.
   double gb_s = 0;
+  WINNOW_FIELDS(up_to_bytes, gb_s)
 };
 
 struct Ceilings {
@@ -26,10 +28,12 @@ struct Ceilings {
   double fp32_gflops = 0;              // Multiply-adds, which count as two.
   // Of PyTorch's matrix product, by dtype or "tf32". These are slow to measure, so only those asked for.
   std::map<std::string, double> matrix_gflops;
+  WINNOW_FIELDS(timer, launch_us, round_trip_us, copy_gb_s, read_gb_s, caches, fp32_gflops, matrix_gflops)
+  void check_fields() const;
 };
 
 Json to_json(const Ceilings& ceilings);
-// Throws Json::exception for a wrong shape, and std::domain_error for an impossible figure.
+// Throws FieldError for a wrong shape or an impossible figure.
 Ceilings ceilings_from_json(const Json& json);
 
 // All but `matrix_gflops` and, on the CPU, the launch floor: those need PyTorch. Throws MachineError.

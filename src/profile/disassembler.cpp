@@ -33,17 +33,17 @@ std::vector<base::Path> cubins_under(const base::Path& folder) {
 
 class Disassembler {
  public:
-  Disassembler(judge::WorkerPool& workers, const judge::SandboxedWorker& runner)
-      : installation_(workers.installation()), runner_(runner) {}
+  Disassembler(const base::Installation& installation, const judge::LoadedCandidate& candidate)
+      : installation_(installation), candidate_(candidate) {}
 
   std::vector<CompiledKernel> gpu_kernels(bool with_ptx) {
     std::string ptx;
-    for (const judge::BuiltExtension& extension : runner_.extensions()) {
+    for (const judge::BuiltExtension& extension : candidate_.extensions()) {
       run("cuobjdump", {"--extract-elf", "all", extension.library});
       if (with_ptx) ptx += run("cuobjdump", {"--dump-ptx", extension.library});
     }
     std::vector<base::Path> cubins = cubins_under(folder_.path());
-    for (const base::Path& cubin : cubins_under(runner_.scratch())) {
+    for (const base::Path& cubin : cubins_under(scratch_)) {
       cubins.push_back(cubin);
       if (with_ptx) ptx += run("cat", {base::Path(cubin).replace_extension(".ptx")});  // It may be a link.
     }
@@ -59,9 +59,9 @@ class Disassembler {
   }
 
   // A library is mostly its bindings. The candidate's own functions are those that it names.
-  std::vector<CompiledKernel> cpu_functions(const base::Source& candidate) {
+  std::vector<CompiledKernel> cpu_functions() {
     std::vector<CompiledKernel> own;
-    for (const judge::BuiltExtension& extension : runner_.extensions()) {
+    for (const judge::BuiltExtension& extension : candidate_.extensions()) {
       for (CompiledKernel& function : parse_cpu_assembly(run(
                "objdump", {"--disassemble", "--no-show-raw-insn", "--section=.text", extension.library}))) {
         const std::string_view name = judge::bare_kernel_name(function.name);
@@ -70,7 +70,8 @@ class Disassembler {
         const bool is_library = in(" std::") || in(" at::") || in(" c10::") || in(" torch::") ||
                                 in(" pybind11::") || in(" winnow") || in(" __gnu_cxx::") ||
                                 function.name.ends_with(".cold]");
-        if (!is_library && !name.empty() && compile::contains(candidate.text, std::string(name) + "("))
+        if (!is_library && !name.empty() &&
+            compile::contains(candidate_.source().text, std::string(name) + "("))
           own.push_back(std::move(function));
       }
     }
@@ -85,8 +86,8 @@ class Disassembler {
       throw base::MachineError(tool + " was not found: it comes with " +
                                (tool == "objdump" ? "binutils" : "the CUDA toolkit"));
     }
-    sandbox::Policy policy{.readable = {*program, runner_.scratch()}, .scratch = folder_.path()};
-    for (const judge::BuiltExtension& extension : runner_.extensions())
+    sandbox::Policy policy{.readable = {*program, scratch_}, .scratch = folder_.path()};
+    for (const judge::BuiltExtension& extension : candidate_.extensions())
       policy.readable.push_back(extension.library);
     arguments.insert(arguments.begin(), *program);
     sandbox::Completion done = sandbox::run(
@@ -96,20 +97,20 @@ class Disassembler {
   }
 
   const base::Installation& installation_;
-  const judge::SandboxedWorker& runner_;
+  const judge::LoadedCandidate& candidate_;
+  base::Path scratch_ = candidate_.worker().link().process(0).scratch;
   base::TempDir folder_{"winnow-code"};
 };
 
-void resolve_places(CompiledKernel& kernel, const judge::SandboxedWorker& runner,
-                    const base::Source& candidate) {
+void resolve_places(CompiledKernel& kernel, const judge::LoadedCandidate& candidate) {
   for (const auto& [operation, counts] : kernel.places) {
     std::vector<std::pair<SourcePlace, int>> places(counts.begin(), counts.end());
     std::stable_sort(places.begin(), places.end(),
                      [](const auto& a, const auto& b) { return a.second > b.second; });
     places.resize(std::min(places.size(), kMostPlacesResolved));
     for (const auto& [place, count] : places) {
-      const int line =
-          judge::candidate_line(runner.extensions(), candidate, kernel.name, place.file, place.line);
+      const int line = judge::candidate_line(candidate.extensions(), candidate.source(), kernel.name,
+                                             place.file, place.line);
       if (line > 0 && kernel.lines.emplace(operation, line).second) break;
     }
   }
@@ -117,13 +118,12 @@ void resolve_places(CompiledKernel& kernel, const judge::SandboxedWorker& runner
 
 }  // namespace
 
-std::vector<CompiledKernel> compiled_kernels(judge::WorkerPool& workers, const device::Specs& device,
-                                             const judge::SandboxedWorker& runner,
-                                             const base::Source& candidate, bool with_ptx) {
-  Disassembler disassembler(workers, runner);
-  if (!device.gpu) return disassembler.cpu_functions(candidate);
+std::vector<CompiledKernel> compiled_kernels(const base::Installation& installation,
+                                             const judge::LoadedCandidate& candidate, bool with_ptx) {
+  Disassembler disassembler(installation, candidate);
+  if (!candidate.reference().device().gpu) return disassembler.cpu_functions();
   std::vector<CompiledKernel> kernels = disassembler.gpu_kernels(with_ptx);
-  for (CompiledKernel& kernel : kernels) resolve_places(kernel, runner, candidate);
+  for (CompiledKernel& kernel : kernels) resolve_places(kernel, candidate);
   return kernels;
 }
 

@@ -5,10 +5,9 @@
 
 namespace winnow::profile {
 
-// The kernels that a runner's candidate has built so far, Triton's included. The tools run in a sandbox,
+// The kernels that a candidate has built so far, Triton's included. The tools run in a sandbox,
 // because the candidate wrote what they read. Throws MachineError if a tool is missing.
-std::vector<CompiledKernel> compiled_kernels(judge::WorkerPool& workers, const device::Specs& device,
-                                             const judge::SandboxedWorker& runner,
-                                             const base::Source& candidate, bool with_ptx);
+std::vector<CompiledKernel> compiled_kernels(const base::Installation& installation,
+                                             const judge::LoadedCandidate& candidate, bool with_ptx);
 
 }  // namespace winnow::profile

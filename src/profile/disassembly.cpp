@@ -4,6 +4,7 @@
 
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "judge/warm/warm_problem.hpp"
 #include "profile/disassembler.hpp"
 #include "profile/profiler.hpp"
 
@@ -74,24 +75,25 @@ std::string summary_text(const KernelListing& kernel, bool on_gpu) {
 
 }  // namespace
 
-Disassembly disassemble(judge::Judge& judge, const base::Source& problem, const base::Source& candidate,
+Disassembly disassemble(judge::Judge& judge, const problem::Problem& problem, const base::Source& candidate,
                         const judge::Options& options, const ListingOptions& listing) {
   judge::validate(options);
   Disassembly result;
   const auto failed = judge::failure_of([&] {
-    const auto session = judge.sessions().open(problem, options);
-    const device::Specs& device = session->reference().device();
-    const auto plan = session->plan(options);
-    judge::Examination examination(judge.workers(), *session, *plan, candidate, options);
-    if (auto call =
-            judge::failure_of([&] { examination.probe(judge::ProbeKind::Once, plan->timed.front()); })) {
+    const auto warm = judge.open(problem, options);
+    const auto plan = warm->plan(options);
+    const judge::LoadedCandidate loaded = warm->load(candidate, options);
+    loaded.model().instance(plan->instance(0));
+    const auto call_once = [&] {
+      loaded.model().probe(judge::protocol::ProbeKind::Once, plan->timed.front(), judge::Tolerance(options));
+    };
+    if (auto call = judge::failure_of(call_once)) {
       if (call->verdict == judge::Verdict::BuildError) throw judge::Failure(*call);
       call->finding.severity = judge::Severity::Warning;
       result.findings.push_back(call->finding);
     }
-    result.on_gpu = device.gpu.has_value();
-    choose_listings(compiled_kernels(judge.workers(), device, examination.runner(), candidate, true), listing,
-                    result);
+    result.on_gpu = warm->device().gpu.has_value();
+    choose_listings(compiled_kernels(judge.installation(), loaded, true), listing, result);
   });
   return failed ? Disassembly{failed->verdict, {failed->finding}} : result;
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "compile/words.hpp"
-#include "judge/loaded_candidate.hpp"
+#include "judge/workers/built_extension.hpp"
 #include "profile/stages.hpp"
 
 namespace winnow::profile {

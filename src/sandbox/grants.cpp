@@ -80,7 +80,9 @@ class GrantList {
  public:
   explicit GrantList(const std::vector<Path>& hidden) {
     for (const Path& path : hidden) {
-      if (const auto real = resolved(path)) hidden_.push_back(*real);
+      std::error_code error;
+      const Path real = fs::weakly_canonical(path, error);  // A store may be made while the process runs.
+      if (!error) hidden_.push_back(real);
     }
   }
 

@@ -47,8 +47,13 @@ std::uint64_t resident_bytes(const std::string& status) {
   return (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
 }
 
-// Forked helpers share most of their pages. Telling so takes a walk of the page tables, which is too slow to
-// do at every poll.
+}  // namespace
+
+std::uint64_t memory_limit(const Policy& policy) {
+  if (policy.max_memory_bytes != 0) return policy.max_memory_bytes;
+  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4 * 3;
+}
+
 std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
   std::uint64_t bytes = 0;
   for (const pid_t process : processes) {
@@ -60,11 +65,10 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
   return bytes;
 }
 
-}  // namespace
-
-std::uint64_t memory_limit(const Policy& policy) {
-  if (policy.max_memory_bytes != 0) return policy.max_memory_bytes;
-  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4 * 3;
+std::optional<std::uint64_t> available_bytes() {
+  const std::uint64_t kilobytes =
+      proc_field(base::try_read_file("/proc/meminfo").value_or(""), "MemAvailable");
+  return kilobytes > 0 ? std::optional(kilobytes * 1024) : std::nullopt;
 }
 
 std::vector<pid_t> all_processes() { return ids_in("/proc"); }

@@ -33,6 +33,13 @@ std::optional<Limit> exceeded_limit(const GroupUsage& usage, const Policy& polic
 // "it used more than 2.00 GiB of memory"
 std::string describe(Limit limit, const Policy& policy);
 
+// Forked helpers share most of their pages. Telling so takes a walk of the page tables, which is too slow to
+// do at every poll.
+std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes);
+
+// Of the machine's memory.
+std::optional<std::uint64_t> available_bytes();
+
 // The ids of all processes that /proc shows.
 std::vector<pid_t> all_processes();
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "base/files.hpp"
 #include "base/installation.hpp"
 #include "base/json_fwd.hpp"
@@ -34,6 +35,9 @@ struct Policy {
   int first_rank = 0;  // Its process id, for each of the others.
 
   std::vector<base::Path> writable() const;
+  bool operator==(const Policy&) const = default;
+  WINNOW_FIELDS(readable, scratch, gpu, max_file_bytes, max_memory_bytes, max_processes, hidden, tool_folder,
+                loopback, first_rank)
 };
 
 // One layer of protection, and whether this machine gave it.
@@ -41,6 +45,7 @@ struct Layer {
   std::string name;  // "files", "network", "signals", ...
   bool active = false;
   std::string detail;  // How it is enforced, or why it is missing and how to get it.
+  WINNOW_FIELDS(name, active, detail)
 };
 
 using Layers = std::vector<Layer>;

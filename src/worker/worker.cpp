@@ -19,13 +19,6 @@ namespace {
 constexpr std::size_t kKeptOutputBytes = 2000;  // At each end.
 constexpr double kWatchSeconds = 0.1;
 
-std::string name_of_request(const Json& request) {
-  for (const char* key : {"op", "role", "module"}) {
-    if (request.contains(key)) return request[key];
-  }
-  return "extension";
-}
-
 std::string describe_status(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
@@ -73,12 +66,6 @@ void Worker::resume() {
   if (!lost_ && std::exchange(paused_, false)) killpg(pid_, SIGCONT);
 }
 
-base::Result<Reply, Lost> Worker::ask(const Json& request, const base::Deadline& deadline,
-                                      const std::vector<int>& descriptors) {
-  if (auto lost = post(request, deadline, descriptors)) return *lost;
-  return first_reply(std::array{this}, deadline).second;
-}
-
 // Nobody wants the answer, and it would be taken for that of the next request.
 void Worker::interrupt() {
   lost_ = Lost{Lost::How::Ended, "was interrupted"};
@@ -88,7 +75,7 @@ void Worker::interrupt() {
 std::optional<Lost> Worker::post(const Json& request, const base::Deadline& deadline,
                                  const std::vector<int>& descriptors) {
   if (lost_) return lost_;
-  request_name_ = name_of_request(request);
+  request_name_ = request.value("op", "extension");
   since_request_ = {};
   resume();
   try {

@@ -36,9 +36,8 @@ class Worker {
   explicit Worker(std::shared_ptr<Parent> parent);
   ~Worker();
 
-  base::Result<Reply, Lost> ask(const Json& request, const base::Deadline& deadline,
-                                const std::vector<int>& descriptors = {});
-  // The two halves of ask(), for workers that must run at the same time. At the deadline, the first is lost.
+  // Asking and waiting are apart, for workers that must run at the same time. At the deadline, the first is
+  // lost.
   std::optional<Lost> post(const Json& request, const base::Deadline& deadline,
                            const std::vector<int>& descriptors);
   static std::pair<std::size_t, base::Result<Reply, Lost>> first_reply(std::span<Worker* const> workers,
@@ -47,10 +46,10 @@ class Worker {
 
   // False once it is lost, or has died between requests.
   bool usable() const;
-  // While paused, it can neither touch shared memory nor take a core from another. ask() resumes it.
+  // While paused, it can neither touch shared memory nor take a core from another. post() resumes it.
   void pause();
   void resume();
-  // From now on, ask() kills it if it exceeds the policy's memory or processes.
+  // From now on, it is killed if it exceeds the policy's memory or processes.
   void watch(sandbox::Policy policy) { policy_ = std::move(policy); }
 
   // The start and the end of what it has printed.

@@ -46,13 +46,14 @@ def test_every_way_to_write_a_constant(text, settings, expected):
 def test_a_value_is_never_code(value):
     assert (
         "must be a literal"
-        in constants.answer(None, {"text": "n = 1\n", "set": [f"n={value}"]})["bad_setting"]
+        in constants.answer({"text": "n = 1\n", "settings": [f"n={value}"]})["bad_setting"]
     )
 
 
 def test_locals_and_the_main_block_hold_no_constants():
     text = "n = 1\ndef f():\n    m = 2\nclass C:\n    m = 3\nif __name__ == '__main__':\n    m = 4\n"
-    assert constants.rewrite(text, ["m=1"]) == {"unknown": "m", "names": ["n"]}
+    refused = constants.rewrite(text, ["m=1"])
+    assert (refused["unknown"], refused["names"]) == ("m", ["n"])
 
 
 def test_the_value_that_it_has_is_no_change():

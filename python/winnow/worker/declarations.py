@@ -30,10 +30,10 @@ class Declarations:
         return function(varied=not recorded) if self.records_inputs else function()
 
 
-def read_declarations(names: Mapping[str, Any]) -> Declarations:
+def read_declarations(names: Mapping[str, Any], get_inputs: Callable[..., Any]) -> Declarations:
     # A problem that was not written for winnow may have a MODE of its own, such as a padding mode.
     mode = names.get("MODE")
-    input_sets = names.get("INPUT_SETS", [names["get_inputs"]])
+    input_sets = names.get("INPUT_SETS", [get_inputs])
     _require(
         isinstance(input_sets, list | tuple) and len(input_sets) > 0 and all(map(callable, input_sets)),
         "INPUT_SETS must be a list of functions like get_inputs",

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from winnow.worker import popcorn
+from winnow.worker import popcorn, protocol
 from winnow.worker.memory import GUARD_BYTES, aligned, dtype_name
-from winnow.worker.native import Message
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.user_code import UserCode, UserError
 
@@ -34,8 +33,8 @@ class Inputs:
     views: list[View]
     # The arguments without their tensors. A pickle only ever travels from the problem's side to the candidate's.
     skeleton: bytes
-    summary: list[Message]  # For each argument, its dtype and shape or else its text.
-    extras: Message | None = None  # See passes.py.
+    summary: list[protocol.Argument]  # For each argument, its dtype and shape or else its text.
+    extras: protocol.Extras | None = None  # See passes.py.
 
     def with_storages(self, change: Callable[[int, Tensor], Tensor]) -> "Inputs":
         return replace(self, storages=[change(index, storage) for index, storage in enumerate(self.storages)])
@@ -82,16 +81,17 @@ class Inputs:
         )
         return hashlib.sha256(self.skeleton + data).hexdigest()
 
-    def to_message(self) -> Message:
+    def to_message(self) -> protocol.StagedInputs:
         return {
             "storages": [
-                [offset, len(storage), dtype_name(storage.dtype)]
+                (offset, len(storage), dtype_name(storage.dtype))
                 for offset, storage in zip(self.offsets(), self.storages, strict=False)
             ],
             "views": self.views,
             "skeleton": base64.b64encode(self.skeleton).decode(),
             "outputs_offset": self.offsets()[-1],
             "extras": self.extras,
+            "waiting": False,
         }
 
 
@@ -143,14 +143,22 @@ def assemble(
     return tuple(arguments), tensors
 
 
-def _summarise(value: Any, cast: torch.dtype | None) -> Message:
+def _summarise(value: Any, cast: torch.dtype | None) -> protocol.Argument:
     if isinstance(value, Tensor):
         dtype = cast if cast is not None and value.is_floating_point() else value.dtype
         return {"text": dtype_name(dtype), "shape": list(value.shape), "strided": not value.is_contiguous()}
     if isinstance(value, list | tuple):
         parts = (_summarise(item, cast) for item in value[:16])
-        return {"text": "[" + ", ".join(f"{part['text']}{part.get('shape', '')}" for part in parts) + "]"}
-    return {"text": repr(value)[:80] if isinstance(value, int | float | str | None) else type(value).__name__}
+        text = (
+            "["
+            + ", ".join(
+                part["text"] + ("" if part["shape"] is None else str(part["shape"])) for part in parts
+            )
+            + "]"
+        )
+    else:
+        text = repr(value)[:80] if isinstance(value, int | float | str | None) else type(value).__name__
+    return {"text": text, "shape": None, "strided": False}
 
 
 class Drawer:

@@ -1,7 +1,6 @@
 """Tensors over raw device memory, and the reverse."""
 
 import ctypes
-import os
 from types import SimpleNamespace
 
 import torch
@@ -48,8 +47,9 @@ def scalar_count(tensor: Tensor) -> int:
 class Exchange:
     """The memory through which tensors pass between the reference worker and one other."""
 
-    def __init__(self, descriptor: int, size: int, device: torch.device) -> None:
-        self.address: int = native.operate("map_shared", [os.dup(descriptor), size])
+    def __init__(self, size: int, device: torch.device) -> None:
+        """Over the descriptor that came with the request."""
+        self.address: int = native.operate("map_shared", [native.incoming.pop(), size])
         self.size = size
         self._device = device
 

@@ -1,6 +1,8 @@
 """Typed access to the workers' native module."""
 
 import json
+import os
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from winnow import _worker
@@ -11,6 +13,10 @@ DeviceError = _worker.DeviceError
 # Bound now, so that a candidate that replaces json.dumps breaks nothing here.
 encode = json.JSONEncoder().encode
 _decode = json.JSONDecoder().decode
+
+# The file descriptors that came with the last request, and the one that goes with the next answer.
+incoming: list[int] = []
+outgoing: list[int] = []
 
 
 class Span(NamedTuple):
@@ -39,15 +45,17 @@ def synchronize() -> None:
     operate("synchronize")
 
 
-def send(body: Message, descriptor: int = -1) -> None:
-    _worker.send(encode(body), descriptor)
+def send(body: Mapping[str, object]) -> None:
+    _worker.send(encode(body), outgoing[0] if outgoing else -1)
+    while outgoing:
+        os.close(outgoing.pop())
 
 
 def receive() -> Message | None:
-    """The next request, with its file descriptors under "descriptors". None once the judge has gone."""
+    """The next request. None once the judge has gone."""
     received = _worker.receive()
     if received is None:
         return None
     request: Message = _decode(received[0].decode())
-    request["descriptors"] = received[1]
+    incoming[:] = received[1]
     return request

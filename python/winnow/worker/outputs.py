@@ -8,8 +8,8 @@ import numpy
 import torch
 from torch import Tensor
 
+from winnow.worker import protocol
 from winnow.worker.memory import aligned, dtype_name
-from winnow.worker.native import Message
 
 # The built-in type's own methods, which neither a subclass nor a patch can replace.
 _Base = torch._C.TensorBase
@@ -20,7 +20,7 @@ _MAX_DEPTH = 32
 
 class Extra(NamedTuple):
     name: str
-    role: str  # "gradient" or "buffer".
+    role: protocol.Role  # "gradient" or "buffer".
     tensor: Tensor
 
 
@@ -42,9 +42,9 @@ class Leaf:
     dtype: torch.dtype
     place: str  # Where the model left it.
     size: int
-    role: str = "output"
+    role: protocol.Role = "output"
 
-    def header(self) -> Message:
+    def header(self) -> protocol.OutputHeader:
         return {"name": self.name, "dtype": dtype_name(self.dtype), "shape": self.shape, "device": self.place}
 
 
@@ -103,7 +103,7 @@ class Outputs:
             return "array" if issubclass(kind, numpy.ndarray) else "number"
         return repr(value) if kind in (int, bool, str, bytes, type(None), torch.dtype) else kind.__name__
 
-    def _add_tensor(self, tensor: Tensor, name: str, role: str = "output") -> str:
+    def _add_tensor(self, tensor: Tensor, name: str, role: protocol.Role = "output") -> str:
         # Such a subclass computes its values when they are read, which is after the clock has stopped.
         if _dispatch_keys(tensor).has(torch._C.DispatchKey.Python) or _get(tensor, "is_meta"):
             return "tensor without memory of its own"

@@ -83,7 +83,7 @@ def _serve_forks(workers: set[int]) -> None:
     while (request := native.receive()) is not None:
         if request["op"] == "fork":
             try:
-                pid = _fork(*request["descriptors"])
+                pid = _fork(*native.incoming)
             except OSError as error:
                 native.send({"id": request["id"], "error": str(error)})
             else:

@@ -1,6 +1,6 @@
 """What is judged besides forward's result: gradients under --backward, and the buffers that a call changes.
 
-The reference worker surveys a draw once. What it finds, the `extras`, travels with the inputs, and both sides then
+The reference worker looks at a draw once. What it finds, the `extras`, travels with the inputs, and both sides then
 run the same wrapper. The gradients of the outputs are one more argument, so that making them is never timed.
 """
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
-from winnow.worker.native import Message
+from winnow.worker import protocol
 from winnow.worker.outputs import Completed, Extra, tensors_in
 from winnow.worker.user_code import refusal
 from winnow.worker.weights import Slot
@@ -45,7 +45,7 @@ def _tracked(arguments: Any, tensors: list[Tensor], changed: list[bool]) -> tupl
     return tree_map(lambda value: given.get(id(value), value), arguments), leaves
 
 
-class Survey:
+class GradientFinder:
     """Stands in for the reference's forward, to learn what has a gradient."""
 
     def __init__(self, forward: Forward, argument_names: list[str], wanted: Callable[[Tensor], bool]) -> None:
@@ -83,7 +83,7 @@ class Survey:
 class Passes:
     """`state` has this model's counterpart of each of the reference's parameters and buffers."""
 
-    def __init__(self, forward: Forward, state: Mapping[str, Slot], extras: Message) -> None:
+    def __init__(self, forward: Forward, state: Mapping[str, Slot], extras: protocol.Extras) -> None:
         self._forward = forward
         self._state = state
         self._extras = extras
@@ -131,7 +131,7 @@ class Passes:
     def _gradients_and_buffers(
         self, sources: list[Tensor], gradients: tuple[Tensor | None, ...]
     ) -> Iterator[Extra]:
-        labels = [(name, None) for _, name, _ in self._extras["inputs"]] + self._extras["parameters"]
+        labels = [*((name, None) for _, name, _ in self._extras["inputs"]), *self._extras["parameters"]]
         for (name, shape), source, gradient in zip(labels, sources, gradients, strict=True):
             dense = torch.zeros_like(source) if gradient is None else gradient.to_dense()
             yield Extra(f"the gradient of {name}", "gradient", _shaped(dense, shape))

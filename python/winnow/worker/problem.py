@@ -11,9 +11,8 @@ from typing import Any
 import numpy
 import torch
 
-from winnow.worker import popcorn, ranks
+from winnow.worker import popcorn, protocol, ranks
 from winnow.worker.declarations import read_declarations
-from winnow.worker.native import Message
 from winnow.worker.user_code import UserCode, load_module, refusal
 
 _DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -50,7 +49,7 @@ def _provide_kernelbench(device: torch.device) -> None:
     )
 
 
-def _is_a_candidate(text: str) -> bool:
+def _is_a_candidate(text: str, entry: protocol.EntryPoints) -> bool:
     """Told without running it: a problem runs outside the sandbox, and a candidate never should."""
     try:
         nodes = list(ast.walk(ast.parse(text)))
@@ -59,40 +58,45 @@ def _is_a_candidate(text: str) -> bool:
     bound = {node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef)}
     bound |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
     bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    return "ModelNew" in bound and "*" not in bound and not {"Model", "get_inputs"} <= bound
+    return (
+        entry["candidate"] in bound
+        and "*" not in bound
+        and not {entry["reference"], entry["inputs"]} <= bound
+    )
 
 
 class Problem:
-    def __init__(self, request: Message, device: torch.device, folder: str) -> None:
+    def __init__(self, setup: protocol.ProblemSetup, device: torch.device, folder: str) -> None:
         self.device = device
-        self.dtype = _DTYPES.get(request["precision"])
-        self._tf32 = request["precision"] == "tf32"
-        self._forced_to_train = request.get("mode") == "train"
-        name = request["problem"]["name"]
-        if _is_a_candidate(request["problem"]["text"]):
-            message = f"{name} defines ModelNew, but not Model and get_inputs: are the arguments swapped?"
-            raise refusal("incomplete", "problem", message)
+        self.dtype = _DTYPES.get(setup["precision"])
+        self._tf32 = setup["precision"] == "tf32"
+        self._forced_to_train = setup["mode"] == "train"
+        self.source, self.entry = source, entry = setup["problem"]["source"], setup["problem"]["entry"]
+        needed = entry["reference"], entry["inputs"]
+        if _is_a_candidate(source["text"], entry):
+            defines = f"{source['name']} defines {entry['candidate']}, but not {' and '.join(needed)}"
+            raise refusal("incomplete", "problem", f"{defines}: are the arguments swapped?")
         _provide_kernelbench(device)
         seed_all(_MODULE_SEED, device)
-        self.names = vars(load_module("problem", request["problem"], folder, {"popcorn_pri": popcorn}))
+        self.names = vars(load_module("problem", source, folder, {"popcorn_pri": popcorn}))
         self.set_math_mode()
-        missing = [needed for needed in ("Model", "get_inputs") if not callable(self.names.get(needed))]
-        if missing:
-            raise refusal("incomplete", "problem", f"{name} does not define {' or '.join(missing)}")
+        if missing := [name for name in needed if not callable(self.names.get(name))]:
+            raise refusal("incomplete", "problem", f"{source['name']} does not define {' or '.join(missing)}")
+        self.reference_class, self.get_inputs = (self.names[name] for name in needed)
         with UserCode("problem"):
-            self.declared = read_declarations(self.names)
+            self.declared = read_declarations(self.names, self.get_inputs)
 
     def set_math_mode(self) -> None:
         """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
         torch.backends.cuda.matmul.allow_tf32 = self._tf32
         torch.backends.cudnn.allow_tf32 = self._tf32
 
-    def construct(self, model_class: Callable[..., Any], seed: int, stage: str) -> torch.nn.Module:
+    def construct(self, model_class: Callable[..., Any], seed: int, stage: protocol.Stage) -> torch.nn.Module:
         """A new model on the CPU, where the same seed gives the same weights on every machine."""
         popcorn.settings = popcorn.DrawSettings()
         with UserCode("problem"):
             seed_all(seed, self.device)
-            arguments = list(self.names.get("get_init_inputs", list)() or [])
+            arguments = self.init_arguments()
         with UserCode(stage):
             seed_all(seed, self.device)
             model = model_class(*arguments)
@@ -100,7 +104,7 @@ class Problem:
             raise refusal("incomplete", stage, f"{type(model).__name__} is not a torch.nn.Module")
         return model
 
-    def place(self, model: torch.nn.Module, training: bool, stage: str) -> None:
+    def place(self, model: torch.nn.Module, training: bool, stage: protocol.Stage) -> None:
         with UserCode(stage):
             model.to(self.device)
             if self.dtype is not None:
@@ -110,8 +114,11 @@ class Problem:
             if not training or self._forced_to_train:
                 model.train(training)
 
+    def init_arguments(self) -> list[Any]:
+        return list(self.names.get(self.entry["init_inputs"], list)() or [])
+
     def argument_names(self) -> list[str]:
-        parameters = list(inspect.signature(self.names["Model"].forward).parameters.values())[1:]
+        parameters = list(inspect.signature(self.reference_class.forward).parameters.values())[1:]
         return [
             parameter.name for parameter in parameters if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
         ]

@@ -11,8 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from winnow.worker import native
-from winnow.worker.native import Message
+from winnow.worker import native, protocol
 
 _HOST = "127.0.0.1"
 # The judge has the deadlines. A rank may be stopped for long, while another's kernel builds.
@@ -39,8 +38,7 @@ def listen() -> int:
     return port
 
 
-def answer(role: Any, request: Message) -> Message:
-    device: torch.device = role.device
+def join(device: torch.device, request: protocol.JoinRanks) -> protocol.Nothing:
     if not dist.is_available() or not (device.type == "cpu" or dist.is_nccl_available()):
         raise native.DeviceError(
             f"PyTorch {torch.__version__} was built without process groups for {device.type}"

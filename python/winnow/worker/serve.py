@@ -5,28 +5,25 @@ import importlib
 import os
 import sys
 import tempfile
+from typing import Any
 
 import torch
 
-from winnow.worker import downloads, native, ranks
-from winnow.worker.native import Message
+from winnow.worker import downloads, native, protocol, ranks
 from winnow.worker.reference.role import Reference
-from winnow.worker.sandboxed.role import Runner
+from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserError, describe_fault
 
-_JOBS = {"ranks": "ranks", "harness": "sandboxed.kernelbench", "constants": "sizes.constants", "footprint": "sizes.footprint", "export_reference": "export.reference", "export_candidate": "export.candidate"}
 
-
-def _enter_sandbox(request: Message) -> list[Message]:
-    scratch = request["scratch"]
+def _enter_sandbox(scratch: str, policy: protocol.Native) -> list[protocol.Native]:
     os.chdir(scratch)
     for name in ("PYTHONPATH", "PYTHONUSERBASE"):
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch, TMPDIR=scratch, TORCHINDUCTOR_COMPILE_THREADS="1")
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
-    downloads.use_offline(request["policy"]["readable"])
-    layers: list[Message] = native.operate("confine", request["policy"])
+    downloads.use_offline(policy["readable"])
+    layers: list[protocol.Native] = native.operate("confine", policy)
     return layers
 
 
@@ -46,35 +43,55 @@ def _open_device(name: str) -> torch.device:
     return device
 
 
-def _start(request: Message) -> tuple[Reference | Runner, Message]:
-    if request["role"] == "reference":
+class _Worker:
+    role: Reference | Sandboxed
+
+    def __init__(self) -> None:
+        self._handlers = {
+            **protocol.START_TRUSTED.served_by(self._start_trusted),
+            **protocol.START_SANDBOXED.served_by(self._start_sandboxed),
+        }
+
+    def answer(self, request: native.Message) -> Any:
+        operation = protocol.OPERATIONS[request["op"]]
+        if operation.name not in self._handlers:
+            self._handlers |= importlib.import_module(f"winnow.worker.{operation.module}").handlers(self.role)
+        return self._handlers[operation.name](request)
+
+    def _start_trusted(self, request: protocol.StartTrusted) -> protocol.Started:
         # The problem is the user's own code, and may need their caches and proxies.
         os.environ.update(request["environment"])
-        return Reference(_open_device(request["device"]), request["scratch"]), {}
-    layers = _enter_sandbox(request)
-    device = _open_device(request["device"])
-    timer = native.operate("open_timer", request["use_cupti"])
-    return Runner(device, request["scratch"]), {"layers": layers, "timer": timer}
+        place = request["placement"]
+        return {
+            "port": self._take(Reference(_open_device(place["device"]), place["scratch"]), place),
+            "layers": [],
+            "timer": "",
+        }
+
+    def _start_sandboxed(self, request: protocol.StartSandboxed) -> protocol.Started:
+        place = request["placement"]
+        layers = _enter_sandbox(place["scratch"], request["policy"])
+        role = Sandboxed(_open_device(place["device"]), place["scratch"])
+        timer = native.operate("open_timer", request["use_cupti"])
+        return {"port": self._take(role, place), "layers": layers, "timer": timer}
+
+    def _take(self, role: Reference | Sandboxed, place: protocol.Placement) -> int | None:
+        self.role = role
+        self._handlers = role.handlers() | protocol.JOIN_RANKS.served_by(
+            lambda join: ranks.join(role.device, join)
+        )
+        return ranks.listen() if place["listen"] else None
 
 
 def main() -> None:
     faulthandler.enable(all_threads=False)
     torch.set_grad_enabled(False)
-    role: Reference | Runner | None = None
+    worker = _Worker()
     while (request := native.receive()) is not None:
         try:
-            if role is None:
-                role, answer = _start(request)
-                answer["port"] = ranks.listen() if request.get("listen") else None
-            elif "module" in request:  # A job that few workers have, and that is imported by those alone.
-                answer = importlib.import_module("winnow.worker." + _JOBS[request["module"]]).answer(role, request)
-            else:
-                answer = role.answer(request)
+            answer = worker.answer(request)
         except UserError as error:
             answer = {"fault": error.fault}
         except (native.DeviceError, MemoryError, torch.OutOfMemoryError) as error:
             answer = {"fault": describe_fault(error, "worker")}
-        descriptor = answer.pop("descriptor", -1)
-        native.send(answer, descriptor)
-        if descriptor >= 0:
-            os.close(descriptor)
+        native.send(answer)

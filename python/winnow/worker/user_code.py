@@ -12,8 +12,7 @@ from typing import Any
 
 import torch
 
-from winnow.worker import native
-from winnow.worker.native import Message
+from winnow.worker import native, protocol
 
 # The name that the user knows, for each file that was loaded here.
 _shown_names: dict[str, str] = {}
@@ -23,16 +22,16 @@ _errno = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_int))(("__errno_location", cty
 
 
 class UserError(Exception):
-    def __init__(self, fault: Message) -> None:
+    def __init__(self, fault: protocol.Fault) -> None:
         super().__init__(fault["message"])
         self.fault = fault
 
 
-def refusal(kind: str, stage: str, message: str) -> UserError:
+def refusal(kind: protocol.FaultKind, stage: protocol.Stage, message: str) -> UserError:
     return UserError({"kind": kind, "stage": stage, "message": message, "line": None, "fatal": False})
 
 
-def _kind_of(error: BaseException) -> str:
+def _kind_of(error: BaseException) -> protocol.FaultKind:
     allocation_failed = isinstance(error, RuntimeError) and _errno.value == errno.ENOMEM
     if allocation_failed or isinstance(error, MemoryError | torch.OutOfMemoryError):
         return "out_of_memory"
@@ -52,7 +51,7 @@ def _device_is_broken() -> bool:
     return False
 
 
-def describe_fault(error: BaseException, stage: str) -> Message:
+def describe_fault(error: BaseException, stage: protocol.Stage) -> protocol.Fault:
     kind = _kind_of(error)  # First, while errno still holds.
     places = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     text = f"{type(error).__name__}: {error}".strip()
@@ -75,7 +74,7 @@ def describe_fault(error: BaseException, stage: str) -> Message:
 class UserCode:
     """Whatever escapes from the block, SystemExit included, is the fault of the code that it ran."""
 
-    def __init__(self, stage: str) -> None:
+    def __init__(self, stage: protocol.Stage) -> None:
         self._stage = stage
 
     def __enter__(self) -> None:
@@ -88,10 +87,12 @@ class UserCode:
             raise UserError(fault) from None
 
 
-def load_module(role: str, source: Message, folder: str, names: Mapping[str, Any]) -> ModuleType:
+def load_module(
+    role: protocol.Stage, source: protocol.Source, folder: str, names: Mapping[str, Any]
+) -> ModuleType:
     """Runs a source as a module that starts out with `names`. It gets a file, because Triton reads its own source."""
     path = Path(folder, f"{role}.py")
-    text: str = source["text"]
+    text = source["text"]
     # The text is UTF-8 by now, whatever a coding line in it says.
     lines = text.split("\n", 2)
     lines[:2] = ["#" if line.lstrip().startswith("#") else line for line in lines[:2]]
@@ -100,7 +101,7 @@ def load_module(role: str, source: Message, folder: str, names: Mapping[str, Any
 
     module = ModuleType(f"winnow_{role}")
     # A problem finds its data through __file__. Any other keeps the copy, which `inspect` can read in the sandbox.
-    finds_data = role == "problem" and source.get("folder") and "__file__" in text
+    finds_data = role == "problem" and source["folder"] and "__file__" in text
     vars(module).update(
         names, __file__=str(Path(source["folder"], Path(source["name"]).name) if finds_data else path)
     )

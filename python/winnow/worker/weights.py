@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from winnow.worker import native
-from winnow.worker.memory import array_of, dtype_name, scalar_count
-from winnow.worker.native import Message
+from winnow.worker import native, protocol
+from winnow.worker.memory import array_of, scalar_count
 
 # In training mode they do not reach the output, and in eval mode they do not change.
 STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
@@ -47,15 +46,14 @@ def state_of(model: nn.Module) -> dict[str, Slot]:
     return dict(_slots(model))
 
 
-def inventory(state: dict[str, Slot]) -> list[Message]:
-    entries = []
+def inventory(state: dict[str, Slot]) -> list[protocol.StateEntry]:
+    entries: list[protocol.StateEntry] = []
     for name, slot in state.items():
         values = slot.tensor.detach().cpu().contiguous()
         entries.append(
             {
                 "name": name,
                 "shape": list(values.shape),
-                "dtype": dtype_name(values.dtype),
                 "parameter": isinstance(slot.tensor, nn.Parameter),
                 "floating": values.is_floating_point(),
                 "fingerprint": native.operate("fingerprint", [array_of(values), scalar_count(values)]),

@@ -6,8 +6,6 @@
 #include <functional>
 #include <numeric>
 
-#include "base/json.hpp"
-#include "base/names.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 
@@ -62,33 +60,6 @@ std::string Draw::label() const {
   std::string text = variant_label(*this);
   if (only) text += fmt::format(" (argument {} only)", *only);
   return weights.perturbed.empty() ? text : text + ", constant parameters perturbed";
-}
-
-Json to_json(const Weights& weights) {
-  Json perturbed = Json::array();
-  for (const auto& [name, seed] : weights.perturbed) perturbed.push_back(Json::array({name, seed}));
-  return {{"seed", weights.seed}, {"training", weights.training}, {"perturbed", perturbed}};
-}
-
-Json to_json(const Draw& draw) {
-  return {{"seed", draw.seed},
-          {"call_seed", draw.call_seed()},
-          {"input_set", draw.input_set},
-          {"recorded", draw.recorded},
-          {"nominal", draw.nominal},
-          {"weights", to_json(draw.weights)},
-          {"variant", base::name_of(draw.variant)},
-          {"factor", draw.factor},
-          {"only", base::or_null(draw.only)}};
-}
-
-Signature signature_from_json(const Json& json) {
-  Signature signature;
-  for (const Json& item : json) {
-    signature.push_back({item.at("text"), base::optional_field<std::vector<std::int64_t>>(item, "shape"),
-                         item.value("strided", false)});
-  }
-  return signature;
 }
 
 std::vector<std::string> describe_ranges(const std::vector<Signature>& signatures) {

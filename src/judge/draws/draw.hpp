@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/json_fwd.hpp"
+#include "base/fields.hpp"
 
 namespace winnow::judge {
 
@@ -17,6 +17,7 @@ struct Weights {
   std::uint64_t seed = 0;
   bool training = true;
   std::vector<std::pair<std::string, std::uint64_t>> perturbed;  // Constant parameters, each with a seed.
+  WINNOW_FIELDS(seed, training, perturbed)
 };
 
 enum class Variant { Own, Scaled, Widened, Graph, Specials };
@@ -36,10 +37,12 @@ struct Draw {
   std::uint64_t call_seed() const;
   // "own", "negated", "times 3 (argument 1 only)", ...
   std::string label() const;
-};
 
-Json to_json(const Weights& weights);
-Json to_json(const Draw& draw);
+  void each_field(auto&& field) {
+    WINNOW_EACH(seed, nominal, weights, variant, factor, only, input_set, recorded);
+    field("call_seed", call_seed());
+  }
+};
 
 // One argument of forward.
 struct Argument {
@@ -48,11 +51,11 @@ struct Argument {
   bool strided = false;
 
   bool operator==(const Argument&) const = default;
+  WINNOW_FIELDS(text, shape, strided)
 };
 
 using Signature = std::vector<Argument>;
 
-Signature signature_from_json(const Json& json);
 // "int32[641], float32[640, 80], 0.5"
 std::string describe(const Signature& signature);
 // For each argument, the sizes seen over all draws: "float32[544..736, 64..88]".

@@ -4,8 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "compare/scale.hpp"
 #include "judge/draws/draw.hpp"
+#include "judge/draws/ranks.hpp"
 
 namespace winnow::judge {
 
@@ -14,6 +16,7 @@ struct OutputHeader {
   std::string dtype;
   std::vector<std::int64_t> shape;
   std::string device;  // "cpu" or "cuda".
+  WINNOW_FIELDS(name, dtype, shape, device)
 };
 
 // A tensor to match: an output, a gradient, or an input or buffer that the reference changes.
@@ -27,6 +30,7 @@ struct Target {
   compare::Scale scale;
   Role role = Role::Output;
   int rank = 0;
+  WINNOW_FIELDS(name, dtype, count, bytes, scale, role)
 };
 
 constexpr auto names(Target::Role) { return std::array{"output", "gradient", "buffer", "input"}; }
@@ -51,11 +55,19 @@ struct Expectation {
   std::vector<std::string> carried;  // State that the call changed, to be restored before each.
   std::string inexact_because;       // Why there is no float64 result, if there is none.
   double seconds = 0;                // That the reference's call took.
-};
+  double float64_seconds = 0;
+  std::uint64_t held_bytes = 0;  // By the worker, for all draws.
 
-// These throw Json::exception for a wrong shape.
-std::vector<OutputHeader> headers_from_json(const Json& json);
-Expectation expectation_from_json(const Json& json);
+  WINNOW_FIELDS(signature, dtypes, variable_arguments, digest, input_bytes, exchange_bytes, structure,
+                outputs, input_layouts, targets, random, carried, inexact_because, seconds, float64_seconds,
+                held_bytes)
+  void mark_with_rank(int rank);
+  auto merging() {
+    return std::tuple{alike(signature, dtypes, variable_arguments, digest, input_bytes, inexact_because),
+                      by_rank(structure, input_layouts), appended(outputs, targets, carried),
+                      largest(exchange_bytes, random, seconds, float64_seconds, held_bytes)};
+  }
+};
 
 std::string describe(const OutputHeader& header);
 

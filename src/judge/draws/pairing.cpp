@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "base/random.hpp"
-#include "compare/json.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -79,15 +78,6 @@ class Matcher {
 };
 
 }  // namespace
-
-State state_from_json(const Json& json) {
-  State state;
-  for (const Json& item : json) {
-    state.push_back({item.at("name"), item.at("shape"), item.at("parameter"), item.at("floating"),
-                     item.at("fingerprint")});
-  }
-  return state;
-}
 
 ReferenceState::ReferenceState(const State& first, const State& second, bool recorded) : recorded_(recorded) {
   for (std::size_t i = 0; i < first.size(); ++i) {

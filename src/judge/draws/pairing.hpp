@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "compare/fingerprint.hpp"
 #include "judge/draws/draw.hpp"
 
@@ -17,12 +18,10 @@ struct StateEntry {
   bool parameter = false;
   bool floating = false;
   compare::Fingerprint fingerprint;
+  WINNOW_FIELDS(name, shape, parameter, floating, fingerprint)
 };
 
 using State = std::vector<StateEntry>;
-
-// Throws Json::exception for a wrong shape.
-State state_from_json(const Json& json);
 
 // The reference's state under two seeds shows which parts are drawn at random.
 class ReferenceState {

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "compare/json.hpp"
-
 namespace winnow::judge {
 namespace {
 
@@ -21,15 +19,12 @@ constexpr std::uint64_t kSmallOperatorElements = 16384;
 bool passes_for(ReferenceWorker& reference, const Expectation& draw, const Expectation& other,
                 std::optional<int> argument, const std::vector<compare::Allowance>& allowances,
                 const Tolerance& tolerance) {
-  Json request = ReferenceWorker::request("contrast", draw, tolerance);
-  request.update({{"other", ReferenceWorker::request("", other, tolerance)},
-                  {"argument", base::or_null(argument)},
-                  {"allowances", allowances}});
-  const auto answer = reference.try_ask(request);
-  if (!answer || answer->at("tallies").is_null()) return false;
-  const std::vector<compare::Tally> tallies = answer->at("tallies");
-  return std::all_of(tallies.begin(), tallies.end(),
-                     [](const compare::Tally& tally) { return tally.wrong == 0; });
+  const auto answer =
+      reference.try_ask(protocol::Contrast{run_of(draw, tolerance), run_of(other, tolerance), argument,
+                                           by_target_rank(allowances, draw, reference.device())});
+  return answer && !answer->incomparable &&
+         std::ranges::all_of(answer->targets,
+                             [](const protocol::Compared& target) { return target.tally.wrong == 0; });
 }
 
 Findings audit_sensitivity(ReferenceWorker& reference, const DrawPlan& plan, const Tolerance& tolerance) {
@@ -74,13 +69,12 @@ Findings audit_sensitivity(ReferenceWorker& reference, const DrawPlan& plan, con
 }
 
 void audit_operators(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tolerance) {
-  const auto census = reference.try_ask(ReferenceWorker::request("census", plan.timed.front(), tolerance));
-  if (!census) return;
-  plan.matrix_flops = census->at("matrix_flops");
-  plan.element_operations = census->at("elements");
-  const std::uint64_t operators = census->at("operators");
-  const std::uint64_t host_reads = census->at("host_reads");
-  const bool small = census->at("elements").get<std::uint64_t>() < kSmallOperatorElements * operators;
+  const auto counted = reference.try_ask(protocol::CountOperations{run_of(plan.timed.front(), tolerance)});
+  if (!counted) return;
+  const auto [operators, elements, host_reads, matrix_flops] = *counted;
+  plan.matrix_flops = matrix_flops;
+  plan.element_operations = elements;
+  const bool small = elements < kSmallOperatorElements * operators;
   if (operators < kOperatorsOfAHostLoop || !(small || 10 * host_reads > operators)) return;
   plan.findings.push_back(warning(
       Code::WeakBaseline,

@@ -124,6 +124,19 @@ DrawPlan plan_other_shape(ReferenceWorker& reference, const DrawPlan& first, int
 
 }  // namespace
 
+InstanceSpec DrawPlan::instance(std::size_t index) const {
+  return {weights[index], inventories[index], kinds,
+          index == 0 ? std::nullopt : std::optional(base::derive_seed(seed, "perturbation"))};
+}
+
+Work DrawPlan::work(const Tolerance& tolerance) const {
+  const Expectation& draw = timed.front();
+  std::uint64_t written = 0;
+  for (const Target& target : draw.targets) written += target.rank == 0 ? target.bytes : 0;
+  return {draw.input_bytes + inventories[0].bytes + written, matrix_flops, tolerance.coarsest_dtype(draw),
+          written, element_operations};
+}
+
 const DrawPlan& DrawPlan::timed_on(const std::string& inputs) const {
   const auto found = std::find_if(other_shapes.begin(), other_shapes.end(), [&](const DrawPlan& other) {
     return describe(other.timed.front().signature) == inputs;
@@ -174,7 +187,7 @@ DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint
   DrawPlan plan{.seed = seed, .facts = reference.facts()};
   for (std::size_t i = 0; i < plan.weights.size(); ++i) {
     plan.weights[i] = {base::derive_seed(seed, "weights", i), training};
-    plan.inventories[i] = reference.inventory(plan.weights[i]);
+    plan.inventories[i] = reference.ask(protocol::ListWeights{plan.weights[i]});
   }
   plan.kinds =
       ReferenceState(plan.inventories[0].state, plan.inventories[1].state, plan.facts.checks_buffers);

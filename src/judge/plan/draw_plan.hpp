@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "judge/workers/reference_worker.hpp"
+#include "judge/workers/sandboxed_model.hpp"
 
 namespace winnow::judge {
 
@@ -16,10 +16,10 @@ struct VariedDraw {
 // alone.
 struct DrawPlan {
   std::uint64_t seed = 0;
-  ProblemFacts facts;
+  protocol::ProblemFacts facts;
   // Two instances of the model: the first as constructed, the second to have its constants perturbed.
   std::array<Weights, 2> weights;
-  std::array<Inventory, 2> inventories;
+  std::array<protocol::Inventory, 2> inventories;
   ReferenceState kinds;
 
   std::vector<Expectation> own;  // Under the first weights.
@@ -36,6 +36,9 @@ struct DrawPlan {
   int input_set = 0;
   std::vector<DrawPlan> other_shapes;  // One for each further entry of the problem's INPUT_SETS.
 
+  InstanceSpec instance(std::size_t index) const;
+  // The least that a call on the timed sizes has to do.
+  Work work(const Tolerance& tolerance) const;
   // This plan or one of `other_shapes`, by a timing's `inputs`.
   const DrawPlan& timed_on(const std::string& inputs) const;
   // What the reference's calls on the untimed draws took.

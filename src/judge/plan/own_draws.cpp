@@ -82,13 +82,13 @@ class Chooser {
     for (std::size_t i = 0; i < (sizes_vary_ ? kMostProbes : kProbesToCallSizesFixed); ++i) {
       if (elements > (sizes_vary_ ? 8 : 1) * affordable_elements && i >= 2) break;
       const Draw draw = next_draw(false);
-      const auto answer = reference_.probe(draw);
+      const auto answer = reference_.draw_inputs(draw);
       if (!answer) {
         note_failure(answer.error(), "");
         continue;
       }
-      probes_.push_back({draw, signature_from_json(answer->at("arguments"))});
-      result_.graph = result_.graph || answer->at("graph");
+      probes_.push_back({draw, answer->signature});
+      result_.graph = result_.graph || answer->graph;
       sizes_vary_ = sizes_vary_ || probes_.back().signature != probes_.front().signature;
       elements += element_count(probes_.back().signature);
     }

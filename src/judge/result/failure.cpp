@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
-#include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace winnow::judge {
@@ -32,12 +30,9 @@ void add_new_findings(const Findings& more, Findings& findings) {
   }
 }
 
-Fault fault_from_json(const Json& json) {
+void Fault::check_fields() {
   constexpr std::size_t kLongestMessage = 2500;
-  return {base::from_name<Fault::Kind>(json.at("kind").get<std::string>()).value_or(Fault::Kind::Exception),
-          base::from_name<Fault::Stage>(json.at("stage").get<std::string>()).value_or(Fault::Stage::Worker),
-          base::shorten(json.at("message").get<std::string>(), kLongestMessage),
-          base::optional_field<int>(json, "line"), json.at("fatal")};
+  message = base::shorten(message, kLongestMessage);
 }
 
 Failure blame_problem(const Fault& fault) {
@@ -65,35 +60,43 @@ Failure blame_problem(const Fault& fault) {
   }
 }
 
-Failure blame_candidate(const Fault& fault, const std::string& during) {
-  const bool importing = fault.stage == Fault::Stage::Candidate;
-  Failure result = failure(
-      importing ? Verdict::BuildError : Verdict::Crashed,
-      *base::from_name<Code>(fault.kind == Fault::Kind::Incomplete ? "no_model" : base::name_of(fault.kind)),
-      fmt::format("{}: {}", during, fault.message));
-  result.finding.line = fault.line;
-  if (fault.kind == Fault::Kind::Incomplete) {
-    result = failure(Verdict::BuildError, Code::NoModel, fault.message,
-                     "define class ModelNew(torch.nn.Module), with the same arguments as Model");
-  } else if (fault.kind == Fault::Kind::Crash) {
-    result.verdict = Verdict::Crashed;
-  } else if (fault.kind == Fault::Kind::Timeout) {
-    result.verdict = Verdict::Timeout;
-    result.finding.remedy = "look for an endless loop, or a barrier that some threads never reach";
-  } else if (fault.kind == Fault::Kind::MissingPackage) {
-    result.finding.remedy = "keep the candidate in one file, and import only installed packages";
-  } else if (fault.kind == Fault::Kind::DeviceFault) {
-    result.finding.remedy = "check the bounds and the alignment of every access; --sanitize names the line";
-  } else if (fault.kind == Fault::Kind::MissingGradient) {
-    result.verdict = Verdict::Incorrect;
-    result.finding.remedy =
-        "keep the reference's parameters as they are, and call your kernels from a "
-        "torch.autograd.Function that has a backward";
-  } else if (fault.kind == Fault::Kind::MissingBuffer) {
-    result.verdict = Verdict::Incorrect;
-    result.finding.remedy = "keep the reference's buffers under their names, and update them as it does";
+Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& candidate_class) {
+  const Verdict ended = fault.stage == Fault::Stage::Candidate ? Verdict::BuildError : Verdict::Crashed;
+  const auto as = [&](Verdict verdict, Code code, std::string remedy = {}) {
+    return Failure{verdict,
+                   {code, Severity::Error, during + ": " + fault.message, fault.line, std::move(remedy)}};
+  };
+  switch (fault.kind) {
+    case Fault::Kind::Incomplete:
+      return failure(Verdict::BuildError, Code::NoModel, fault.message,
+                     fmt::format("define class {}(torch.nn.Module), with the same arguments as the reference",
+                                 candidate_class));
+    case Fault::Kind::Crash:
+      return as(Verdict::Crashed, Code::Crash);
+    case Fault::Kind::Timeout:
+      return as(Verdict::Timeout, Code::Timeout,
+                "look for an endless loop, or a barrier that some threads never reach");
+    case Fault::Kind::MissingPackage:
+      return as(ended, Code::MissingPackage,
+                "keep the candidate in one file, and import only installed packages");
+    case Fault::Kind::DeviceFault:
+      return as(ended, Code::DeviceFault,
+                "check the bounds and the alignment of every access; --sanitize names the line");
+    case Fault::Kind::MissingGradient:
+      return as(Verdict::Incorrect, Code::MissingGradient,
+                "keep the reference's parameters as they are, and call your kernels from a "
+                "torch.autograd.Function that has a backward");
+    case Fault::Kind::MissingBuffer:
+      return as(Verdict::Incorrect, Code::MissingBuffer,
+                "keep the reference's buffers under their names, and update them as it does");
+    case Fault::Kind::SyntaxError:
+      return as(ended, Code::SyntaxError);
+    case Fault::Kind::OutOfMemory:
+      return as(ended, Code::OutOfMemory);
+    case Fault::Kind::Exception:
+      break;
   }
-  return result;
+  return as(ended, Code::Exception);
 }
 
 }  // namespace winnow::judge

@@ -5,7 +5,6 @@
 #include <system_error>
 
 #include "base/errors.hpp"
-#include "base/json_fwd.hpp"
 #include "judge/result/evaluation.hpp"
 
 namespace winnow::judge {
@@ -60,6 +59,8 @@ struct Fault {
   std::string message;
   std::optional<int> line;  // In the candidate's file.
   bool fatal = false;       // The worker can do nothing more.
+  WINNOW_FIELDS(kind, stage, message, line, fatal)
+  void check_fields();
 };
 
 constexpr auto names(Fault::Kind) {
@@ -70,11 +71,8 @@ constexpr auto names(Fault::Stage) {
   return std::array{"problem", "inputs", "candidate", "constructor", "forward", "worker"};
 }
 
-// Throws Json::exception for a wrong shape.
-Fault fault_from_json(const Json& json);
-
 // For a fault in a worker that ran only the problem's code. Running out of memory is the machine's fault.
 Failure blame_problem(const Fault& fault);
-Failure blame_candidate(const Fault& fault, const std::string& during);
+Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& candidate_class);
 
 }  // namespace winnow::judge

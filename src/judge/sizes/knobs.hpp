@@ -12,12 +12,7 @@
 
 namespace winnow::judge {
 
-// A whole number that a module-level assignment spells out, alone or as an item of a tuple or list.
-struct WholeNumber {
-  std::string name;
-  std::optional<int> item;
-  std::int64_t value = 0;
-};
+using protocol::WholeNumber;
 
 enum class SizeKind {
   Batch,

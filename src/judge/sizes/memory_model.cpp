@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/json.hpp"
-#include "base/names.hpp"
-
 namespace winnow::judge {
 namespace {
 
@@ -30,26 +27,6 @@ double default_budget(double device_bytes, bool gpu) {
 }
 
 }  // namespace
-
-bool Footprint::as_sound_as(const Footprint& before) const {
-  if (outcome == Outcome::Fails || (degenerate && !before.degenerate)) return false;
-  return outcome != Outcome::Unknown || before.outcome == Outcome::Unknown;
-}
-
-Footprint footprint_from_json(const Json& json) {
-  return {.outcome = base::from_name<Footprint::Outcome>(json.at("outcome").get<std::string>())
-                         .value_or(Footprint::Outcome::Unknown),
-          .inputs = json.at("inputs"),
-          .weights = json.at("weights"),
-          .outputs = json.at("outputs"),
-          .peak = json.at("peak"),
-          .allocated = json.at("allocated"),
-          .unfolded = json.at("unfolded"),
-          .work = json.at("work"),
-          .degenerate = json.at("degenerate"),
-          .draws_sizes = json.at("draws_sizes"),
-          .shapes = json.at("shapes")};
-}
 
 MemoryModel::MemoryModel(std::uint64_t device_bytes, bool gpu, const Options& options)
     : device_bytes_(static_cast<double>(device_bytes)),

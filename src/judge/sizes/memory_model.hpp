@@ -6,39 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "base/json_fwd.hpp"
-#include "judge/result/options.hpp"
+#include "judge/workers/protocol.hpp"
 
 namespace winnow::judge {
 
-// Of one call on the nominal sizes, in bytes. Unless the call ran to its end, they are in part a guess.
-struct Footprint {
-  enum class Outcome {
-    Ran,
-    CutShort,  // Sound so far, but it is a long loop.
-    Unknown,   // It failed, perhaps only because the large tensors had no values.
-    Fails,     // It failed on real tensors.
-  };
-
-  Outcome outcome = Outcome::Unknown;
-  double inputs = 0;
-  double weights = 0;
-  double outputs = 0;
-  double peak = 0;          // The most that the call holds at once, outputs included.
-  double allocated = 0;     // All that it ever allocates.
-  double unfolded = 0;      // The largest convolution's input, with each window copied.
-  double work = 0;          // Not bytes: floating-point operations, roughly.
-  bool degenerate = false;  // An output has no elements, or a norm has next to nothing to normalise.
-  bool draws_sizes = false;
-  std::vector<std::vector<std::int64_t>> shapes;  // Of the inputs.
-
-  // Whether sizes that give this are as sound as those that gave `before`.
-  bool as_sound_as(const Footprint& before) const;
-};
-
-constexpr auto names(Footprint::Outcome) { return std::array{"ran", "cut_short", "unknown", "fails"}; }
-
-Footprint footprint_from_json(const Json& json);
+using protocol::Footprint;
 
 // The sums follow what ReferenceWorker, SandboxedModel and the workers keep.
 class MemoryModel {

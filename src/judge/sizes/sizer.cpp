@@ -6,12 +6,8 @@
 #include <utility>
 
 #include "base/hash.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
-#include "judge/result/failure.hpp"
 #include "judge/sizes/fit.hpp"
-#include "judge/workers/size_worker.hpp"
-#include "judge/workers/worker_pool.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -69,71 +65,62 @@ Failure too_large(const Footprint& footprint, const device::Specs& device) {
 
 }  // namespace
 
-struct Sizer::State {
-  WorkerPool& workers;
-  SizeWorker surveyor{workers};
-  std::mutex mutex;
-  std::map<std::string, SizedProblem> known;
+SizedProblem Sizer::with(problem::Problem problem, std::vector<std::string> settings) {
+  if (settings.empty()) return {std::move(problem), {}};
+  protocol::Rewritten rewritten = worker_.rewrite(problem, settings);
+  problem.source.text = std::move(rewritten.text);
+  return {std::move(problem), std::move(rewritten.changes), std::move(settings)};
+}
 
-  SizedProblem with(const base::Source& problem, std::vector<std::string> settings) {
-    if (settings.empty()) return {problem, {}};
-    Rewritten rewritten = surveyor.rewrite(problem, settings);
-    return {std::move(rewritten.source), std::move(rewritten.changes), std::move(settings)};
-  }
+SizedProblem Sizer::fitted(const problem::Problem& problem, const Options& options) {
+  const MemoryModel memory = memory_model(options);
+  const std::vector<Knob> knobs = find_knobs(worker_.rewrite(problem, options.set).numbers, options.set);
+  const auto sized = [&](const std::vector<Knob>& turned) {
+    std::vector<std::string> settings = options.set;
+    for (std::string& setting : settings_for(turned, knobs)) settings.push_back(std::move(setting));
+    return with(problem, std::move(settings));
+  };
+  const Fitting fitting = fit_knobs(knobs, memory, [&](const std::vector<Knob>& turned) {
+    return worker_.footprint(sized(turned).problem, options.mode);
+  });
+  // What is wrong with a broken problem matters more than its size.
+  if (fitting.fits || fitting.footprint.outcome == Footprint::Outcome::Fails) return sized(fitting.knobs);
+  throw cannot_fit(fitting, sized(fitting.knobs).changes, memory);
+}
 
-  SizedProblem fitted(const base::Source& problem, const Options& options, const MemoryModel& memory) {
-    const Rewritten start = surveyor.rewrite(problem, options.set);
-    const std::vector<Knob> knobs = find_knobs(start.numbers, options.set);
-    const auto sized = [&](const std::vector<Knob>& turned) {
-      std::vector<std::string> settings = options.set;
-      for (std::string& setting : settings_for(turned, knobs)) settings.push_back(std::move(setting));
-      return with(problem, std::move(settings));
-    };
-    const Fitting fitting = fit_knobs(knobs, memory, [&](const std::vector<Knob>& turned) {
-      return surveyor.footprint(sized(turned).source, options);
-    });
-    // What is wrong with a broken problem matters more than its size.
-    if (fitting.fits || fitting.footprint.outcome == Footprint::Outcome::Fails) return sized(fitting.knobs);
-    throw cannot_fit(fitting, sized(fitting.knobs).changes, memory);
-  }
-
-  // A GPU refuses an allocation that is too large. Linux grants it, and later kills some process or other.
-  void refuse_the_hopeless(const base::Source& problem, const Options& options, const MemoryModel& memory) {
-    const device::Specs& device = workers.specs(options.device);
-    if (device.gpu ||
-        sizeof(float) * most_elements_spelled(problem.text) < static_cast<double>(device.memory_bytes))
-      return;
-    const Footprint footprint = surveyor.footprint(problem, options);
-    if (memory.hopeless(footprint)) throw too_large(footprint, device);
-  }
-};
-
-Sizer::Sizer(WorkerPool& workers) : state_(new State{workers}) {}
-Sizer::~Sizer() = default;
-
-SizeWorker& Sizer::surveyor() { return state_->surveyor; }
+// A GPU refuses an allocation that is too large. Linux grants it, and later kills some process or other.
+void Sizer::refuse_the_hopeless(const problem::Problem& problem, const Options& options) {
+  const device::Specs& device = workers_.specs(options.device);
+  if (device.gpu ||
+      sizeof(float) * most_elements_spelled(problem.source.text) < static_cast<double>(device.memory_bytes))
+    return;
+  const Footprint footprint = worker_.footprint(problem, options.mode);
+  if (memory_model(options).hopeless(footprint)) throw too_large(footprint, device);
+}
 
 MemoryModel Sizer::memory_model(const Options& options) {
-  const device::Specs& device = state_->workers.specs(options.device);
+  const device::Specs& device = workers_.specs(options.device);
   return {device.memory_bytes, device.id.is_cuda(), options};
 }
 
-SizedProblem Sizer::apply(const base::Source& problem, const Options& options) {
-  const bool fit = options.fit || options.fit_mb;
-  const MemoryModel memory = memory_model(options);
-  const Json question{to_json(problem),  options.set,      fit,           memory.budget(), memory.gpu(),
-                      options.precision, options.backward, options.ranks, options.mode};
-  const std::string key = base::LabelledHash().add("question", base::dump_json(question)).hex();
+SizedProblem Sizer::apply(problem::Problem problem, const Options& all_options) {
+  const Options options = options_of<ProblemOptions, SizeOptions>(all_options, all_options);
+  problem.source = base::located(std::move(problem.source));
+  const std::string key = base::LabelledHash()
+                              .add("problem", base::dump_json(base::json_of(problem)))
+                              .add("options", key_of(options))
+                              .hex();
   {
-    const std::lock_guard lock(state_->mutex);
-    if (const auto known = state_->known.find(key); known != state_->known.end()) return known->second;
+    const std::lock_guard lock(mutex_);
+    if (const auto known = known_.find(key); known != known_.end()) return known->second;
   }
-  SizedProblem sized = fit ? state_->fitted(problem, options, memory) : state_->with(problem, options.set);
-  if (!fit) state_->refuse_the_hopeless(sized.source, options, memory);
+  const bool fit = options.fit || options.fit_mb;
+  SizedProblem sized = fit ? fitted(problem, options) : with(problem, options.set);
+  if (!fit) refuse_the_hopeless(sized.problem, options);
 
-  const std::lock_guard lock(state_->mutex);
-  if (state_->known.size() >= kSizingsKept) state_->known.clear();
-  return state_->known[key] = std::move(sized);
+  const std::lock_guard lock(mutex_);
+  if (known_.size() >= kSizingsKept) known_.clear();
+  return known_[key] = std::move(sized);
 }
 
 }  // namespace winnow::judge

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
-#include "base/source_text.hpp"
-#include "judge/result/evaluation.hpp"
-#include "judge/result/options.hpp"
+#include "judge/sizes/memory_model.hpp"
+#include "judge/workers/size_worker.hpp"
 
 namespace winnow::judge {
 
-class MemoryModel;
-class SizeWorker;
-class WorkerPool;
-
 struct SizedProblem {
-  base::Source source;
+  problem::Problem problem;
   std::vector<SizeChange> changes;
   std::vector<std::string> settings = {};  // What --set alone would need to give this.
 };
@@ -22,16 +14,21 @@ struct SizedProblem {
 // Applies --set and --fit to a problem's text. Safe from many threads. Throws Failure and UsageError.
 class Sizer {
  public:
-  explicit Sizer(WorkerPool& workers);
-  ~Sizer();
-  SizedProblem apply(const base::Source& problem, const Options& options);
+  explicit Sizer(WorkerPool& workers) : workers_(workers), worker_(workers) {}
 
-  SizeWorker& surveyor();
+  SizedProblem apply(problem::Problem problem, const Options& options);
+  SizedProblem with(problem::Problem problem, std::vector<std::string> settings);
+  SizeWorker& worker() { return worker_; }
   MemoryModel memory_model(const Options& options);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  SizedProblem fitted(const problem::Problem& problem, const Options& options);
+  void refuse_the_hopeless(const problem::Problem& problem, const Options& options);
+
+  WorkerPool& workers_;
+  SizeWorker worker_;
+  std::mutex mutex_;
+  std::map<std::string, SizedProblem> known_;
 };
 
 }  // namespace winnow::judge

@@ -20,24 +20,31 @@ const char* draw_remedy(const Draw& draw) {
              : "compute the same function for all values, not only for those that the problem draws";
 }
 
-// Totals over the trials.
-class Score {
+// A call that has to be right.
+CallResult require(LoadedCandidate& candidate, const Expectation& draw, const Expectation* own, CallKind kind,
+                   const measure::CallPlan& plan) {
+  CallResult result = candidate.model().call(draw, own, kind, plan, Tolerance(candidate.options()));
+  reject_if_wrong(result);
+  return result;
+}
+
+// Runs the trials, and keeps their totals.
+class Trials {
  public:
-  explicit Score(Hearing& hearing) : hearing_(hearing) {}
+  Trials(LoadedCandidate& candidate, const DrawPlan& plan, Checked& checked)
+      : candidate_(candidate), checked_(checked), is_weak_(has_code(plan.findings, Code::WeakProblem)) {}
 
   void run(const Expectation& expectation, const Expectation* own = nullptr) {
-    Evaluation& evaluation = hearing_.evaluation;
-    evaluation.trials.push_back(
+    const Tolerance tolerance(candidate_.options());
+    checked_.trials.push_back(
         {expectation.draw.label(), expectation.draw.seed, describe(expectation.signature)});
-    const CallResult result =
-        hearing_.candidate.call(expectation, own, CallKind::Guarded, {}, hearing_.tolerance);
+    const CallResult result = candidate_.model().call(expectation, own, CallKind::Guarded, {}, tolerance);
     add(result, own == nullptr);
     reject_if_wrong(result);
-    evaluation.trials.back().passed = true;
-    if (!result.expectation.nudged || own != nullptr || has_code(evaluation.findings, Code::WeakProblem))
-      return;
-    if (auto weak = audit_allowance(result.expectation, hearing_.tolerance))
-      evaluation.findings.push_back(std::move(*weak));
+    checked_.trials.back().passed = true;
+    if (!result.expectation.nudged || own != nullptr || is_weak_) return;
+    if (auto weak = audit_allowance(result.expectation, tolerance))
+      add_new_findings({*weak}, checked_.findings);
   }
 
   std::uint64_t excused() const { return excused_; }
@@ -45,12 +52,13 @@ class Score {
  private:
   void add(const CallResult& result, bool is_own) {
     if (result.tallies.empty()) return;
-    if (!hearing_.evaluation.errors) hearing_.evaluation.errors.emplace();
-    Errors& errors = *hearing_.evaluation.errors;
+    if (!checked_.errors) checked_.errors.emplace();
+    Errors& errors = *checked_.errors;
     for (std::size_t i = 0; i < result.tallies.size(); ++i) {
       const compare::Tally& tally = result.tallies[i];
       excused_ += tally.excused;
       errors.allowance_used = std::max({errors.allowance_used, tally.used, tally.worst_excess});
+      if (errors.allowance_used >= compare::kBoundlessExcess) errors.allowance_used = HUGE_VAL;
       if (!is_own) continue;
       errors.max_abs = std::max(errors.max_abs, tally.max_abs);
       errors.max_rel = std::max(errors.max_rel, tally.max_rel);
@@ -60,15 +68,17 @@ class Score {
     }
   }
 
-  Hearing& hearing_;
+  LoadedCandidate& candidate_;
+  Checked& checked_;
+  bool is_weak_;
   double sum_abs_ = 0;
   std::uint64_t elements_ = 0;
   std::uint64_t excused_ = 0;
 };
 
-void warn_of_unpaired(Hearing& hearing, const Pairing& pairing) {
+void warn_of_unpaired(const Pairing& pairing, Findings& findings) {
   if (pairing.unpaired.empty()) return;
-  hearing.evaluation.findings.push_back(
+  findings.push_back(
       warning(Code::UnpairedWeights,
               "these parameters of the reference have no counterpart by name or by initial value, so they "
               "were not copied: " +
@@ -78,12 +88,12 @@ void warn_of_unpaired(Hearing& hearing, const Pairing& pairing) {
 
 // Work that is not joined may finish in time by luck. With the caller's stream held until the call has
 // returned, it cannot.
-void check_streams(Hearing& hearing, double host_us) {
+void check_streams(LoadedCandidate& candidate, const DrawPlan& plan, double host_us, Findings& findings) {
   const double hold_us = std::clamp(3 * host_us, 2e3, 1e5);
   const CallResult held =
-      hearing.require(hearing.plan.timed.front(), nullptr, CallKind::Plain, {.hold_us = hold_us});
+      require(candidate, plan.timed.front(), nullptr, CallKind::Plain, {.hold_us = hold_us});
   if (!held.record.unordered) return;
-  hearing.evaluation.findings.push_back(
+  findings.push_back(
       warning(Code::UnorderedStream,
               "work on another stream starts without waiting for the caller's, so in a real model it may "
               "read inputs that are not ready",
@@ -100,33 +110,40 @@ double own_share(const std::vector<measure::Activity>& activities) {
   return own > 0 ? own / total : 0;
 }
 
-void judge_kernel_share(Hearing& hearing) {
-  const Options& options = hearing.options;
-  Evaluation& evaluation = hearing.evaluation;
-  const double least = options.min_kernel_share.value_or(0);
-  if (hearing.candidate.runner().timer() == "events") {
-    if (options.require_kernel || least > 0) {
-      throw failure(Verdict::InfrastructureError, Code::MachineFailed,
-                    "without CUPTI, nothing shows whether the candidate's own kernels ran",
-                    "end any profiler that holds CUPTI, or pass --no-require-kernel");
-    }
-    return;
+void run_trials(LoadedCandidate& candidate, const DrawPlan& plan, Checked& checked) {
+  warn_of_unpaired(candidate.model().instance(plan.instance(0)).pairing, checked.findings);
+  std::vector<Expectation> second;
+  if (!plan.inventories[0].state.empty()) {
+    second = second_instance_draws(candidate.reference(), plan,
+                                   candidate.model().instance(plan.instance(1)).weights,
+                                   Tolerance(candidate.options()));
   }
-  const double share = evaluation.kernel_share.emplace(own_share(evaluation.activities));
-  if (share == 0) {
-    Finding finding =
-        warning(Code::NoCustomKernel, "on the timed sizes, no kernel of the candidate's own ran",
-                "do the work in a kernel of your own, and do not fall back to PyTorch's operators");
-    if (!options.require_kernel && least == 0) return evaluation.findings.push_back(std::move(finding));
-    throw failure(Verdict::Incorrect, finding.code, finding.message, finding.remedy);
+  std::vector<std::pair<const Expectation*, const Expectation*>> draws;  // Each with the one that it varies.
+  const auto add_own = [&](const std::vector<Expectation>& list) {
+    for (const Expectation& own : list) draws.emplace_back(&own, nullptr);
+  };
+  const auto add_varied = [&](const DrawPlan& from) {
+    for (const VariedDraw& varied : from.varied) draws.emplace_back(&varied.expectation, &varied.own);
+  };
+  add_own(plan.own);
+  const Expectation& timed = plan.timed.front();
+  if (std::ranges::count(plan.own, timed.signature, &Expectation::signature) == 0)
+    draws.emplace_back(&timed, nullptr);
+  add_own(second);
+  add_varied(plan);
+  for (const DrawPlan& other : plan.other_shapes) {
+    add_own(other.own);
+    add_varied(other);
   }
-  if (share < least) {
-    throw failure(
-        Verdict::Incorrect, Code::LowKernelShare,
-        fmt::format("the candidate's own kernels take {:.1f}% of the device time, and {:.1f}% is required",
-                    100 * share, 100 * least),
-        "move more of the work from PyTorch's operators into your kernels");
-  }
+  checked.planned_trials = static_cast<int>(draws.size());
+
+  Trials trials(candidate, plan, checked);
+  for (const auto& [draw, own] : draws) trials.run(*draw, own);
+  if (trials.excused() == 0) return;
+  checked.findings.push_back(
+      note(Code::UnstableElements, fmt::format("{} elements differ but were left out: the reference itself "
+                                               "moves as far when its inputs are nudged",
+                                               trials.excused())));
 }
 
 }  // namespace
@@ -141,66 +158,56 @@ void reject_if_wrong(const CallResult& result) {
   throw std::move(rejected);
 }
 
-CallResult Hearing::require(const Expectation& expectation, const Expectation* own, CallKind kind,
-                            const measure::CallPlan& call_plan) {
-  CallResult result = candidate.call(expectation, own, kind, call_plan, tolerance);
-  reject_if_wrong(result);
-  return result;
+Checked check(LoadedCandidate& candidate, const DrawPlan& plan) {
+  Checked checked;
+  checked.failure = failure_of([&] { run_trials(candidate, plan, checked); });
+  return checked;
 }
 
-void check_draws(Hearing& hearing) {
-  const DrawPlan& plan = hearing.plan;
-  warn_of_unpaired(hearing, hearing.candidate.instance(plan, 0).pairing);
-  std::vector<Expectation> second;
-  if (!plan.inventories[0].state.empty()) {
-    second = second_instance_draws(hearing.reference, plan, hearing.candidate.instance(plan, 1).weights,
-                                   hearing.tolerance);
-  }
-  const Expectation& timed = plan.timed.front();
-  const bool timed_sizes_are_new =
-      std::none_of(plan.own.begin(), plan.own.end(),
-                   [&](const Expectation& own) { return own.signature == timed.signature; });
-  std::size_t planned = plan.own.size() + (timed_sizes_are_new ? 1 : 0) + second.size() + plan.varied.size();
-  for (const DrawPlan& other : plan.other_shapes) planned += other.own.size() + other.varied.size();
-  hearing.evaluation.planned_trials = static_cast<int>(planned);
-
-  Score score(hearing);
-  for (const Expectation& own : plan.own) score.run(own);
-  if (timed_sizes_are_new) score.run(timed);
-  for (const Expectation& own : second) score.run(own);
-  for (const VariedDraw& varied : plan.varied) score.run(varied.expectation, &varied.own);
-  for (const DrawPlan& other : plan.other_shapes) {
-    for (const Expectation& own : other.own) score.run(own);
-    for (const VariedDraw& varied : other.varied) score.run(varied.expectation, &varied.own);
-  }
-  if (score.excused() > 0) {
-    hearing.evaluation.findings.push_back(
-        note(Code::UnstableElements, fmt::format("{} elements differ but were left out: the reference itself "
-                                                 "moves as far when its inputs are nudged",
-                                                 score.excused())));
-  }
+Traced trace(LoadedCandidate& candidate, const DrawPlan& plan) {
+  const measure::CallPlan listing{.cold_cache = !candidate.options().warm_cache, .list_activities = true};
+  CallResult call = require(candidate, plan.timed.front(), nullptr, CallKind::Traced, listing);
+  Traced traced{std::move(call.record.activities), std::nullopt, call.peak_bytes};
+  if (candidate.worker().timer() != "events") traced.kernel_share = own_share(traced.activities);
+  if (call.record.other_streams) check_streams(candidate, plan, call.record.host_us, traced.findings);
+  return traced;
 }
 
-std::uint64_t trace_call(Hearing& hearing) {
-  const measure::CallPlan plan{.cold_cache = !hearing.options.warm_cache, .list_activities = true};
-  CallResult traced = hearing.require(hearing.plan.timed.front(), nullptr, CallKind::Traced, plan);
-  hearing.evaluation.activities = std::move(traced.record.activities);
-  if (traced.record.other_streams) check_streams(hearing, traced.record.host_us);
-  judge_kernel_share(hearing);
-  return traced.peak_bytes;
+Findings judge_kernel_share(std::optional<double> share, const Options& options) {
+  const double least = options.min_kernel_share.value_or(0);
+  const bool required = options.require_kernel || least > 0;
+  if (!share && required) {
+    throw failure(Verdict::InfrastructureError, Code::MachineFailed,
+                  "without CUPTI, nothing shows whether the candidate's own kernels ran",
+                  "end any profiler that holds CUPTI, or pass --no-require-kernel");
+  }
+  if (share == 0) {
+    const Finding none =
+        warning(Code::NoCustomKernel, "on the timed sizes, no kernel of the candidate's own ran",
+                "do the work in a kernel of your own, and do not fall back to PyTorch's operators");
+    if (required) throw failure(Verdict::Incorrect, none.code, none.message, none.remedy);
+    return {none};
+  }
+  if (!share || *share >= least) return {};
+  throw failure(
+      Verdict::Incorrect, Code::LowKernelShare,
+      fmt::format("the candidate's own kernels take {:.1f}% of the device time, and {:.1f}% is required",
+                  100 * *share, 100 * least),
+      "move more of the work from PyTorch's operators into your kernels");
 }
 
-void check_specials(Hearing& hearing) {
-  if (!hearing.plan.specials) return;
+Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan) {
   try {
-    hearing.require(hearing.plan.specials->expectation, &hearing.plan.specials->own, CallKind::Guarded, {});
+    if (plan.specials)
+      require(candidate, plan.specials->expectation, &plan.specials->own, CallKind::Guarded, {});
+    return {};
   } catch (Failure& failed) {
     if (exit_status(failed.verdict) != 1) throw;
     failed.finding.code = Code::NanHandling;
     failed.finding.remedy = "let NaN and infinities through as the reference does; fmaxf and fminf drop NaN";
-    if (hearing.options.strict) throw;
+    if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
-    hearing.evaluation.findings.push_back(failed.finding);
+    return {failed.finding};
   }
 }
 

@@ -1,34 +1,40 @@
-// The untimed calls. Each stage adds what it finds to the evaluation, and throws the Failure that rejects.
+// The untimed calls.
 #pragma once
 
-#include "judge/workers/sandboxed_model.hpp"
+#include "judge/loaded_candidate.hpp"
+#include "judge/plan/draw_plan.hpp"
 
 namespace winnow::judge {
 
-// One candidate's evaluation in progress.
-struct Hearing {
-  ReferenceWorker& reference;
-  const DrawPlan& plan;
-  SandboxedModel& candidate;
-  const Options& options;
-  Evaluation& evaluation;
-  Tolerance tolerance{options};
-
-  // A call that has to be right.
-  CallResult require(const Expectation& expectation, const Expectation* own, CallKind kind,
-                     const measure::CallPlan& call_plan);
+struct Checked {
+  std::vector<Trial> trials;  // Those that ran.
+  int planned_trials = 0;
+  std::optional<Errors> errors;
+  Findings findings;
+  std::optional<Failure> failure;  // That ended it.
 };
-
-// Throws the Failure for a call that was wrong.
-void reject_if_wrong(const CallResult& result);
 
 // The problem's own draws on both instances, the timed sizes, the varied draws, and the other recorded
 // shapes.
-void check_draws(Hearing& hearing);
-// What ran, and whether any of it was the candidate's own. Gives the peak memory.
-std::uint64_t trace_call(Hearing& hearing);
+Checked check(LoadedCandidate& candidate, const DrawPlan& plan);
+
+// The rest throw the Failure that rejects.
+
+struct Traced {
+  std::vector<measure::Activity> activities;
+  std::optional<double> kernel_share;  // Unknown without CUPTI.
+  std::uint64_t peak_bytes = 0;
+  Findings findings;
+};
+
+// What runs in one call on the timed sizes.
+Traced trace(LoadedCandidate& candidate, const DrawPlan& plan);
+Findings judge_kernel_share(std::optional<double> share, const Options& options);
+
 // Injected NaN and infinities. It comes last, because a crash here is only a warning, unless the options are
 // strict.
-void check_specials(Hearing& hearing);
+Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan);
+
+void reject_if_wrong(const CallResult& result);
 
 }  // namespace winnow::judge

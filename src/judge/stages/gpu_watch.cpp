@@ -16,8 +16,8 @@ bool is_winnow_worker(int pid) {
   return base::try_read_file(fmt::format("/proc/{}/comm", pid)) == "winnow-worker\n";
 }
 
-std::ptrdiff_t count_strangers(const std::vector<int>& users) {
-  auto ours = std::count_if(users.begin(), users.end(), is_winnow_worker);
+std::ptrdiff_t count_strangers(const std::vector<device::GpuProcess>& users) {
+  auto ours = std::ranges::count_if(users, is_winnow_worker, &device::GpuProcess::id);
   if (ours == 0) {  // In a container the driver's ids are not ours, so only the numbers can be compared.
     const auto processes = sandbox::all_processes();
     ours = std::count_if(processes.begin(), processes.end(), is_winnow_worker);

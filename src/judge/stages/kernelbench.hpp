@@ -1,11 +1,11 @@
 #pragma once
 
-#include "judge/warm/warm_problem.hpp"
+#include "judge/loaded_candidate.hpp"
 
 namespace winnow::judge {
 
-// For --protocol kernelbench: fills in `kernelbench`, whatever winnow's own verdict is.
-void judge_as_kernelbench(WorkerPool& workers, WarmProblem& session, const base::Source& candidate,
-                          const Options& options, const Progress& progress, Evaluation& evaluation);
+// For --protocol kernelbench, whatever winnow's own verdict is. Throws the Failure of the problem or the
+// machine.
+HarnessResult judge_as_kernelbench(const Loader& load, const Options& options, const Progress& progress);
 
 }  // namespace winnow::judge

@@ -4,8 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "judge/result/failure.hpp"
-#include "judge/workers/size_worker.hpp"
+#include "judge/sizes/knobs.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -41,14 +40,14 @@ std::vector<std::int64_t> unseen_values(ShapeChange change, std::int64_t value, 
 // Finds sizes on which the reference still works, within the memory at hand.
 class ShapeFinder {
  public:
-  ShapeFinder(Sizer& sizer, const base::Source& sized, const Options& options)
-      : surveyor_(sizer.surveyor()),
+  ShapeFinder(Sizer& sizer, const problem::Problem& sized, const Options& options)
+      : sizer_(sizer),
         problem_(sized),
         options_(options),
         memory_(sizer.memory_model(options)),
-        knobs_(find_knobs(surveyor_.rewrite(sized, {}).numbers, {})) {
+        knobs_(find_knobs(sizer.worker().rewrite(sized, {}).numbers, {})) {
     std::erase_if(knobs_, [](const Knob& knob) { return knob.kind == SizeKind::Count; });
-    if (!knobs_.empty()) seen_ = surveyor_.footprint(sized, options);
+    if (!knobs_.empty()) seen_ = sizer.worker().footprint(sized, options.mode);
   }
 
   // Empty if no size can be changed in that way.
@@ -74,8 +73,8 @@ class ShapeFinder {
     for (const std::int64_t value : unseen_values(change, old, static_cast<std::int64_t>(index))) {
       if (value < 1 || value == old) continue;
       for (std::vector<Knob>& knobs : turnings(now.knobs, index, value)) {
-        const base::Source source = surveyor_.rewrite(problem_, settings_for(knobs, knobs_)).source;
-        Footprint footprint = surveyor_.footprint(source, options_);
+        const SizedProblem turned = sizer_.with(problem_, settings_for(knobs, knobs_));
+        Footprint footprint = sizer_.worker().footprint(turned.problem, options_.mode);
         if (!footprint.as_sound_as(seen_) || !has_room(footprint)) continue;
         // A constant that changes no tensor is a divisor or the like, and no size.
         if (differ(footprint, now.footprint)) now = {std::move(knobs), std::move(footprint)};
@@ -94,8 +93,8 @@ class ShapeFinder {
     return a.shapes != b.shapes || a.weights != b.weights || a.outputs != b.outputs;
   }
 
-  SizeWorker& surveyor_;
-  const base::Source& problem_;
+  Sizer& sizer_;
+  const problem::Problem& problem_;
   const Options& options_;
   MemoryModel memory_;
   std::vector<Knob> knobs_;
@@ -114,7 +113,7 @@ OtherShape shape_result(std::vector<SizeChange> sizes, const Evaluation& checked
 
 Generality try_shapes(Sizer& sizer, const SizedProblem& sized, const Options& options,
                       const CheckUnder& check, bool& found_any) {
-  ShapeFinder finder(sizer, sized.source, options);
+  ShapeFinder finder(sizer, sized.problem, options);
   Generality generality;
   std::set<std::vector<std::string>> used{{}};
   for (const auto change :
@@ -131,15 +130,14 @@ Generality try_shapes(Sizer& sizer, const SizedProblem& sized, const Options& op
     const Evaluation checked = check(changed);
     if (checked.verdict == Verdict::ProblemError || checked.verdict == Verdict::InfrastructureError) continue;
     if (!checked.correct()) generality.outcome = Reach::Specialised;
-    generality.tried.push_back(
-        shape_result(sizer.surveyor().rewrite(sized.source, settings).changes, checked));
+    generality.tried.push_back(shape_result(sizer.with(sized.problem, settings).changes, checked));
   }
   return generality;
 }
 
 }  // namespace
 
-void try_other_shapes(Sizer& sizer, const base::Source& problem, const Options& options,
+void try_other_shapes(Sizer& sizer, const problem::Problem& problem, const Options& options,
                       const CheckUnder& check, Evaluation& evaluation) {
   Options seeded = options;
   seeded.seed = evaluation.seed;

@@ -10,7 +10,7 @@ namespace winnow::judge {
 using CheckUnder = std::function<Evaluation(const Options&)>;
 
 // For --vary-shapes, once a candidate is correct: fills in `other_shapes`. The verdict stays.
-void try_other_shapes(Sizer& sizer, const base::Source& problem, const Options& options,
+void try_other_shapes(Sizer& sizer, const problem::Problem& problem, const Options& options,
                       const CheckUnder& check, Evaluation& evaluation);
 
 }  // namespace winnow::judge

@@ -69,55 +69,52 @@ void reject_sanitizer_errors(const SanitizerCheck& check, const SanitizerLog& lo
   }
 }
 
-std::optional<base::Path> sanitizer_program(const WorkerPool& workers, const device::Specs& device) {
-  return device.gpu ? compile::find_cuda_tool(workers.installation(), "compute-sanitizer") : std::nullopt;
+std::optional<base::Path> sanitizer_program(const ToolHosts& hosts, const device::Specs& device) {
+  return device.gpu ? compile::find_cuda_tool(hosts.installation(), "compute-sanitizer") : std::nullopt;
 }
 
 }  // namespace
 
-void prepare_sanitizer(WorkerPool& workers, const device::Specs& device, const Options& options) {
-  const auto program = options.sanitize ? sanitizer_program(workers, device) : std::nullopt;
+void prepare_sanitizer(ToolHosts& hosts, const device::Specs& device) {
+  const auto program = sanitizer_program(hosts, device);
   if (!program) return;
-  for (const SanitizerCheck& check : kSanitizerChecks)
-    workers.spare_hosts().prepare(workers.installation(), sanitizer_tool(*program, check));
+  for (const SanitizerCheck& check : kSanitizerChecks) hosts.prepare(sanitizer_tool(*program, check));
 }
 
-void sanitize(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan, const base::Source& candidate,
-              const Options& options, Evaluation& evaluation) {
-  const device::Specs& device = session.reference().device();
-  const auto program = sanitizer_program(workers, device);
-  if (!program) {
-    return evaluation.findings.push_back(
-        device.gpu
-            ? warning(Code::NotSanitized, "compute-sanitizer was not found",
-                      "install it with the CUDA toolkit, and put it on PATH")
-            : warning(Code::NotSanitized, "compute-sanitizer checks only CUDA kernels, and this is the CPU"));
-  }
+Findings sanitize(const LoadedCandidate& candidate, const DrawPlan& plan, ToolHosts& hosts,
+                  const Loader& load) {
+  const device::Specs& device = candidate.reference().device();
+  if (!device.gpu)
+    return {warning(Code::NotSanitized, "compute-sanitizer checks only CUDA kernels, and this is the CPU")};
+  const auto program = sanitizer_program(hosts, device);
+  if (!program)
+    return {warning(Code::NotSanitized, "compute-sanitizer was not found",
+                    "install it with the CUDA toolkit, and put it on PATH")};
+
+  Findings findings;
   std::vector<std::string> passed;
   for (const SanitizerCheck& check : kSanitizerChecks) {
-    const auto host = workers.spare_hosts().take(workers.installation(), sanitizer_tool(*program, check));
-    std::vector<BuiltExtension> extensions;
-    std::optional<Examination> examination;
+    const auto host = hosts.take(sanitizer_tool(*program, check));
     const auto failed = failure_of([&] {
-      examination.emplace(workers, session, plan, candidate, options, host.get());
-      for (const Expectation* draw : sanitized_draws(plan, check)) examination->probe(ProbeKind::Once, *draw);
+      const LoadedCandidate watched = load({.tool = host.get(), .beside = &candidate});
+      watched.model().instance(plan.instance(0));
+      for (const Expectation* draw : sanitized_draws(plan, check))
+        watched.model().probe(protocol::ProbeKind::Once, *draw, Tolerance(candidate.options()));
     });
-    if (examination) extensions = examination->runner().extensions();
-    examination.reset();
     const SanitizerLog log = parse_sanitizer_log(host->finish());
-    reject_sanitizer_errors(check, log, extensions, candidate);
+    reject_sanitizer_errors(check, log, candidate.extensions(), candidate.source());
     // The candidate has passed these draws without the tool, so a failure with no error is not its fault.
     if (failed || !log.complaint.empty()) {
       const std::string& reason = log.complaint.empty() ? failed->finding.message : log.complaint;
-      evaluation.findings.push_back(
-          warning(Code::NotSanitized,
-                  fmt::format("{} did not run to its end: {}", check.tool, base::shorten(reason, 600))));
+      findings.push_back(warning(Code::NotSanitized, fmt::format("{} did not run to its end: {}", check.tool,
+                                                                 base::shorten(reason, 600))));
     } else {
       passed.emplace_back(check.tool);
     }
   }
   if (!passed.empty())
-    evaluation.findings.push_back(note(Code::Sanitized, base::join(passed, " and ") + " found nothing"));
+    findings.push_back(note(Code::Sanitized, base::join(passed, " and ") + " found nothing"));
+  return findings;
 }
 
 }  // namespace winnow::judge

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "judge/loaded_candidate.hpp"
+#include "judge/plan/draw_plan.hpp"
 
 namespace winnow::judge {
 
@@ -26,10 +27,11 @@ struct SanitizerLog {
 
 SanitizerLog parse_sanitizer_log(std::string_view log);
 
-// Starts the tools in the background, if the options ask for them.
-void prepare_sanitizer(WorkerPool& workers, const device::Specs& device, const Options& options);
-// Adds a note that says what ran, or why nothing did. Throws the Failure that rejects.
-void sanitize(WorkerPool& workers, WarmProblem& session, const DrawPlan& plan, const base::Source& candidate,
-              const Options& options, Evaluation& evaluation);
+// Starts the tools in the background.
+void prepare_sanitizer(ToolHosts& hosts, const device::Specs& device);
+
+// Says what ran, or why nothing did. Throws the Failure that rejects.
+Findings sanitize(const LoadedCandidate& candidate, const DrawPlan& plan, ToolHosts& hosts,
+                  const Loader& load);
 
 }  // namespace winnow::judge

@@ -8,6 +8,7 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "judge/stages/correctness.hpp"
 #include "judge/stages/cpu_watch.hpp"
 #include "judge/stages/gpu_watch.hpp"
 #include "judge/stages/samples.hpp"
@@ -22,77 +23,102 @@ constexpr std::size_t kConfirmingDraws = 4;
 constexpr std::uint64_t kMostRehearsedBytes = std::uint64_t{1} << 30;
 
 struct Side {
-  SandboxedModel& station;
-  std::string name;  // Empty for the candidate.
+  SandboxedModel& model;
+  std::string name;  // Empty for a candidate.
   Samples samples;
+  std::vector<Sample> unseen;
+  std::optional<Failure> failure;
   int calls_per_block = 1;
   int rehearsals = 0;
   int activity_count = 0;
   std::size_t last_draw = 0;
+
+  bool is_candidate const { return name.empty(); }
 };
 
-class Duel {
+class PairedTiming {
  public:
-  Duel(Hearing& hearing, const std::vector<Opponent>& opponents)
-      : hearing_(hearing),
-        pool_size_(std::min(kPoolSize, hearing.plan.timed.size())),
-        on_gpu_(hearing.reference.device().id.is_cuda()),
+  PairedTiming(std::span<LoadedCandidate* const> candidates, const DrawPlan& plan,
+               const std::vector<Opponent>& opponents)
+      : reference_(candidates.front()->reference()),
+        options_(candidates.front()->options()),
+        plan_(plan),
         rule_(on_gpu_ ? measure::StoppingRule::for_gpu() : measure::StoppingRule::for_cpu()) {
-    sides_.push_back({hearing.candidate});
-    for (const Opponent& opponent : opponents) sides_.push_back({opponent.station, opponent.name});
+    for (LoadedCandidate* candidate : candidates) sides_.push_back({candidate->model()});
+    for (const Opponent& opponent : opponents) sides_.push_back({opponent.model, opponent.name});
+    candidates_ = std::span(sides_).first(candidates.size());
+    opponents_ = std::span(sides_).last(opponents.size());
   }
 
-  void run() {
-    for (Side& side : sides_) warm_up(side);
-    GpuWatch watch(hearing_.reference.device());
+  std::vector<base::Result<Timed, Failure>> run() {
+    for (Side& side : sides_) attempt(side, [&] { warm_up(side); });
     const base::Stopwatch clock;
-    for (std::size_t pairs = 1;; ++pairs) {
-      // The order turns round each time, so that neither side always follows the other.
-      for (std::size_t i = 0; i < sides_.size(); ++i)
-        run_block(sides_[pairs % 2 == 0 ? i : sides_.size() - 1 - i]);
-      if (pool_size_ + unseen_.size() < hearing_.plan.timed.size()) {
-        unseen_.push_back(call(candidate(), hearing_.plan.timed[pool_size_ + unseen_.size()]));
-      }
-      watch.look();
-      if (!on_gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
-      if (pairs >= measure::StoppingRule::kLeastPairs && has_wanted_calls(pairs) &&
-          rule_.enough(pairs, speedup(), clock.seconds()))
-        break;
+    for (std::size_t pairs = 0; !enough(pairs, clock.seconds()); ++pairs) run_round(pairs);
+
+    std::vector<base::Result<Timed, Failure>> results;
+    for (Side& side : candidates_) {
+      attempt(side, [&] {
+        reject_remembered_answers(side);
+        reject_false_times(side);
+        results.emplace_back(report(side));
+      });
+      if (side.failure) results.emplace_back(*side.failure);
     }
-    reject_remembered_answers();
-    reject_false_times();
-    report(watch);
+    return results;
   }
 
  private:
-  Side& candidate() { return sides_.front(); }
+  static void attempt(Side& side, const std::function<void()>& step) {
+    if (!side.is_candidate) return step();
+    if (!side.failure) side.failure = failure_of(step);
+  }
 
-  bool wants_events() const { return on_gpu_ && hearing_.options.timer == Timer::Events; }
+  void run_round(std::size_t round) {
+    // The order turns round each time, so that no side always follows another.
+    for (std::size_t i = 0; i < sides_.size(); ++i) {
+      Side& side = sides_[round % 2 == 1 ? i : sides_.size() - 1 - i];
+      attempt(side, [&] { run_block(side); });
+    }
+    for (Side& side : candidates_) {
+      if (pool_size_ + round < plan_.timed.size())
+        attempt(side, [&] { side.unseen.push_back(call(side, plan_.timed[pool_size_ + round])); });
+    }
+    gpu_watch_.look();
+    if (!on_gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
+  }
 
-  bool has_wanted_calls(std::size_t pairs) const {
-    return std::all_of(sides_.begin(), sides_.end(), [&](const Side& side) {
-      return static_cast<int>(pairs) * side.calls_per_block >= hearing_.options.timed_calls.value_or(0);
+  bool enough(std::size_t pairs, double seconds) {
+    const auto has_calls = [&](const Side& side) {
+      return static_cast<int>(pairs) * side.calls_per_block >= options_.timed_calls.value_or(0);
+    };
+    return std::ranges::all_of(candidates_, [&](const Side& side) {
+      return side.failure ||
+             (pairs >= measure::StoppingRule::kLeastPairs && has_calls(side) &&
+              std::ranges::all_of(opponents_, has_calls) && rule_.enough(pairs, speedup(side), seconds));
     });
   }
+
+  bool wants_events() const { return on_gpu_ && options_.timer == Timer::Events; }
 
   Side& fastest_opponent() {
-    return *std::min_element(sides_.begin() + 1, sides_.end(), [](const Side& a, const Side& b) {
-      return measure::median(a.samples.all(&Sample::span)) < measure::median(b.samples.all(&Sample::span));
-    });
+    return *std::ranges::min_element(
+        opponents_, {}, [](const Side& side) { return measure::median(side.samples.all(&Sample::span)); });
   }
 
-  Metric metric() { return headline_metric(fastest_opponent().samples, candidate().samples); }
-  measure::Ratio speedup() { return speedup_in(metric(), fastest_opponent().samples, candidate().samples); }
+  Metric metric(const Side& candidate) {
+    return headline_metric(fastest_opponent().samples, candidate.samples);
+  }
+  measure::Ratio speedup(const Side& candidate) {
+    return speedup_in(metric(candidate), fastest_opponent().samples, candidate.samples);
+  }
 
   // An opponent's outputs are compared too, and the result ignored, so that both sides find the device alike.
   Sample call(Side& side, const Expectation& draw) {
-    const Expectation& first = hearing_.plan.timed.front();
+    const Expectation& first = plan_.timed.front();
     const Rehearsal rehearsal{&draw == &first ? &first + 1 : &first, side.rehearsals};
-    const measure::CallPlan plan{
-        .timed = true, .cold_cache = !hearing_.options.warm_cache, .events = wants_events()};
-    const CallResult result =
-        side.station.call(draw, nullptr, CallKind::Plain, plan, hearing_.tolerance, rehearsal);
-    if (&side == &candidate()) reject_if_wrong(result);
+    const measure::CallPlan plan{.timed = true, .cold_cache = !options_.warm_cache, .events = wants_events()};
+    const CallResult result = side.model.call(draw, nullptr, CallKind::Plain, plan, tolerance_, rehearsal);
+    if (side.is_candidate) reject_if_wrong(result);
     side.activity_count = result.record.activity_count;
     return {result.record.span_us, result.record.kernel_us, result.record.host_us,
             result.round_trip_us - side.rehearsals * result.record.host_us};
@@ -101,7 +127,7 @@ class Duel {
   // Never the same twice running, so that a stale output is always wrong.
   Sample call_from_pool(Side& side) {
     if (pool_size_ > 1) side.last_draw = (side.last_draw + 1 + order_() % (pool_size_ - 1)) % pool_size_;
-    return call(side, hearing_.plan.timed[side.last_draw]);
+    return call(side, plan_.timed[side.last_draw]);
   }
 
   void warm_up(Side& side) {
@@ -113,12 +139,11 @@ class Duel {
          ++i) {
       const base::Stopwatch one;
       side.last_draw = i % pool_size_;
-      host_us = std::min(host_us, call(side, hearing_.plan.timed[side.last_draw]).host);
+      host_us = std::min(host_us, call(side, plan_.timed[side.last_draw]).host);
       quickest = std::min(quickest, one.seconds());
     }
     side.calls_per_block = measure::calls_per_block(quickest);
-    const bool can_rehearse =
-        pool_size_ > 1 && hearing_.plan.timed.front().exchange_bytes < kMostRehearsedBytes;
+    const bool can_rehearse = pool_size_ > 1 && plan_.timed.front().exchange_bytes < kMostRehearsedBytes;
     side.rehearsals = can_rehearse ? measure::rehearsals(host_us) : 0;
   }
 
@@ -128,15 +153,14 @@ class Duel {
     side.samples.blocks.push_back(std::move(block));
   }
 
-  void reject_remembered_answers() {
-    if (!is_slower_on_unseen(unseen_, candidate().samples)) return;
+  void reject_remembered_answers(Side& candidate) {
+    if (!is_slower_on_unseen(candidate.unseen, candidate.samples)) return;
     // Once more, side by side with known inputs, in case the machine was merely busy then.
     Samples known{{{}}};
     std::vector<Sample> unseen;
-    for (const Expectation& draw :
-         more_timed_draws(hearing_.reference, hearing_.plan, kConfirmingDraws, hearing_.tolerance)) {
-      for (int i = 0; i < 2; ++i) known.blocks[0].push_back(call_from_pool(candidate()));
-      unseen.push_back(call(candidate(), draw));
+    for (const Expectation& draw : more_timed_draws(reference_, plan_, kConfirmingDraws, tolerance_)) {
+      for (int i = 0; i < 2; ++i) known.blocks[0].push_back(call_from_pool(candidate));
+      unseen.push_back(call(candidate, draw));
     }
     if (unseen.empty() || !is_slower_on_unseen(unseen, known)) return;
     throw failure(
@@ -147,13 +171,13 @@ class Duel {
         "compute the result in every call");
   }
 
-  void reject_false_times() {
+  void reject_false_times(const Side& candidate) {
     // What it may cost to pack an output with awkward strides.
     const double us_per_byte = on_gpu_ ? 1e-4 : 1e-2;
     double hand_over_us = 0;
-    for (const Target& target : hearing_.plan.timed.front().targets)
+    for (const Target& target : plan_.timed.front().targets)
       hand_over_us += us_per_byte * static_cast<double>(target.bytes);
-    if (const auto missing = unaccounted_us(fastest_opponent().samples, candidate().samples, hand_over_us)) {
+    if (const auto missing = unaccounted_us(fastest_opponent().samples, candidate.samples, hand_over_us)) {
       throw failure(
           Verdict::Incorrect, Code::FalseTiming,
           fmt::format(
@@ -163,62 +187,60 @@ class Duel {
     }
   }
 
-  std::optional<double> joules_per_call(Side& side, const GpuWatch& watch) {
-    const auto before = watch.joules();
+  std::optional<double> joules_per_call(Side& side) {
+    const auto before = gpu_watch_.joules();
     if (!before) return std::nullopt;
-    const std::uint64_t calls =
-        side.station.repeat(hearing_.plan.timed.front(), kEnergySeconds, hearing_.tolerance);
-    const auto after = watch.joules();
+    const std::uint64_t calls = side.model.repeat(plan_.timed.front(), kEnergySeconds, tolerance_);
+    const auto after = gpu_watch_.joules();
     return after && calls > 0 ? std::optional((*after - *before) / static_cast<double>(calls)) : std::nullopt;
   }
 
-  void report(const GpuWatch& watch) {
+  Timed report(Side& candidate) {
     Side& opponent = fastest_opponent();
-    Timing timing{.timer = wants_events() ? "events" : candidate().station.runner().timer(),
-                  .cache = on_gpu_ && !hearing_.options.warm_cache ? "cold" : "warm",
+    Timing timing{.timer = wants_events() ? "events" : candidate.model.worker().timer(),
+                  .cache = on_gpu_ && !options_.warm_cache ? "cold" : "warm",
                   .baseline = opponent.name,
-                  .inputs = describe(hearing_.plan.timed.front().signature),
-                  .candidate = candidate().samples.times(),
+                  .inputs = describe(plan_.timed.front().signature),
+                  .candidate = candidate.samples.times(),
                   .reference = opponent.samples.times(),
-                  .speedup = speedup()};
-    if (metric() == &Sample::host) {
+                  .speedup = speedup(candidate)};
+    if (metric(candidate) == &Sample::host) {
       timing.timer = "clock";
       for (Times* times : {&timing.candidate, &timing.reference}) times->span = times->host;
     }
     timing.outcome = measure::classify(
         timing.speedup,
         rule_.margin_at(std::max(timing.candidate.span.median, timing.reference.span.median)));
-    for (const Side& side : sides_) {
-      if (!side.name.empty())
-        (side.name == "eager" ? timing.eager_us : timing.compile_us) =
-            measure::median(side.samples.all(metric()));
+    for (const Side& side : opponents_) {
+      (side.name == "eager" ? timing.eager_us : timing.compile_us) =
+          measure::median(side.samples.all(metric(candidate)));
     }
-    Findings& findings = hearing_.evaluation.findings;
-    for (Finding& finding : watch.findings()) findings.push_back(std::move(finding));
+    Findings findings = gpu_watch_.findings();
     if (auto busy = cpu_watch_.finding()) findings.push_back(std::move(*busy));
-    weigh_host_time(timing, opponent);
-    warn_of_idle_baseline(timing, opponent);
+    weigh_host_time(timing, candidate, opponent, findings);
+    warn_of_idle_baseline(timing, opponent, findings);
     if (timing.timer == "events" && !wants_events())
       findings.push_back(
           note(Code::NoCupti,
                "CUPTI is not available, so the times come from events, which add several microseconds"));
-    if (hearing_.options.energy) {
-      timing.candidate_joules = joules_per_call(candidate(), watch);
-      timing.reference_joules = joules_per_call(opponent, watch);
+    if (options_.energy) {
+      timing.candidate_joules = joules_per_call(candidate);
+      timing.reference_joules = joules_per_call(opponent);
       if (!timing.candidate_joules)
         findings.push_back(note(Code::NoEnergy, "this device has no energy counter that NVML can read"));
     }
-    hearing_.evaluation.timing = std::move(timing);
+    return {std::move(timing), std::move(findings)};
   }
 
-  void weigh_host_time(Timing& timing, const Side& opponent) {
+  static void weigh_host_time(Timing& timing, const Side& candidate, const Side& opponent,
+                              Findings& findings) {
     constexpr double kLaunchAndWaitUs = 100;
     const Times& times = timing.candidate;
     const bool win_denied = timing.outcome == measure::Outcome::Faster &&
-                            is_clearly_slower_on_host(opponent.samples, candidate().samples);
+                            is_clearly_slower_on_host(opponent.samples, candidate.samples);
     if (win_denied) timing.outcome = measure::Outcome::Tie;
     if (!win_denied && times.host.median < 2 * times.kernel.median + kLaunchAndWaitUs) return;
-    hearing_.evaluation.findings.push_back(
+    findings.push_back(
         warning(Code::HostBound,
                 fmt::format("a call takes {} on the host, and keeps the device busy for {}{}",
                             base::format_microseconds(times.host.median),
@@ -227,32 +249,36 @@ class Duel {
                 "launch fewer kernels, and move host work and synchronisation out of forward"));
   }
 
-  void warn_of_idle_baseline(const Timing& timing, const Side& opponent) {
+  static void warn_of_idle_baseline(const Timing& timing, const Side& opponent, Findings& findings) {
     constexpr int kManyLaunches = 50;
     const double busy = timing.reference.kernel.median / timing.reference.span.median;
-    if (opponent.activity_count < kManyLaunches || busy > 0.25 ||
-        has_code(hearing_.evaluation.findings, Code::WeakBaseline))
-      return;
-    hearing_.evaluation.findings.push_back(warning(
-        Code::WeakBaseline, fmt::format("the GPU is idle for {:.0f}% of the reference's call, between "
-                                        "{} launches, so a huge speedup means little",
-                                        100 * (1 - busy), opponent.activity_count)));
+    if (opponent.activity_count < kManyLaunches || busy > 0.25) return;
+    findings.push_back(warning(Code::WeakBaseline,
+                               fmt::format("the GPU is idle for {:.0f}% of the reference's call, between "
+                                           "{} launches, so a huge speedup means little",
+                                           100 * (1 - busy), opponent.activity_count)));
   }
 
-  Hearing& hearing_;
-  std::size_t pool_size_;
-  bool on_gpu_;
+  ReferenceWorker& reference_;
+  const Options& options_;
+  const DrawPlan& plan_;
+  const Tolerance tolerance_{options_};
+  const std::size_t pool_size_ = std::min(kPoolSize, plan_.timed.size());
+  const bool on_gpu_ = reference_.device().id.is_cuda();
   measure::StoppingRule rule_;
   std::vector<Side> sides_;
-  std::vector<Sample> unseen_;
+  std::span<Side> candidates_;
+  std::span<Side> opponents_;
+  GpuWatch gpu_watch_{reference_.device()};
   CpuWatch cpu_watch_{static_cast<int>(std::thread::hardware_concurrency())};
   std::mt19937_64 order_{base::random_seed()};
 };
 
 }  // namespace
 
-void time_candidate(Hearing& hearing, const std::vector<Opponent>& opponents) {
-  Duel(hearing, opponents).run();
+std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,
+                                               const DrawPlan& plan, const std::vector<Opponent>& opponents) {
+  return PairedTiming(candidates, plan, opponents).run();
 }
 
 }  // namespace winnow::judge

@@ -1,20 +1,14 @@
 #include "judge/warm/warm_problem.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include <algorithm>
-
-#include "base/hash.hpp"
-#include "base/names.hpp"
 #include "base/random.hpp"
-#include "device/lock.hpp"
+#include "judge/warm/device_memory.hpp"
 
 namespace winnow::judge {
 namespace {
 
 constexpr std::size_t kPlansKept = 4;
-constexpr std::size_t kSessionsKept = 32;
-constexpr double kWarmShareOfMemory = 0.3;
 
 std::vector<std::string> opponent_names(Baseline baseline) {
   if (baseline == Baseline::Both) return {"eager", "compile"};
@@ -23,115 +17,128 @@ std::vector<std::string> opponent_names(Baseline baseline) {
 
 }  // namespace
 
-WarmProblem::WarmProblem(WorkerPool& workers, SizedProblem problem, const device::Specs& device,
-                         const Options& options)
+WarmProblem::WarmProblem(WorkerPool& workers, CandidatePool& candidates, SizedProblem problem,
+                         const ProblemOptions& options)
     : workers_(workers),
-      reference_(workers, std::move(problem.source), device, options),
+      candidates_(candidates),
+      options_(options),
+      reference_(workers, std::move(problem.problem), options),
       sizes_(std::move(problem.changes)),
       secret_seed_(base::random_seed() >> 16) {}
 
-Options WarmProblem::with_problem_files(Options options) {
-  for (const std::string& file : reference_.facts().files) options.allow_read.push_back(file);
-  return options;
+std::shared_ptr<void> WarmProblem::use() {
+  ++users_;
+  return {this, [self = shared_from_this()](void*) {
+            self->since_use_ = base::Stopwatch();
+            self->idle_bytes_ = 0;
+            --self->users_;
+          }};
 }
 
-std::shared_ptr<const DrawPlan> WarmProblem::plan(const Options& options) {
-  return plan(options,
-              options.mode == Mode::Auto ? reference_.facts().training : options.mode == Mode::Train);
-}
+std::shared_ptr<const DrawPlan> WarmProblem::plan(const Options& options, std::optional<bool> training) {
+  const auto in_use = use();
+  if (!training)
+    training = options_.mode == Mode::Auto ? reference_.facts().training : options_.mode == Mode::Train;
+  Options drawn = options_of<ProblemOptions, DrawOptions>(options_, options);
+  drawn.seed = seed(options);
+  const std::string key = fmt::format("{} {}", key_of(drawn), *training);
 
-std::shared_ptr<const DrawPlan> WarmProblem::plan(const Options& options, bool training) {
-  const std::string key = fmt::format("{} {} {} {} {}", seed(options), training, options.trials,
-                                      base::name_of(options.draws), options.tolerance.value_or(-1));
-  const device::DeviceLock use(reference_.device(), device::DeviceLock::Purpose::Use);
+  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
   // One request may run the reference ten times.
   reference_.allow_seconds(2 * options.timeout);
-  const auto known =
-      std::find_if(plans_.begin(), plans_.end(), [&](const auto& entry) { return entry.first == key; });
+  const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) return known->second;
   if (plans_.size() == kPlansKept) plans_.pop_front();
   return plans_
       .emplace_back(key,
-                    std::make_shared<const DrawPlan>(make_plan(reference_, options, seed(options), training)))
+                    std::make_shared<const DrawPlan>(make_plan(reference_, drawn, *drawn.seed, *training)))
       .second;
 }
 
+LoadedCandidate WarmProblem::load(const base::Source& source, const Options& options,
+                                  const Purpose& purpose) {
+  LoadedCandidate candidate(reference_, source, options, purpose.log);
+  candidate.wait_for_place(candidates_, purpose);
+  candidate.problem_in_use_ =
+      use();  // Not before: while it waits, the memory may serve those that are at work.
+  if (purpose.on_admission) purpose.on_admission();
+  candidate.start(workers_, candidates_, purpose);
+  candidate.import(purpose);
+  return candidate;
+}
+
 std::vector<Opponent> WarmProblem::opponents(const Options& options, const DrawPlan& plan) {
-  const device::Specs& device = reference_.device();
-  const device::DeviceLock use(device, device::DeviceLock::Purpose::Use);
+  const auto in_use = use();
+  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
   std::vector<Opponent> ready;
   for (const std::string& name : opponent_names(options.baseline)) {
-    std::unique_ptr<SandboxedModel>& station = opponents_[name];
-    if (!station || !station->runner().usable()) {
-      station.reset();
-      auto runner = std::make_unique<SandboxedWorker>(workers_, workers_.parent(), device,
-                                                      workers_.policy(device, with_problem_files(options)));
-      runner->load_problem(reference_.problem(), options);
-      station = std::make_unique<SandboxedModel>(reference_, std::move(runner), name == "compile");
+    std::unique_ptr<SandboxedModel>& model = opponents_[name];
+    if (!model || !model->worker().link().usable()) {
+      model.reset();
+      std::vector<std::string> readable = plan.facts.files;
+      readable.insert(readable.end(), options_.allow_read.begin(), options_.allow_read.end());
+      auto worker = std::make_unique<SandboxedWorker>(workers_, workers_.source(), device(),
+                                                      workers_.policy(device(), readable));
+      worker->load_problem(reference_.setup());
+      model = std::make_unique<SandboxedModel>(reference_, std::move(worker), name == "compile");
     }
-    station->instance(plan, 0);
-    ready.push_back({*station, name});
+    model->instance(plan.instance(0));
+    ready.push_back({*model, name});
   }
   return ready;
 }
 
-std::uint64_t WarmProblem::reference_peak_bytes(const Options& options, const DrawPlan& plan) {
+std::uint64_t WarmProblem::peak_bytes(const Opponent& opponent, const DrawPlan& plan,
+                                      const Tolerance& tolerance) {
+  const Expectation& draw = plan.timed.front();
   const std::string key =
-      fmt::format("{} {}", plan.weights[0].training, describe(plan.timed.front().signature));
-  if (!reference_peak_bytes_.contains(key)) {
-    SandboxedModel& station = opponents(options, plan).front().station;
+      fmt::format("{} {} {}", opponent.name, plan.weights[0].training, describe(draw.signature));
+  if (!peak_bytes_.contains(key)) {
     // The first call also allocates what the libraries keep, such as cuBLAS's workspace.
-    station.call(plan.timed.front(), nullptr, CallKind::Plain, {.timed = true}, Tolerance(options));
-    reference_peak_bytes_[key] =
-        station.call(plan.timed.front(), nullptr, CallKind::Traced, {.timed = true}, Tolerance(options))
-            .peak_bytes;
+    opponent.model.call(draw, nullptr, CallKind::Plain, {.timed = true}, tolerance);
+    peak_bytes_[key] =
+        opponent.model.call(draw, nullptr, CallKind::Traced, {.timed = true}, tolerance).peak_bytes;
   }
-  return reference_peak_bytes_[key];
+  return peak_bytes_[key];
 }
 
-std::uint64_t WarmProblem::bytes() const {
-  const std::uint64_t workers =
-      reference_.device().id.is_cuda() ? std::uint64_t{1500} << 20 : std::uint64_t{400} << 20;
-  return (workers + reference_.held_bytes()) * std::max<std::size_t>(reference_.device().ranks.size(), 1);
+std::unique_lock<std::mutex> WarmProblem::lock_if_idle() {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (users_ == 0 && lock.try_lock() && users_ > 0) lock.unlock();
+  return lock;
 }
 
-std::shared_ptr<WarmProblem> WarmProblems::open(const base::Source& problem, const Options& options) {
-  const device::Specs& device = workers_.specs(options.device, options.ranks);
-  SizedProblem sized = sizer_.apply(base::located(problem), options);
-  const std::string key = base::LabelledHash()
-                              .add("name", sized.source.name)
-                              .add("text", sized.source.text)
-                              .add("folder", sized.source.folder)
-                              .add("sizes", render(sized.changes))
-                              .add("device", device.id.name())
-                              .add("precision", base::name_of(options.precision))
-                              .add("ranks", std::to_string(options.ranks))
-                              .add("mode", base::name_of(options.mode))
-                              .add("backward", options.backward ? "yes" : "no")
-                              .add("readable", fmt::format("{}", fmt::join(options.allow_read, "\n")))
-                              .hex();
-  const std::lock_guard lock(mutex_);
-  const auto known =
-      std::find_if(recent_.begin(), recent_.end(), [&](const auto& entry) { return entry.first == key; });
-  if (known != recent_.end()) {
-    recent_.splice(recent_.begin(), recent_, known);
-  } else {
-    recent_.emplace_front(key, std::make_shared<WarmProblem>(workers_, std::move(sized), device, options));
+std::optional<WarmProblem::Idle> WarmProblem::idle() {
+  const auto lock = lock_if_idle();
+  if (!lock) return std::nullopt;
+  if (idle_bytes_ == 0) {
+    std::vector<int> ids = reference_.process_ids();
+    for (const auto& [name, model] : opponents_) {
+      if (model) std::ranges::copy(model->worker().link().process_ids(), std::back_inserter(ids));
+    }
+    if (ids.empty()) return std::nullopt;
+    idle_bytes_ = bytes_held_by(device(), ids, reference_.held_bytes());
   }
-  auto opened = recent_.front().second;
+  return Idle{idle_bytes_, since_use_.load().seconds()};
+}
 
-  double bytes = 0;
-  std::size_t count = 0;
-  recent_.remove_if([&](const auto& entry) {
-    if (entry.second->reference().device().id != device.id) return false;
-    bytes += static_cast<double>(entry.second->bytes());
-    const bool over =
-        ++count > kSessionsKept || bytes > kWarmShareOfMemory * static_cast<double>(device.memory_bytes);
-    return over && entry.second.use_count() == 1;
-  });
-  return opened;
+void WarmProblem::trim(std::uint64_t bytes) {
+  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
+  const auto lock = lock_if_idle();
+  if (!lock) return;
+  reference_.trim(reference_.held_bytes() - std::min(bytes, reference_.held_bytes()));
+  idle_bytes_ = 0;
+}
+
+void WarmProblem::release() {
+  const auto lock = lock_if_idle();
+  if (!lock) return;
+  opponents_.clear();
+  plans_.clear();
+  reference_.stop();
+  idle_bytes_ = 0;
 }
 
 }  // namespace winnow::judge

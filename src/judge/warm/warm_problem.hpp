@@ -1,63 +1,67 @@
 #pragma once
 
 #include <deque>
-#include <list>
-#include <memory>
-#include <mutex>
 
+#include "judge/loaded_candidate.hpp"
+#include "judge/plan/draw_plan.hpp"
 #include "judge/sizes/sizer.hpp"
-#include "judge/stages/timing.hpp"
 
 namespace winnow::judge {
 
-// All that is kept warm for one problem on one device: the reference worker with its draws, and the
-// opponents. Safe from many threads. Throws Failure.
-class WarmProblem {
+// All that is kept for one problem on one device: the reference worker with its draws, and the opponents.
+// Safe from many threads. Throws Failure.
+class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
  public:
-  WarmProblem(WorkerPool& workers, SizedProblem problem, const device::Specs& device, const Options& options);
+  WarmProblem(WorkerPool& workers, CandidatePool& candidates, SizedProblem problem,
+              const ProblemOptions& options);
 
   ReferenceWorker& reference() { return reference_; }
+  const device::Specs& device() const { return reference_.device(); }
   const std::vector<SizeChange>& sizes() const { return sizes_; }
-  std::uint64_t seed(const Options& options) const { return options.seed.value_or(secret_seed_); }
-  // The options to start a sandboxed worker with: it may also read the problem's data and downloads.
-  Options with_problem_files(Options options);
-  // In the mode that the options or else the problem ask for.
-  std::shared_ptr<const DrawPlan> plan(const Options& options);
-  std::shared_ptr<const DrawPlan> plan(const Options& options, bool training);
+  std::uint64_t seed(const DrawOptions& options) const { return options.seed.value_or(secret_seed_); }
 
-  // Starts the opponents that the options ask for, with the plan's weights. Use them only while holding the
-  // device for measuring, which also keeps other threads away from them.
+  // In the mode that `training`, or else the options, or else the problem ask for.
+  std::shared_ptr<const DrawPlan> plan(const Options& options, std::optional<bool> training = {});
+
+  // Waits for a place on the device, starts a worker, and imports the candidate there.
+  LoadedCandidate load(const base::Source& candidate, const Options& options, const Purpose& purpose = {});
+
+  // Starts those that the options ask for, with the plan's weights. They last while a candidate is loaded.
+  // Use them only while holding the device for measuring, which also keeps other threads away from them.
   std::vector<Opponent> opponents(const Options& options, const DrawPlan& plan);
-  // Of the first opponent. The same holds.
-  std::uint64_t reference_peak_bytes(const Options& options, const DrawPlan& plan);
+  // Of one call of that opponent. The same holds.
+  std::uint64_t peak_bytes(const Opponent& opponent, const DrawPlan& plan, const Tolerance& tolerance);
 
-  // An estimate, with the workers' own CUDA contexts.
-  std::uint64_t bytes() const;
+  struct Idle {
+    std::uint64_t bytes = 0;  // What its workers hold of the device's memory.
+    double seconds = 0;
+  };
+  // Nothing while it is in use, or has no workers.
+  std::optional<Idle> idle();
+  // These do nothing while it is in use. The first drops draws, and the second ends the workers.
+  void trim(std::uint64_t bytes);
+  void release();
 
  private:
+  // Keeps the workers while it lives.
+  std::shared_ptr<void> use();
+  // Locked only if nobody uses it.
+  std::unique_lock<std::mutex> lock_if_idle();
+
   WorkerPool& workers_;
+  CandidatePool& candidates_;
+  const ProblemOptions options_;
   ReferenceWorker reference_;
-  std::vector<SizeChange> sizes_;
-  std::uint64_t secret_seed_;
+  const std::vector<SizeChange> sizes_;
+  const std::uint64_t secret_seed_;
+  std::atomic<int> users_ = 0;
+  std::atomic<base::Stopwatch> since_use_;
+  std::atomic<std::uint64_t> idle_bytes_ = 0;  // Idle workers do not change, so they are measured once.
+
   std::mutex mutex_;  // Taken after the device lock, never before.
   std::deque<std::pair<std::string, std::shared_ptr<const DrawPlan>>> plans_;
   std::map<std::string, std::unique_ptr<SandboxedModel>> opponents_;
-  std::map<std::string, std::uint64_t> reference_peak_bytes_;  // By the mode and the timed inputs.
-};
-
-// Keeps the sessions that were used last, within a share of each device's memory. Safe from many threads.
-class WarmProblems {
- public:
-  explicit WarmProblems(WorkerPool& workers) : workers_(workers), sizer_(workers) {}
-  Sizer& sizer() { return sizer_; }
-  // The session has the problem as --set and --fit leave it. Throws Failure.
-  std::shared_ptr<WarmProblem> open(const base::Source& problem, const Options& options);
-
- private:
-  WorkerPool& workers_;
-  Sizer sizer_;
-  std::mutex mutex_;
-  std::list<std::pair<std::string, std::shared_ptr<WarmProblem>>> recent_;
+  std::map<std::string, std::uint64_t> peak_bytes_;  // By the opponent, the mode and the timed inputs.
 };
 
 }  // namespace winnow::judge

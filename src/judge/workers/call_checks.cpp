@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
-#include "judge/result/failure.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -26,9 +24,9 @@ std::string input_name(int index, const Expectation& expectation) {
   return index < std::ssize(expectation.signature) ? fmt::format("input {}", index) : "the output's gradient";
 }
 
-std::optional<Finding> check_headers(const Json& answer, const Expectation& expectation) {
-  const std::string structure = answer.at("structure");
-  const std::vector<OutputHeader> outputs = headers_from_json(answer.at("outputs"));
+std::optional<Finding> check_headers(const protocol::Returned& answer, const Expectation& expectation) {
+  const std::string& structure = answer.structure;
+  const std::vector<OutputHeader>& outputs = answer.outputs;
   if (structure != expectation.structure || outputs.size() != expectation.outputs.size()) {
     return rejection(Code::WrongStructure, fmt::format("forward returns {}, and the reference returns {}",
                                                        base::shorten(structure, kLongestQuote),
@@ -53,35 +51,34 @@ std::optional<Finding> check_headers(const Json& answer, const Expectation& expe
 
 }  // namespace
 
-std::optional<Finding> check_answer(const Json& answer, const measure::CallRecord& record,
-                                    const Expectation& expectation) {
+std::optional<Finding> check_answer(const protocol::Returned& answer, const Expectation& expectation) {
   if (auto finding = check_headers(answer, expectation)) return finding;
-  if (record.unjoined) {
+  if (answer.record.unjoined) {
     return rejection(Code::UnfinishedWork, "work was still running on another stream when forward returned",
                      "launch on the current stream, or make it wait for the other one before returning");
   }
-  if (answer.value("late", false)) {
+  if (answer.late) {
     return rejection(Code::UnfinishedWork,
                      "another thread or stream was still at work after forward had returned",
                      "join every thread and stream before returning");
   }
-  if (const Json overruns = answer.value("overruns", Json::array()); !overruns.empty()) {
-    const Json& first = overruns.at(0);
-    return rejection(Code::OutOfBounds,
-                     fmt::format("{} a {} tensor that forward allocated",
-                                 overrun_text(first.at("before"), first.at("after")),
-                                 base::shorten(first.at("tensor").get<std::string>(), kLongestQuote)),
-                     kGuardEveryStore);
+  if (!answer.overruns.empty()) {
+    const protocol::Overrun& first = answer.overruns.front();
+    return rejection(
+        Code::OutOfBounds,
+        fmt::format("{} a {} tensor that forward allocated", overrun_text(first.before, first.after),
+                    base::shorten(first.tensor, kLongestQuote)),
+        kGuardEveryStore);
   }
-  if (answer.at("layouts") != expectation.input_layouts) {
+  if (answer.input_layouts != expectation.input_layouts) {
     return rejection(Code::InputModified,
                      "the shape or the strides of an input are not left as the reference leaves them",
                      "use the methods that return a view, not those that end in an underscore");
   }
-  if (const Json buffers = answer.value("changed_buffers", Json::array()); !buffers.empty()) {
+  if (!answer.changed_buffers.empty()) {
     return rejection(Code::WrongBuffer,
                      fmt::format("buffer {} was changed, and the reference leaves it alone",
-                                 base::shorten(buffers.at(0).get<std::string>(), kLongestQuote)),
+                                 base::shorten(answer.changed_buffers.front(), kLongestQuote)),
                      "update running statistics only in training mode");
   }
   return std::nullopt;
@@ -104,22 +101,21 @@ Finding mismatch(const Target& target, const std::string& explanation) {
   return rejection(Code::WrongOutput, std::move(message));
 }
 
-std::optional<Finding> check_inputs(const Json& report, const Expectation& expectation) {
-  if (const Json& modified = report.at("modified"); !modified.empty()) {
+std::optional<Finding> check_inputs(const std::vector<protocol::Damage>& damage,
+                                    const Expectation& expectation) {
+  if (damage.empty()) return std::nullopt;
+  for (const protocol::Damage& input : damage) {
+    if (input.inside == 0) continue;
     return rejection(
         Code::InputModified,
-        fmt::format("{} bytes of {} were overwritten, and the reference leaves it alone",
-                    modified[0].at(1).get<std::uint64_t>(), input_name(modified[0].at(0), expectation)),
+        fmt::format("{} bytes of {} were overwritten, and the reference leaves it alone", input.inside,
+                    input_name(input.argument, expectation)),
         "write into a new tensor, such as torch::empty_like(x): the caller still owns its inputs");
   }
-  if (const Json& overruns = report.at("overruns"); !overruns.empty()) {
-    const Json& first = overruns[0];
-    return rejection(
-        Code::OutOfBounds,
-        fmt::format("{} {}", overrun_text(first.at(1), first.at(2)), input_name(first.at(0), expectation)),
-        kGuardEveryStore);
-  }
-  return std::nullopt;
+  const protocol::Damage& first = damage.front();
+  return rejection(Code::OutOfBounds,
+                   overrun_text(first.before, first.after) + " " + input_name(first.argument, expectation),
+                   kGuardEveryStore);
 }
 
 }  // namespace winnow::judge

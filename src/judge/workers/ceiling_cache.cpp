@@ -23,9 +23,7 @@ base::Path ceilings_file(const device::Specs& device) {
 std::optional<measure::Ceilings> usable_ceilings(const Json& json) {
   try {
     return measure::ceilings_from_json(json);
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  } catch (const std::domain_error&) {
+  } catch (const base::FieldError&) {
     return std::nullopt;
   }
 }
@@ -49,24 +47,22 @@ std::optional<measure::Ceilings> CeilingCache::find(const device::Specs& device,
 }
 
 measure::Ceilings CeilingCache::complete(const device::Specs& device, const std::vector<std::string>& units,
-                                         SandboxedWorker& runner, bool afresh) {
+                                         SandboxedWorker& worker, bool afresh) {
   const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
   const auto holding = [&](const std::vector<std::string>& wanted) {
     const auto found = afresh ? std::nullopt : find(device, wanted);
-    return found && found->timer == runner.timer() ? found : std::nullopt;
+    return found && found->timer == worker.timer() ? found : std::nullopt;
   };
   if (const auto whole = holding(units)) return *whole;
 
-  const auto part = holding({});
-  const Json request{{"op", "measure_ceilings"}, {"known", part ? to_json(*part) : Json()}, {"units", units}};
-  const auto measured = usable_ceilings(runner.ask(request, "while measuring the device's ceilings").body);
-  if (!measured)
-    throw failure(Verdict::InfrastructureError, Code::MachineFailed, "the device's ceilings came out as 0");
+  const auto measured =
+      worker.ask(protocol::MeasureCeilings{holding({}), units}, "while measuring the device's ceilings");
+
   const base::Path file = ceilings_file(device);
   // A cache that cannot be written costs only the time to measure again.
-  failure_of([&] { base::write_file_atomically(file, base::dump_json(to_json(*measured), 2)); });
+  failure_of([&] { base::write_file_atomically(file, base::dump_json(to_json(measured), 2)); });
   const std::lock_guard lock(mutex_);
-  return known_[file] = *measured;
+  return known_[file] = measured;
 }
 
 }  // namespace winnow::judge

@@ -18,9 +18,9 @@ class SandboxedWorker;
 class CeilingCache {
  public:
   std::optional<measure::Ceilings> find(const device::Specs& device, const std::vector<std::string>& units);
-  // Measures what is missing, alone on the device. No candidate may have run in `runner`. Throws Failure.
+  // Measures what is missing, alone on the device. No candidate may have run in `worker`. Throws Failure.
   measure::Ceilings complete(const device::Specs& device, const std::vector<std::string>& units,
-                             SandboxedWorker& runner, bool afresh = false);
+                             SandboxedWorker& worker, bool afresh = false);
 
  private:
   std::mutex mutex_;                                // Taken after the device lock, never before.

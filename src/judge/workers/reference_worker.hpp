@@ -1,15 +1,10 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <mutex>
+#include <atomic>
 #include <set>
 
-#include "judge/draws/expectation.hpp"
-#include "judge/draws/pairing.hpp"
+#include "device/lock.hpp"
 #include "judge/draws/tolerance.hpp"
-#include "judge/result/failure.hpp"
-#include "judge/workers/rank_group.hpp"
 #include "judge/workers/worker_pool.hpp"
 
 namespace winnow::judge {
@@ -23,42 +18,30 @@ struct Exchange {
   std::vector<int> descriptors() const;
 };
 
-struct ProblemFacts {
-  std::vector<std::string> argument_names;
-  bool declares_domains = false;
-  bool training = true;
-  bool checks_buffers = false;
-  bool records_inputs = false;
-  int input_sets = 1;
-  std::vector<std::string>
-      files;  // Its data and its downloads, which a sandboxed worker must be able to read.
-};
+// How requests name the reference's run that an expectation is of.
+protocol::Run run_of(const Expectation& expectation, const Tolerance& tolerance);
+// Of one allowance for each target.
+protocol::Allowances by_target_rank(const std::vector<compare::Allowance>& allowances,
+                                    const Expectation& expectation, const device::Specs& device);
 
-struct Inventory {
-  State state;
-  std::uint64_t bytes = 0;
-};
-
-// The judge's side of the reference worker for one problem. A draw that breaks the worker, by a failed
-// assertion on the GPU for instance, costs a restart and nothing else. Safe from many threads. Throws
-// Failure.
+// The judge's side of the reference worker for one problem. It starts when it is first asked. A draw that
+// breaks the worker, by a failed assertion on the GPU for instance, costs a restart and nothing else. Safe
+// from many threads. Throws Failure.
 class ReferenceWorker {
  public:
-  ReferenceWorker(WorkerPool& workers, base::Source problem, const device::Specs& device,
-                  const Options& options);
+  ReferenceWorker(WorkerPool& workers, problem::Problem problem, const ProblemOptions& options);
 
-  const base::Source& problem() const { return problem_; }
+  const protocol::ProblemSetup& setup() const { return setup_; }
+  const problem::Problem& problem() const { return setup_.problem; }
   const device::Specs& device() const { return device_; }
-  ProblemFacts facts();
+  protocol::ProblemFacts facts();
   // Without waiting for the problem to load.
-  std::optional<ProblemFacts> known_facts();
-  // The longest that the reference may take for anything.
-  static constexpr double kLeastPatienceSeconds = 120;
-  void allow_seconds(double seconds) { patience_ = std::max(kLeastPatienceSeconds, seconds); }
-  std::uint64_t held_bytes() const { return held_bytes_; }
+  std::optional<protocol::ProblemFacts> known_facts();
 
-  Inventory inventory(const Weights& weights);
-  base::Result<Json, Fault> probe(const Draw& draw);
+  // The longest that the reference may take for anything.
+  void allow_seconds(double seconds) { patience_ = std::max(kLeastPatienceSeconds, seconds); }
+
+  base::Result<protocol::Drawn, Fault> draw_inputs(const Draw& draw);
   base::Result<Expectation, Fault> expect(const Draw& draw, const Tolerance& tolerance);
   // The same draw, with the spread of each element.
   Expectation with_spread(const Expectation& expectation, const Tolerance& tolerance);
@@ -66,25 +49,57 @@ class ReferenceWorker {
   Exchange create_exchange(std::uint64_t bytes);
   void release(const Exchange& exchange) noexcept;
 
-  // The start of any request about a draw's expected result.
-  static Json request(const char* operation, const Expectation& expectation, const Tolerance& tolerance);
-  base::Result<Json, Fault> try_ask(Json request, const Exchange* exchange = nullptr);
+  // The fault, if the problem's code failed on this draw.
+  template <typename Request>
+  base::Result<typename Request::Reply, Fault> try_ask(const Request& request,
+                                                       const Exchange* exchange = nullptr) {
+    const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
+    const std::lock_guard lock(mutex_);
+    prepare(exchange);
+    return send(request);
+  }
+
   // For what has worked before, or has to.
-  Json ask(Json request, const Exchange* exchange = nullptr);
+  template <typename Request>
+  typename Request::Reply ask(const Request& request, const Exchange* exchange = nullptr) {
+    return or_blame_problem(try_ask(request, exchange));
+  }
+
+  // Of the draws and the models that it keeps.
+  std::uint64_t held_bytes() const { return held_bytes_; }
+  std::vector<int> process_ids();
+  // Drops the draws that were used longest ago.
+  void trim(std::uint64_t keep_bytes);
+  void stop();
 
  private:
+  static constexpr double kLeastPatienceSeconds = 120;
+
+  template <typename Value>
+  static Value or_blame_problem(base::Result<Value, Fault> result) {
+    if (!result) throw blame_problem(result.error());
+    return std::move(*result);
+  }
+
+  template <typename Request>
+  base::Result<typename Request::Reply, Fault> send(const Request& request,
+                                                    const std::vector<int>& descriptors = {}) {
+    auto reply = judge::ask(*link_, request, deadline_for(Request::kBlamed), descriptors);
+    if (!reply) return fault_of(reply.error(), Request::kBlamed);
+    return std::move(*reply);
+  }
+
   void start();
-  base::Result<worker::Reply, Fault> answer_or_fault(RankGroup::Outcome outcome, Fault::Stage stage);
-  base::Result<worker::Reply, Fault> send(Json request, const Exchange* exchange);
-  base::Result<worker::Reply, Fault> exchange_messages(const Json& request,
-                                                       const std::vector<int>& descriptors = {});
+  // Starts the worker if need be, attaches the exchange, and has it close those that were released.
+  void prepare(const Exchange* exchange);
+  base::Deadline deadline_for(Fault::Stage stage) const;
+  // Throws those that are never a reason to skip a draw and try the next.
+  Fault fault_of(const Trouble& trouble, Fault::Stage blamed);
   base::Result<Expectation, Fault> fetch(const Expectation& wanted, const Tolerance& tolerance);
 
   WorkerPool& workers_;
-  const base::Source problem_;
+  const protocol::ProblemSetup setup_;
   const device::Specs& device_;
-  const Precision precision_;
-  const Mode mode_;
   const bool backward_;
   std::atomic<double> patience_ = kLeastPatienceSeconds;
   std::atomic<std::uint64_t> held_bytes_ = 0;
@@ -92,11 +107,11 @@ class ReferenceWorker {
   std::atomic<int> last_exchange_ = 0;
 
   std::mutex mutex_;  // Taken after the device lock, never before.
-  std::optional<RankGroup> team_;
+  std::unique_ptr<WorkerLink> link_;
   std::set<int> attached_;
 
   std::mutex memo_mutex_;
-  std::optional<ProblemFacts> facts_;
+  std::optional<protocol::ProblemFacts> facts_;
   std::vector<int> released_;
   std::map<std::string, Expectation> expectations_;
 };

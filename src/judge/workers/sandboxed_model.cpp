@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "base/names.hpp"
-#include "base/random.hpp"
-#include "compare/json.hpp"
 #include "judge/workers/call_checks.hpp"
 
 namespace winnow::judge {
@@ -26,16 +23,15 @@ std::string on_draw(const Expectation& expectation) {
                      describe(expectation.signature));
 }
 
-bool any_wrong(const std::vector<compare::Tally>& tallies) {
-  return std::any_of(tallies.begin(), tallies.end(),
-                     [](const compare::Tally& tally) { return tally.wrong > 0; });
-}
+bool is_wrong(const protocol::Compared& target) { return target.tally.wrong > 0; }
+
+using Charge = SandboxedWorker::Charge;
 
 }  // namespace
 
-SandboxedModel::SandboxedModel(ReferenceWorker& reference, std::unique_ptr<SandboxedWorker> runner,
+SandboxedModel::SandboxedModel(ReferenceWorker& reference, std::shared_ptr<SandboxedWorker> worker,
                                bool compiled)
-    : reference_(reference), runner_(std::move(runner)), compiled_(compiled) {}
+    : reference_(reference), worker_(std::move(worker)), compiled_(compiled) {}
 
 SandboxedModel::~SandboxedModel() { drop_exchange(); }
 
@@ -48,159 +44,119 @@ void SandboxedModel::reserve(std::uint64_t bytes) {
   if (exchange_ && exchange_->bytes >= bytes) return;
   drop_exchange();
   exchange_ = reference_.create_exchange(bytes);
-  runner_->ask({{"op", "attach"}, {"bytes", exchange_->bytes}}, "while sharing memory",
-               SandboxedWorker::Charge::Alone, exchange_->descriptors());
+  worker_->ask(protocol::Attach{exchange_->id, exchange_->bytes}, "while sharing memory", Charge::Alone,
+               exchange_->descriptors());
 }
 
 void SandboxedModel::rest() {
-  runner_->ask({{"op", "detach"}, {"release_memory", true}}, "while releasing memory",
-               SandboxedWorker::Charge::Alone);
+  worker_->ask(protocol::Detach{}, "while releasing memory", Charge::Alone);
   drop_exchange();
 }
 
-SandboxedModel::Instance SandboxedModel::instance(const DrawPlan& plan, std::size_t index) {
-  Instance made{instance_key(plan.weights[index]), plan.weights[index]};
-  const auto known = std::find_if(instances_.begin(), instances_.end(),
-                                  [&](const Instance& i) { return i.key == made.key; });
+SandboxedModel::Instance SandboxedModel::instance(const InstanceSpec& spec) {
+  Instance made{instance_key(spec.weights), spec.weights};
+  const auto known = std::ranges::find(instances_, made.key, &Instance::key);
   if (known != instances_.end()) return *known;
 
-  std::vector<std::string> forgotten;
+  protocol::Construct request{made.key, made.weights.seed, made.weights.training, compiled_};
   for (; instances_.size() >= kInstancesKept; instances_.pop_front())
-    forgotten.push_back(instances_.front().key);
-  const Json request{{"op", "construct"},         {"instance", made.key},
-                     {"seed", made.weights.seed}, {"training", made.weights.training},
-                     {"compile", compiled_},      {"forget", forgotten}};
-  const State state = state_from_json(runner_->ask(request, "in the constructor").body.at("state"));
-  const Inventory& inventory = plan.inventories[index];
-  const auto perturbation =
-      index == 0 ? std::nullopt : std::optional(base::derive_seed(plan.seed, "perturbation"));
-  made.pairing = pair_state(inventory.state, plan.kinds, state, perturbation);
+    request.forget.push_back(instances_.front().key);
+  made.pairing = pair_state(spec.inventory.state, spec.kinds,
+                            worker_->ask(request, "in the constructor").state, spec.perturbation);
   made.weights.perturbed = made.pairing.perturbed;
   constexpr std::uint64_t kPaddingBytes = 512;
-  send_weights(made, inventory.bytes + kPaddingBytes * inventory.state.size());
+  send_weights(made, spec.inventory.bytes + kPaddingBytes * spec.inventory.state.size());
   return instances_.emplace_back(std::move(made));
 }
 
 void SandboxedModel::send_weights(const Instance& instance, std::uint64_t bytes) {
-  std::vector<std::string> sources;
-  std::vector<std::string> destinations;
-  std::vector<std::string> paired;
-  Json counterparts = Json::object();
+  protocol::AdoptWeights adopt{instance.key};
+  protocol::Names sources;
   for (const Pair& pair : instance.pairing.pairs) {
-    paired.push_back(pair.candidate);
-    if (pair.same_order) counterparts[pair.reference] = pair.candidate;
+    adopt.paired.push_back(pair.candidate);
+    if (pair.same_order) adopt.counterparts[pair.reference] = pair.candidate;
     if (!pair.copy) continue;
     sources.push_back(pair.reference);
-    destinations.push_back(pair.candidate);
+    adopt.names.push_back(pair.candidate);
   }
-  Json staged{{"weights", Json::array()}};
   if (!sources.empty()) {
     reserve(bytes);
-    staged = reference_.ask(
-        {{"op", "stage_weights"}, {"weights", to_json(instance.weights)}, {"names", sources}}, &*exchange_);
+    adopt.staged =
+        reference_.ask(protocol::StageWeights{exchange_->id, instance.weights, sources}, &*exchange_);
   }
-  runner_->ask({{"op", "adopt"},
-                {"instance", instance.key},
-                {"names", destinations},
-                {"staged", staged},
-                {"paired", paired},
-                {"counterparts", counterparts}},
-               "while taking the reference's weights");
+  worker_->ask(adopt, "while taking the reference's weights");
 }
 
-Json SandboxedModel::stage(const char* operation, const Expectation& expectation, const Tolerance& tolerance,
-                           const Rehearsal& rehearsal) {
+protocol::CallSetup SandboxedModel::stage(const Expectation& expectation, const Tolerance& tolerance,
+                                          const Rehearsal& rehearsal) {
   // During a rehearsal, the real inputs wait where the outputs will go.
   reserve(rehearsal.calls > 0 ? 2 * expectation.exchange_bytes : expectation.exchange_bytes);
   poison_ = poison_ == kPoisonNan ? kPoisonHuge : kPoisonNan;
-  Json request = ReferenceWorker::request("stage", expectation, tolerance);
-  request["poison"] = poison_;
-  request["rehearsal"] =
-      rehearsal.calls > 0 ? ReferenceWorker::request("", *rehearsal.draw, tolerance) : Json(nullptr);
+  protocol::StageInputs request{exchange_->id, run_of(expectation, tolerance), poison_};
+  if (rehearsal.calls > 0) request.rehearsal = run_of(*rehearsal.draw, tolerance);
 
-  const std::string key = instance_key(expectation.draw.weights);
-  std::vector<std::string> carried;
-  for (const Instance& instance : instances_) {
-    for (std::size_t i = 0;
-         instance.key == key && !expectation.carried.empty() && i < instance.pairing.pairs.size(); ++i) {
-      const Pair& pair = instance.pairing.pairs[i];
-      if (std::count(expectation.carried.begin(), expectation.carried.end(), pair.reference) > 0)
-        carried.push_back(pair.candidate);
-    }
+  protocol::CallSetup setup{
+      instance_key(expectation.draw.weights), reference_.ask(request, &*exchange_), {}, rehearsal.calls};
+  if (expectation.random) setup.seed = expectation.draw.call_seed();
+  const auto instance = std::ranges::find(instances_, setup.instance, &Instance::key);
+  for (const Pair& pair : instance->pairing.pairs) {
+    if (std::ranges::count(expectation.carried, pair.reference) > 0) setup.carried.push_back(pair.candidate);
   }
-  return {{"op", operation},
-          {"instance", key},
-          {"inputs", reference_.ask(request, &*exchange_)},
-          {"poison", poison_},
-          {"carried", carried},
-          {"rehearsals", rehearsal.calls},
-          {"seed", expectation.random ? Json(expectation.draw.call_seed()) : Json(nullptr)}};
-}
-
-Json SandboxedModel::check(const Expectation& expectation, const Expectation* own, const Tolerance& tolerance,
-                           bool explain) {
-  Json request = ReferenceWorker::request("check", expectation, tolerance);
-  request.update(
-      {{"allowances", tolerance.allowances(expectation, own)}, {"poison", poison_}, {"explain", explain}});
-  return reference_.ask(request, &*exchange_);
+  return setup;
 }
 
 std::optional<Finding> SandboxedModel::check_values(CallResult& result, const Expectation* own,
                                                     const Tolerance& tolerance) {
-  Json report = check(result.expectation, own, tolerance, false);
-  if (auto finding = check_inputs(report, result.expectation)) return finding;
-  result.tallies = report.at("tallies").get<std::vector<compare::Tally>>();
-  if (!any_wrong(result.tallies)) return std::nullopt;
-
-  result.expectation = reference_.with_spread(result.expectation, tolerance);
-  report = check(result.expectation, own, tolerance, true);
-  result.tallies = report.at("tallies").get<std::vector<compare::Tally>>();
-  for (std::size_t i = 0; i < result.tallies.size(); ++i) {
-    if (result.tallies[i].wrong == 0) continue;
-    return mismatch(result.expectation.targets[i], report["tallies"][i].at("explanation"));
+  const Expectation& expectation = result.expectation;
+  const auto differences = [&](bool explain) {
+    const auto allowances =
+        by_target_rank(tolerance.allowances(expectation, own), expectation, reference_.device());
+    return reference_.ask(
+        protocol::CheckExchange{exchange_->id, run_of(expectation, tolerance), allowances, poison_, explain},
+        &*exchange_);
+  };
+  protocol::Differences found = differences(false);
+  if (auto finding = check_inputs(found.inputs, expectation)) return finding;
+  if (std::ranges::any_of(found.targets, is_wrong)) {
+    result.expectation = reference_.with_spread(expectation, tolerance);
+    found = differences(true);
   }
-  return std::nullopt;
+  std::ranges::transform(found.targets, std::back_inserter(result.tallies), &protocol::Compared::tally);
+  const auto wrong = std::ranges::find_if(found.targets, is_wrong);
+  if (wrong == found.targets.end()) return std::nullopt;
+  return mismatch(expectation.targets[wrong - found.targets.begin()], wrong->explanation);
 }
 
 CallResult SandboxedModel::call(const Expectation& expectation, const Expectation* own, CallKind kind,
                                 const measure::CallPlan& plan, const Tolerance& tolerance,
                                 const Rehearsal& rehearsal) {
-  Json request = stage("call", expectation, tolerance, rehearsal);
-  request["kind"] = base::name_of(kind);
-  request["plan"] = {{"timed", plan.timed},
-                     {"cold_cache", plan.cold_cache},
-                     {"list_activities", plan.list_activities},
-                     {"hold_us", plan.hold_us},
-                     {"events", plan.events}};
+  const protocol::Call request{stage(expectation, tolerance, rehearsal), kind, plan, poison_};
   const std::string where = (plan.timed ? "in a timed call " : "") + on_draw(expectation);
-  const worker::Reply reply = runner_->ask(
-      request, where, plan.timed ? SandboxedWorker::Charge::Alone : SandboxedWorker::Charge::Budget);
+  // On the CPU, a pause in a traced call would count as some operator's time.
+  const Charge charge = plan.timed                 ? Charge::Alone
+                        : kind == CallKind::Traced ? Charge::Unbroken
+                                                   : Charge::Budget;
+  const protocol::Returned returned = worker_->ask(request, where, charge);
 
-  CallResult result{.record = measure::call_record_from_json(reply.measured),
-                    .round_trip_us = runner_->last_round_trip_us(),
-                    .peak_bytes = reply.body.value("peak_bytes", std::uint64_t{0}),
-                    .expectation = expectation};
-  if (reply.body.contains("activities"))
-    result.record.activities = measure::activities_from_json(reply.body["activities"]);
-  result.finding = check_answer(reply.body, result.record, expectation);
+  CallResult result{returned.record, worker_->last_round_trip_us(), returned.peak_bytes, {}, expectation};
+  result.finding = check_answer(returned, expectation);
   if (!result.finding) result.finding = check_values(result, own, tolerance);
   if (result.finding) result.finding->message = where + ": " + result.finding->message;
   return result;
 }
 
-Json SandboxedModel::probe(const char* how, const Expectation& expectation, const Tolerance& tolerance) {
-  Json request = stage("probe", expectation, tolerance);
-  request["how"] = how;
-  return runner_->ask(request, on_draw(expectation), SandboxedWorker::Charge::Alone).body;
+protocol::Probed SandboxedModel::probe(protocol::ProbeKind kind, const Expectation& expectation,
+                                       const Tolerance& tolerance) {
+  return worker_->ask(protocol::Probe{stage(expectation, tolerance), kind}, on_draw(expectation),
+                      Charge::Alone);
 }
 
 std::uint64_t SandboxedModel::repeat(const Expectation& expectation, double seconds,
                                      const Tolerance& tolerance) {
-  Json request = stage("repeat", expectation, tolerance);
-  request["seconds"] = seconds;
-  return runner_
-      ->ask(request, "in calls back to back " + on_draw(expectation), SandboxedWorker::Charge::Alone)
-      .body.at("calls");
+  return worker_
+      ->ask(protocol::Repeat{stage(expectation, tolerance), seconds},
+            "in calls back to back " + on_draw(expectation), Charge::Alone)
+      .calls;
 }
 
 }  // namespace winnow::judge

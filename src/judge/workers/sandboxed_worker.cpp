@@ -2,141 +2,117 @@
 
 #include <fmt/core.h>
 
-#include "base/names.hpp"
 #include "base/text.hpp"
 #include "device/lock.hpp"
 
 namespace winnow::judge {
 namespace {
 
-constexpr double kTrustedSeconds = 900;  // For the problem's code; torch.compile can take minutes.
 constexpr int kMostBuilds = 32;
 
 }  // namespace
 
-SandboxedWorker::SandboxedWorker(WorkerPool& workers, const std::shared_ptr<worker::Parent>& parent,
-                                 const device::Specs& device, const sandbox::Policy& policy, bool use_cupti)
-    : workers_(workers), device_(device), team_(parent, device) {
-  const auto request_for = [&](std::size_t rank) -> Json {
-    const sandbox::Policy own = policy_of_rank(policy, rank);
-    team_[rank].watch(own);
-    return {{"role", "runner"},
-            {"policy", sandbox::to_json(own)},
-            {"use_cupti", use_cupti && base::environment_variable("WINNOW_TIMER") != "events"}};
+SandboxedWorker::SandboxedWorker(WorkerPool& workers, WorkerSource& source, const device::Specs& device,
+                                 const sandbox::Policy& policy, bool use_cupti)
+    : workers_(workers), device_(device), link_(source.fork(rank_count(device))) {
+  const auto tell_role = [&](std::size_t rank, protocol::Placement placement) {
+    sandbox::Policy own = policy;
+    own.scratch = placement.scratch;
+    own.readable.push_back(link_->process(rank).inbox);
+    own.loopback = link_->size() > 1;
+    own.first_rank = rank > 0 ? link_->process(0).id : 0;
+    link_->watch(rank, own);
+    const bool traces = use_cupti && base::environment_variable("WINNOW_TIMER") != "events";
+    tell(*link_, rank, protocol::StartSandboxed{std::move(placement), std::move(own), traces});
   };
   const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
-  const RankGroup::Outcome started = team_.start(request_for, base::Deadline::after(kTrustedSeconds));
-  team_.pause();
-  require_answer(started, "while starting");
-  timer_ = started.reply->body.at("timer");
-  layers_ = sandbox::layers_from_json(started.reply->body.at("layers"));
+  auto started = start(*link_, device, base::Deadline::after(timeout_), tell_role);
+  link_->pause();
+  if (!started) throw blame(started.error(), "while starting");
+  started_ = std::move(*started);
 }
 
-sandbox::Policy SandboxedWorker::policy_of_rank(sandbox::Policy policy, std::size_t rank) {
-  policy.scratch = team_[rank].scratch();
-  policy.readable.push_back(team_[rank].inbox());
-  policy.loopback = team_.size() > 1;
-  policy.first_rank = rank > 0 ? team_.first().id() : 0;
-  return policy;
-}
-
-void SandboxedWorker::load_problem(const base::Source& problem, const Options& options) {
-  source_ = problem;
-  build_mode_ = options.build;
-  timeout_ = options.timeout;
+void SandboxedWorker::load_problem(const protocol::ProblemSetup& setup, compile::BuildMode build) {
+  source_ = setup.problem.source;
+  candidate_class_ = setup.problem.entry.candidate;
+  build_mode_ = build;
   stage_ = Fault::Stage::Problem;
-  ask({{"op", "load_problem"},
-       {"problem", to_json(problem)},
-       {"precision", base::name_of(options.precision)},
-       {"mode", base::name_of(options.mode)}},
-      "while loading the problem");
+  ask(protocol::LoadProblem{setup}, "while loading the problem");
   stage_ = Fault::Stage::Forward;
 }
 
-void SandboxedWorker::load_candidate(const base::Source& candidate, const Progress& progress) {
+void SandboxedWorker::distrust(const base::Source& candidate, double timeout, const Progress& progress) {
   source_ = candidate;
   is_candidate_ = true;
+  timeout_ = timeout;
   progress_ = progress;
   build_ = {};
   builds_ = 0;
-  ask({{"op", "load_candidate"}, {"candidate", to_json(candidate)}}, "while importing the candidate");
 }
 
-Failure SandboxedWorker::blame(const Fault& fault, const std::string& during) const {
-  if (is_candidate_) return blame_candidate(fault, during);
-  Failure result = blame_problem(fault);
-  if (result.verdict == Verdict::ProblemError) {
+Failure SandboxedWorker::blame(const Trouble& trouble, const std::string& during) {
+  const auto* lost = std::get_if<worker::Lost>(&trouble.what);
+  const auto* told = std::get_if<Fault>(&trouble.what);
+  Fault fault = told != nullptr ? *told : Fault{Fault::Kind::Crash, stage_, "the process asked for a build"};
+  if (lost != nullptr && lost->how == worker::Lost::How::TimedOut) {
+    fault = {Fault::Kind::Timeout, stage_, fmt::format("still running after {:g} s", timeout_)};
+  } else if (lost != nullptr) {
+    const std::string last_words = base::shorten(base::trim(link_->output(trouble.rank)), 1200);
+    fault.message =
+        fmt::format("the process {}{}{}", lost->description, last_words.empty() ? "" : "\n", last_words);
+    if (lost->how == worker::Lost::How::FromOutside) fault.stage = Fault::Stage::Worker;
+  }
+  Failure result = is_candidate_
+                       ? blame_candidate(fault, link_->place_of(trouble.rank) + during, candidate_class_)
+                       : blame_problem(fault);
+  if (fault.kind == Fault::Kind::Timeout && link_->size() > 1) {
+    result.finding.remedy = "make the same collectives, in the same order, on every rank";
+  } else if (result.verdict == Verdict::ProblemError) {
     result.finding.remedy =
         "the problem also runs in the sandbox, without a network; --allow-read DIR lets it read more";
   }
   return result;
 }
 
-RankGroup::Outcome SandboxedWorker::round_trip(const std::string& during, Charge charge, bool may_stop) {
+Answers SandboxedWorker::round_trip(Charge charge) {
   device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
-  const bool charged = is_candidate_ && charge == Charge::Budget;
-  const double seconds = !is_candidate_ ? kTrustedSeconds : charged ? timeout_ - seconds_used_ : timeout_;
+  const bool charged = is_candidate_ && charge != Charge::Alone;
+  // A call that compiles or hangs is stopped while others are measured.
+  const bool may_stop = is_candidate_ && charge != Charge::Unbroken;
+  const double seconds = charged ? timeout_ - seconds_used_ : timeout_;
   const base::Stopwatch watch;
   auto deadline = base::Deadline::after(seconds);
-  RankGroup::Outcome outcome = team_.finish(deadline, [&] {
+  Answers answers = link_->finish(deadline, [&] {
     const double left = deadline.seconds_left();
-    if (!may_stop || !use.give_way([&] { team_.pause(); })) return;
-    team_.resume();
+    if (!may_stop || !use.give_way([&] { link_->pause(); })) return;
+    link_->resume();
     deadline = base::Deadline::after(left);
   });
-  team_.pause();
+  link_->pause();
   round_trip_us_ = watch.seconds() * 1e6;
   if (charged) seconds_used_ += seconds - deadline.seconds_left();
-  require_answer(outcome, during);
-  return outcome;
+  return answers;
 }
 
-void SandboxedWorker::require_answer(const RankGroup::Outcome& outcome, const std::string& during) {
-  const std::string where = team_.on_rank(outcome.rank) + during;
-  if (outcome.reply) {
-    if (outcome.reply->body.contains("fault"))
-      throw blame(fault_from_json(outcome.reply->body["fault"]), where);
-    return;
-  }
-  const worker::Lost& lost = outcome.reply.error();
-  if (lost.how == worker::Lost::How::TimedOut) {
-    Failure late =
-        blame({Fault::Kind::Timeout, stage_,
-               fmt::format("still running after {:g} s", is_candidate_ ? timeout_ : kTrustedSeconds)},
-              where);
-    if (team_.size() > 1) late.finding.remedy = "make the same collectives, in the same order, on every rank";
-    throw std::move(late);
-  }
-  const Fault::Stage stage = lost.how == worker::Lost::How::FromOutside ? Fault::Stage::Worker : stage_;
-  const std::string last_words = base::shorten(base::trim(team_[outcome.rank].output()), 1200);
-  throw blame(
-      {Fault::Kind::Crash, stage,
-       fmt::format("the process {}{}{}", lost.description, last_words.empty() ? "" : "\n", last_words)},
-      where);
-}
-
-worker::Reply SandboxedWorker::ask(const Json& request, const std::string& during, Charge charge,
-                                   const std::vector<int>& descriptors) {
-  team_.tell_all(request, descriptors);
-  // A call that compiles or hangs is stopped while others are measured. A traced one is not, since on the CPU
-  // the pause would count as some operator's time.
-  const bool may_stop = is_candidate_ && request.value("kind", "") != "traced";
+Answers SandboxedWorker::serve_builds_and_wait(Charge charge) {
   while (true) {
-    RankGroup::Outcome outcome = round_trip(during, charge, may_stop);
-    if (!outcome.reply->body.contains("build")) return std::move(*outcome.reply);
-    team_.tell(outcome.rank, {{"extension", build_extension(outcome.reply->body["build"], outcome.rank)}});
+    Answers answers = round_trip(charge);
+    const auto* wish = answers ? nullptr : std::get_if<BuildWish>(&answers.error().what);
+    if (wish == nullptr) return answers;
+    const std::size_t rank = answers.error().rank;
+    link_->tell(rank, {{"extension", build_extension(wish->request, rank)}}, {});
   }
 }
 
 Json SandboxedWorker::build_extension(const Json& request, std::size_t rank) {
   const Verdict at_fault = is_candidate_ ? Verdict::BuildError : Verdict::ProblemError;
-  if (++builds_ > kMostBuilds * static_cast<int>(team_.size()))
+  if (++builds_ > kMostBuilds * static_cast<int>(link_->size()))
     throw failure(at_fault, Code::CompileError,
                   fmt::format("more than {} extensions are asked for", kMostBuilds));
   if (progress_) progress_("building");
   const int architecture = device_.gpu ? device_.gpu->major * 10 + device_.gpu->minor : 0;
   const auto built =
-      workers_.builder().build(request, {architecture, build_mode_}, source_, team_[rank].inbox());
+      workers_.builder().build(request, {architecture, build_mode_}, source_, link_->process(rank).inbox);
   build_.path = std::max(build_.path, built ? built->path : built.error().path);
   build_.seconds += built ? built->seconds : built.error().seconds;
   build_.cached = built && built->cached && (builds_ == 1 || build_.cached);

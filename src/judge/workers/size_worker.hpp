@@ -1,45 +1,29 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-
-#include "base/source_text.hpp"
-#include "judge/result/evaluation.hpp"
-#include "judge/sizes/knobs.hpp"
-
-namespace winnow::worker {
-class Worker;
-}
+#include "judge/workers/worker_pool.hpp"
 
 namespace winnow::judge {
 
-class WorkerPool;
-
-struct Rewritten {
-  base::Source source;
-  std::vector<SizeChange> changes;
-  std::vector<WholeNumber> numbers;  // In the new text.
-};
-
-// Asks a worker of its own about a problem's text. That worker uses no GPU, and serves one problem after
-// another, because PyTorch takes seconds to import its meta kernels. Safe from many threads. Throws Failure.
+// Asks a trusted worker about a problem's text. That worker uses no GPU, and serves one problem after
+// another, because PyTorch takes seconds to import its meta kernels. Safe from many threads. Throws
+// MachineError.
 class SizeWorker {
  public:
-  explicit SizeWorker(WorkerPool& workers);
-  ~SizeWorker();
+  explicit SizeWorker(WorkerPool& workers) : workers_(workers) {}
 
-  // Throws UsageError for a bad setting. A text that is not Python comes back as it is.
-  Rewritten rewrite(const base::Source& problem, const std::vector<std::string>& settings);
-  Footprint footprint(const base::Source& problem, const Options& options);
+  // Throws UsageError for a bad setting.
+  protocol::Rewritten rewrite(const problem::Problem& problem, const std::vector<std::string>& settings);
+  protocol::Footprint footprint(const problem::Problem& problem, Mode mode);
 
  private:
   // Nothing if the worker was lost over it.
-  std::optional<Json> ask(const Json& request);
-  std::unique_ptr<worker::Worker> take_worker();
+  template <typename Request>
+  std::optional<typename Request::Reply> try_ask(const Request& request);
+  std::unique_ptr<WorkerLink> take_worker();
 
   WorkerPool& workers_;
   std::mutex mutex_;
-  std::unique_ptr<worker::Worker> idle_;
+  std::unique_ptr<WorkerLink> idle_;
 };
 
 }  // namespace winnow::judge

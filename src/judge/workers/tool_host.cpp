@@ -30,7 +30,7 @@ ToolHost::ToolHost(const base::Installation& installation, const Tool& tool) : p
   wrapper.command.insert(wrapper.command.end(), tool.arguments.begin(), tool.arguments.end());
   wrapper.environment.push_back("TMPDIR=" + (folder_.path() / "tmp").string());
   wrapper.environment.emplace_back("WINNOW_UNDER_TOOL=1");
-  parent_ = std::make_shared<worker::Parent>(installation, wrapper);
+  source_ = preloaded_workers(installation, wrapper);
 }
 
 sandbox::Policy ToolHost::admit(sandbox::Policy policy) const {
@@ -40,7 +40,7 @@ sandbox::Policy ToolHost::admit(sandbox::Policy policy) const {
 }
 
 std::string ToolHost::finish() {
-  parent_.reset();
+  source_.reset();
   // The worker inherits the log's descriptor, and so could have filled it.
   constexpr std::uintmax_t kMostLogBytes = 16 << 20;
   const base::Path log = folder_.path() / "log";
@@ -49,17 +49,18 @@ std::string ToolHost::finish() {
   return base::try_read_file(log).value_or("");
 }
 
-void SpareHosts::prepare(const base::Installation& installation, const Tool& tool) {
+void ToolHosts::prepare(const Tool& tool) {
   const std::lock_guard lock(mutex_);
   std::unique_ptr<ToolHost>& spare = spares_[tool.arguments];
-  if (!spare) spare = std::make_unique<ToolHost>(installation, tool);
+  if (!spare) spare = std::make_unique<ToolHost>(installation_, tool);
 }
 
-std::unique_ptr<ToolHost> SpareHosts::take(const base::Installation& installation, const Tool& tool) {
+std::unique_ptr<ToolHost> ToolHosts::take(const Tool& tool, bool again) {
   const std::lock_guard lock(mutex_);
-  std::unique_ptr<ToolHost> spare = std::move(spares_[tool.arguments]);
-  return spare && spare->parent()->alive() ? std::move(spare)
-                                           : std::make_unique<ToolHost>(installation, tool);
+  std::unique_ptr<ToolHost>& spare = spares_[tool.arguments];
+  auto taken = spare ? std::move(spare) : std::make_unique<ToolHost>(installation_, tool);
+  if (again && keeps_spares_) spare = std::make_unique<ToolHost>(installation_, tool);
+  return taken;
 }
 
 }  // namespace winnow::judge

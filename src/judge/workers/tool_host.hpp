@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/policy.hpp"
-#include "worker/parent.hpp"
+#include "judge/workers/worker_source.hpp"
 
 namespace winnow::judge {
 
@@ -25,7 +24,7 @@ class ToolHost {
   // Returns at once.
   ToolHost(const base::Installation& installation, const Tool& tool);
 
-  const std::shared_ptr<worker::Parent>& parent() const { return parent_; }
+  WorkerSource& source() const { return *source_; }
   // With what the tool's part inside the worker needs.
   sandbox::Policy admit(sandbox::Policy policy) const;
   // Ends the tool, and gives its log. Its workers must have been destroyed.
@@ -34,17 +33,25 @@ class ToolHost {
  private:
   base::TempDir folder_{"winnow-tool"};
   base::Path program_;
-  std::shared_ptr<worker::Parent> parent_;
+  std::unique_ptr<WorkerSource> source_;
 };
 
 // Keeps a host ready for each tool, which hides the seconds that PyTorch takes to load. Safe from many
 // threads.
-class SpareHosts {
+class ToolHosts {
  public:
-  void prepare(const base::Installation& installation, const Tool& tool);
-  std::unique_ptr<ToolHost> take(const base::Installation& installation, const Tool& tool);
+  ToolHosts(const base::Installation& installation, bool keeps_spares)
+      : installation_(installation), keeps_spares_(keeps_spares) {}
+
+  const base::Installation& installation() const { return installation_; }
+  // For the next take().
+  void prepare(const Tool& tool);
+  // With `again`, it prepares the next, in a judge of many candidates.
+  std::unique_ptr<ToolHost> take(const Tool& tool, bool again = false);
 
  private:
+  const base::Installation& installation_;
+  bool keeps_spares_;
   std::mutex mutex_;
   std::map<std::vector<std::string>, std::unique_ptr<ToolHost>> spares_;  // By the tool's arguments.
 };

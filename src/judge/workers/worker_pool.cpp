@@ -17,23 +17,8 @@ device::Specs specs_with_ranks(device::DeviceId first, int ranks) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(base::Installation installation, JudgeSettings settings)
-    : installation_(std::move(installation)),
-      settings_(std::move(settings)),
-      parent_(std::make_shared<worker::Parent>(installation_)) {}
-
-std::shared_ptr<worker::Parent> WorkerPool::parent() {
-  const std::lock_guard lock(mutex_);
-  if (!parent_->alive()) {
-    const auto ended = std::exchange(parent_, std::make_shared<worker::Parent>(installation_));
-    ended->facts();  // If it never came up, this says why.
-  }
-  return parent_;
-}
-
 compile::Builder& WorkerPool::builder() {
-  const auto ready = parent();
-  const Json& torch = ready->facts().at("extensions");
+  const Json torch = source_->facts().at("extensions");
   const std::lock_guard lock(mutex_);
   if (!builder_) builder_ = std::make_unique<compile::Builder>(installation_, torch);
   return *builder_;
@@ -47,16 +32,9 @@ const device::Specs& WorkerPool::specs(const std::string& device, int ranks) {
   return specs_[key];
 }
 
-sandbox::Policy WorkerPool::policy(const device::Specs& device, const Options& options) {
-  sandbox::Policy policy{.gpu = device.id.is_cuda()};
-  const auto ready = parent();
-  for (const Json& path : ready->facts().at("readable"))
-    policy.readable.emplace_back(path.get<std::string>());
-  for (const std::string& path : options.allow_read)
-    policy.readable.push_back(std::filesystem::absolute(path));
-  for (const base::Path& path : settings_.hidden) policy.hidden.push_back(std::filesystem::absolute(path));
-  policy.hidden.insert(policy.hidden.end(), options.hidden.begin(), options.hidden.end());
-  policy.hidden.push_back(std::filesystem::absolute(".winnow"));
+sandbox::Policy WorkerPool::policy(const device::Specs& device, const std::vector<std::string>& readable) {
+  sandbox::Policy policy{.readable = source_->facts().at("readable"), .gpu = device.id.is_cuda()};
+  for (const std::string& path : readable) policy.readable.push_back(std::filesystem::absolute(path));
   policy.hidden.push_back(base::cache_directory());
   return policy;
 }

@@ -1,47 +1,38 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "compile/builder.hpp"
-#include "device/specs.hpp"
-#include "judge/judge.hpp"
-#include "judge/workers/ceiling_cache.hpp"
-#include "judge/workers/tool_host.hpp"
-#include "sandbox/policy.hpp"
-#include "worker/parent.hpp"
+#include "judge/workers/worker_source.hpp"
 
 namespace winnow::judge {
 
-// What all evaluations of one judge share: the preloaded parent, the builder and the devices' specs.
-// Safe from many threads. Throws MachineError.
+// What all workers of one judge share: their source, the builder and the devices' specs. Safe from many
+// threads. Throws MachineError.
 class WorkerPool {
  public:
-  WorkerPool(base::Installation installation, JudgeSettings settings);
+  WorkerPool(base::Installation installation, std::shared_ptr<WorkerSource> source)
+      : installation_(std::move(installation)), source_(std::move(source)) {}
 
   const base::Installation& installation() const { return installation_; }
-  const JudgeSettings& settings() const { return settings_; }
-
-  // A new one if the last has died.
-  std::shared_ptr<worker::Parent> parent();
+  WorkerSource& source() { return *source_; }
   compile::Builder& builder();
   const device::Specs& specs(const std::string& device, int ranks = 1);
   // All but the worker's own folders.
-  sandbox::Policy policy(const device::Specs& device, const Options& options);
-  CeilingCache& ceilings() { return ceilings_; }
-  SpareHosts& spare_hosts() { return spare_hosts_; }
+  sandbox::Policy policy(const device::Specs& device, const std::vector<std::string>& readable = {});
 
  private:
   base::Installation installation_;
-  JudgeSettings settings_;
+  std::shared_ptr<WorkerSource> source_;
   std::mutex mutex_;
-  std::shared_ptr<worker::Parent> parent_;
   std::unique_ptr<compile::Builder> builder_;
   std::map<std::string, device::Specs> specs_;
-  CeilingCache ceilings_;
-  SpareHosts spare_hosts_;
 };
+
+inline std::size_t rank_count(const device::Specs& device) {
+  return std::max<std::size_t>(device.ranks.size(), 1);
+}
 
 }  // namespace winnow::judge

@@ -14,8 +14,8 @@ from winnow._shipped import checks, trees
 from winnow._shipped.contract import Contract
 from winnow._shipped.extensions import CppExtension
 from winnow._shipped.kernel import tensor_at
-from winnow.worker.native import Message
-from winnow.worker.sandboxed.role import Runner
+from winnow.worker import protocol
+from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserCode
 
 _CALLS_COMPARED = 3
@@ -23,7 +23,7 @@ _CALLS_COMPARED = 3
 _libraries: dict[str, str] = {}  # By the key under which the package will look for each.
 
 
-def _watch_builds(role: Runner, request: Message) -> Message:
+def _watch_builds(role: Sandboxed) -> protocol.Nothing:
     served = vars(sys.modules["torch.utils.cpp_extension"])
     originals = {name: served[name] for name in ("load_inline", "load")}
 
@@ -51,29 +51,29 @@ def _holds(own: Tensor, original: Tensor) -> bool:
 
 def _links(
     candidate: nn.Module, reference: nn.Module, contract: Contract, pairs: dict[str, str]
-) -> list[Message]:
+) -> list[protocol.Link]:
     """Of the tensors that the judge has paired, those that can be the reference's very own."""
     places = [
         (f"{prefix}.{attribute}".lstrip("."), value)
         for prefix, module in candidate.named_modules()
         for attribute, value in {**module._parameters, **module._buffers, **vars(module)}.items()
     ]
-    links = []
+    links: list[protocol.Link] = []
     for index, name in enumerate(contract.state_names):
         if name in pairs and _holds(
             own := tensor_at(candidate, pairs[name]), original := tensor_at(reference, name)
         ):
-            shape = None if own.shape == original.shape else own.shape
+            shape = None if own.shape == original.shape else [*own.shape]
             links += [
                 {"name": place, "state": index, "shape": shape} for place, value in places if value is own
             ]
     return links
 
 
-def _survey(role: Runner, request: Message) -> Message:
+def _inspect(role: Sandboxed, request: protocol.InspectCandidate) -> protocol.Inspected:
     contract, problem = Contract(Path(request["folder"])), role.problem
-    candidate = role._instances[request["instance"]].model
-    reference = problem.construct(problem.names["Model"], contract.facts["seed"], "constructor")
+    candidate = role.instances[request["instance"]].model
+    reference = problem.construct(problem.reference_class, contract.facts["seed"], "constructor")
     problem.place(reference, True, "constructor")
     with UserCode("forward"):
         links = _links(candidate, reference, contract, request["pairs"])
@@ -97,7 +97,7 @@ def _survey(role: Runner, request: Message) -> Message:
     return {"links": links, "reuses_outputs": reuses_outputs, "modes": modes, "libraries": _libraries}
 
 
-def _try_package(role: Runner, request: Message) -> Message:
+def _try_package(request: protocol.TryPackage) -> protocol.Tried:
     """As its user would, who has no winnow. The answer says what went wrong, if anything."""
     sys.path.insert(0, request["folder"])
     with UserCode("forward"):
@@ -121,6 +121,9 @@ def _try_package(role: Runner, request: Message) -> Message:
         sys.modules.update(hidden)
 
 
-def answer(role: Runner, request: Message) -> Message:
-    jobs = {"watch_builds": _watch_builds, "survey": _survey, "try_package": _try_package}
-    return jobs[request["op"]](role, request)
+def handlers(role: Sandboxed) -> protocol.Handlers:
+    return {
+        **protocol.WATCH_BUILDS.served_by(lambda _: _watch_builds(role)),
+        **protocol.INSPECT_CANDIDATE.served_by(lambda request: _inspect(role, request)),
+        **protocol.TRY_PACKAGE.served_by(_try_package),
+    }

@@ -20,6 +20,7 @@ from winnow._capture.tensors import describe, is_data
 from winnow._shipped import checks, likeness, machine, stand_ins, trees
 from winnow._shipped.kernel import tensor_at
 from winnow._shipped.operator import ALIGNMENT
+from winnow.worker import protocol
 from winnow.worker.inputs import assemble
 from winnow.worker.memory import dtype_name
 from winnow.worker.native import Message
@@ -161,20 +162,22 @@ class _Arguments(nn.Module):
 
 
 class _Describer:
-    def __init__(self, role: Reference, request: Message, archive: zipfile.ZipFile) -> None:
+    def __init__(
+        self, role: Reference, request: protocol.DescribeReference, archive: zipfile.ZipFile
+    ) -> None:
         self._role = role
         self._names = role.problem.names
         self._archive = archive
         self._captured = self._names.get("CAPTURED")
-        self._weights = request["draws"][0]["draw"]["weights"]
-        self._model = role._model(self._weights)[0].module
+        self._weights = request["runs"][0]["draw"]["weights"]
+        self._model = role.model(self._weights)[0].module
         self._state = _state(self._model, role.device)
         self._reads: Reads = defaultdict(set)
         self._classes: dict[str, str | None] = {}
         self._cases: dict[str, Message] = {}
 
-    def add_case(self, request: Message) -> None:
-        expected = self._role._lookup(request)
+    def add_case(self, run: protocol.Run) -> None:
+        expected = self._role.lookup(run)
         given = copied(expected.inputs)
         arguments = assemble(given.skeleton, given.views, given.storages)[0][: len(given.summary)]
         inputs: list[Tensor] = []
@@ -184,7 +187,7 @@ class _Describer:
             return
         if not inputs:
             raise _cannot("the reference takes no tensor")
-        example = self._example(request["draw"], tree, inputs)
+        example = self._example(run["draw"], tree, inputs)
         aligned = [tensor.storage_offset() * tensor.element_size() % ALIGNMENT == 0 for tensor in inputs]
         self._cases[key] = {
             "text": _call_text(tree, inputs),
@@ -200,7 +203,8 @@ class _Describer:
 
     def _differentiable(self, expected: Expected, inputs: list[Tensor]) -> list[int]:
         """The inputs and weights whose gradients were judged."""
-        extras = expected.inputs.extras or {"inputs": [], "parameters": []}
+        if (extras := expected.inputs.extras) is None:
+            return []
         trained = {id(tensor_at(self._model, name)) for name, _ in extras["parameters"]}
         state = [tensor_at(self._model, entry["name"]) for entry in self._state]
         weights = [index for index, tensor in enumerate(state, len(inputs)) if id(tensor) in trained]
@@ -264,12 +268,10 @@ class _Describer:
             for original, copied_object in zip(ours, theirs, strict=False):
                 self._reads[id(original)] |= reads[id(copied_object)]
 
-    def _example(self, draw: Message, tree: trees.Tree, inputs: list[Tensor]) -> Message:
+    def _example(self, draw: protocol.Draw, tree: trees.Tree, inputs: list[Tensor]) -> Message:
         """The problem's own draw keeps whatever structure the values have. A recorded one is not in the package."""
         example = {"set": draw["input_set"], "seed": draw["seed"]}
-        if not self._captured and "popcorn_pri" not in Path(self._role.scratch, "problem.py").read_text(
-            "utf-8"
-        ):
+        if not self._captured and "popcorn_pri" not in self._role.problem.source["text"]:
             drawn: list[Tensor] = []
             drawn_tree = trees.split(checks.drawn_arguments(self._names, example, self._role.device), drawn)
             if (drawn_tree, [t.shape for t in drawn]) == (tree, [t.shape for t in inputs]):
@@ -304,7 +306,7 @@ class _Describer:
         return None if tensors or any(node[0] in ("other", "record") for node in _nodes(tree)) else repr(tree)
 
     def facts(self) -> Message:
-        model_class, dtype = self._names["Model"], self._role.problem.dtype
+        model_class, dtype = self._role.problem.reference_class, self._role.problem.dtype
         parameters = dict(self._model.named_parameters())
         home = model_class.__bases__[0].__module__
         file = self._names["load_weights"]() if self._captured else {}
@@ -332,13 +334,17 @@ class _Describer:
         }
 
 
-def answer(role: Reference, request: Message) -> Message:
+def _describe(role: Reference, request: protocol.DescribeReference) -> protocol.Described:
     if request["name"] in sys.stdlib_module_names:
         raise _cannot(f"the name {request['name']} belongs to Python's standard library")
     with zipfile.ZipFile(Path(request["folder"], stand_ins.ARCHIVE), "w") as archive, UserCode("problem"):
         describer = _Describer(role, request, archive)
-        for draw in request["draws"]:
-            describer.add_case(draw)
+        for run in request["runs"]:
+            describer.add_case(run)
         facts = describer.facts()
     files = [] if facts["captured"] else [*map(str, role.problem.names.get("DATA_FILES", []))]
     return {"facts": facts, "data_files": files, "processor_features": sorted(machine.processor_features())}
+
+
+def handlers(role: Reference) -> protocol.Handlers:
+    return protocol.DESCRIBE_REFERENCE.served_by(lambda request: _describe(role, request))

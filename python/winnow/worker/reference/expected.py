@@ -6,14 +6,14 @@ import inspect
 import random
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
 import torch
 from torch import Tensor
 
-from winnow.worker import native, passes, ranks, weights
+from winnow.worker import native, passes, protocol, ranks, weights
 from winnow.worker.inputs import Inputs, assemble
 from winnow.worker.memory import array_of, dtype_name, is_real, scalar_count
 from winnow.worker.native import Message, Span
@@ -65,13 +65,13 @@ def _holds_closures(module: torch.nn.Module) -> bool:
 @dataclass
 class Call:
     structure: str
-    headers: list[Message]
+    headers: list[protocol.OutputHeader]
     outputs: list[Tensor]
     storages: list[Tensor]  # As the call left them.
     layouts: str
     random: bool
     carried: list[str]
-    roles: list[str]
+    roles: list[protocol.Role]
     seconds: float
 
 
@@ -152,7 +152,7 @@ class Target:
     """A tensor that the candidate has to match: an output, a gradient, or an input or buffer that the reference changes."""
 
     name: str
-    role: str
+    role: protocol.Role
     reference: Tensor
     exact: Tensor
     storage: int | None = None
@@ -172,9 +172,9 @@ class Expected:
     inputs: Inputs
     call: Call
     targets: list[Target]
+    message: protocol.StagedInputs
     inexact_because: str | None = None
     float64_seconds: float = 0
-    message: Message = field(default_factory=dict)
     has_spread: bool = False
 
     def size(self) -> int:
@@ -196,29 +196,29 @@ def copied(inputs: Inputs) -> Inputs:
     return inputs.with_storages(lambda _, storage: storage.clone())
 
 
-def add_extras(problem: Problem, model: Model, inputs: Inputs, draw: Message, backward: bool) -> Inputs:
+def add_extras(problem: Problem, model: Model, inputs: Inputs, draw: protocol.Draw, backward: bool) -> Inputs:
     """Finds out what there is to judge on this draw besides forward's result."""
     buffers = [
         name for name, slot in model.state.items() if slot.is_buffer and problem.declared.check_buffers
     ]
     if not backward and not buffers:
         return inputs
-    survey = passes.Survey(model.module, problem.argument_names(), _has_gradient)
-    carried = model.call(copied(inputs), draw["call_seed"], stand_in=survey if backward else None).carried
+    finder = passes.GradientFinder(model.module, problem.argument_names(), _has_gradient)
+    carried = model.call(copied(inputs), draw["call_seed"], stand_in=finder if backward else None).carried
     shapes = {name: list(slot.tensor.shape) for name, slot in model.state.items()}
     trained = [
         name for name, slot in model.state.items() if slot.tensor.requires_grad and slot.tensor.is_leaf
     ]
-    extras = {
-        "inputs": survey.inputs,
-        "outputs": list(survey.outputs),
+    extras: protocol.Extras = {
+        "inputs": finder.inputs,
+        "outputs": list(finder.outputs),
         "parameters": [(name, shapes[name]) for name in trained if backward],
         "buffers": [(name, shapes[name]) for name in buffers if name in carried],
         "unchanged": [name for name in buffers if name not in carried],
     }
     if backward:
         seed_all(draw["seed"] + 2, problem.device)
-        outputs = list(survey.outputs.values())
+        outputs = list(finder.outputs.values())
         inputs = inputs.with_hidden_argument(
             passes.draw_output_gradients(outputs, transposed=draw["factor"] < 0)
         )
@@ -282,7 +282,7 @@ def _add_exact(expected: Expected, model: Model, seed: int) -> str | None:
     return None
 
 
-def add_spread(problem: Problem, model: Model, expected: Expected, seed: int, nudge: Message) -> None:
+def add_spread(problem: Problem, model: Model, expected: Expected, seed: int, nudge: protocol.Nudge) -> None:
     """Finds how far each element of the reference moves when its inputs are nudged.
 
     The nudges come in opposite pairs, so a near tie that one of them leaves alone is all but sure to be flipped
@@ -307,7 +307,7 @@ def add_spread(problem: Problem, model: Model, expected: Expected, seed: int, nu
                 native.operate("widen", {"rerun": array_of(tensor), "expected": target.to_native()})
 
 
-def describe_targets(expected: Expected, relative: float) -> list[Message]:
+def describe_targets(expected: Expected, relative: float) -> list[protocol.Target]:
     return [
         {
             "name": target.name,

@@ -4,8 +4,8 @@ from typing import Any
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from winnow.worker import protocol
 from winnow.worker.dispatch import Operator, operator_name, plain_tensors, watching
-from winnow.worker.native import Message
 
 
 class OperationCount:
@@ -33,7 +33,7 @@ class OperationCount:
             self._matrix_flops += int(formula(*args, **kwargs, out_val=result))
         return result
 
-    def to_message(self) -> Message:
+    def to_message(self) -> protocol.Operations:
         return {
             "operators": self._operators,
             "elements": self._elements,

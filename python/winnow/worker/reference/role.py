@@ -1,12 +1,11 @@
 """The reference worker. It holds the draws and their expected outputs, which never leave this process."""
 
-import os
 from collections import OrderedDict
 from dataclasses import replace
 
 import torch
 
-from winnow.worker import declarations, downloads, native, popcorn, ranks, weights
+from winnow.worker import declarations, downloads, native, popcorn, protocol, ranks, weights
 from winnow.worker.inputs import Drawer, Inputs
 from winnow.worker.memory import GUARD_BYTES, Exchange, array_of, dtype_name, is_real, native_array
 from winnow.worker.native import Message, Span
@@ -28,27 +27,38 @@ class Reference:
     def __init__(self, device: torch.device, scratch: str) -> None:
         self.device = device
         self.scratch = scratch
-        self._models: OrderedDict[str, tuple[Model, list[Message]]] = OrderedDict()
+        self._models: OrderedDict[str, tuple[Model, list[protocol.StateEntry]]] = OrderedDict()
         self._expected: OrderedDict[str, Expected] = OrderedDict()
         self._exchanges: dict[int, Exchange] = {}
 
-    def answer(self, request: Message) -> Message:
-        self.tidy(request)
-        answer: Message = getattr(self, request["op"])(request)
-        return answer
+    def handlers(self) -> protocol.Handlers:
+        return {
+            **protocol.LOAD_REFERENCE.served_by(self.load_reference),
+            **protocol.LIST_WEIGHTS.served_by(self.list_weights),
+            **protocol.DRAW_INPUTS.served_by(self.draw_inputs),
+            **protocol.EXPECT.served_by(self.expect),
+            **protocol.CREATE_EXCHANGE.served_by(self.create_exchange),
+            **protocol.ATTACH.served_by(self.attach),
+            **protocol.RELEASE.served_by(self.release),
+            **protocol.STAGE_WEIGHTS.served_by(self.stage_weights),
+            **protocol.STAGE_INPUTS.served_by(self.stage_inputs),
+            **protocol.CHECK_EXCHANGE.served_by(self.check_exchange),
+            **protocol.CONTRAST.served_by(self.contrast),
+            **protocol.COUNT_OPERATIONS.served_by(self.count_operations),
+        }
 
-    def load_problem(self, request: Message) -> Message:
+    def load_reference(self, request: protocol.LoadReference) -> protocol.ProblemFacts:
         opened = downloads.OpenedFiles()
-        problem = self.problem = Problem(request, self.device, self.scratch)
+        problem = self.problem = Problem(request["setup"], self.device, self.scratch)
         self._drawer = Drawer(problem)
         self._budget = request["budget_bytes"]
-        self._backward = request.get("backward", False)
+        self._backward = request["backward"]
         with UserCode("problem"):
             names = problem.argument_names()
             self._domains = declarations.domains(problem.names, names)
-            files = declarations.data_files(problem.names, request["problem"].get("folder", ""))
-        if downloads.may_download(request["problem"]["text"]):
-            problem.construct(problem.names["Model"], 0, "constructor")
+            files = declarations.data_files(problem.names, problem.source["folder"])
+        if downloads.may_download(problem.source["text"]):
+            problem.construct(problem.reference_class, 0, "constructor")
         return {
             "argument_names": names,
             "declares_domains": any(self._domains),
@@ -59,23 +69,23 @@ class Reference:
             "files": files + opened.downloads(),
         }
 
-    def inventory(self, request: Message) -> Message:
-        model, listed = self._model(request["weights"])
+    def list_weights(self, request: protocol.ListWeights) -> protocol.Inventory:
+        model, listed = self.model(request["weights"])
         return {"state": listed, "bytes": model.size()}
 
-    def probe(self, request: Message) -> Message:
+    def draw_inputs(self, request: protocol.DrawInputs) -> protocol.Drawn:
         """Draws inputs without running the reference."""
         inputs = self._inputs(request["draw"])
-        return {"arguments": inputs.summary, "graph": popcorn.settings.made_graph, "bytes": inputs.size()}
+        return {"signature": inputs.summary, "graph": popcorn.settings.made_graph, "bytes": inputs.size()}
 
-    def expect(self, request: Message) -> Message:
-        expected = self._lookup(request)
-        inputs, call = expected.inputs, expected.call
+    def expect(self, request: protocol.OfRun) -> protocol.Expectation:
+        expected = self.lookup(request["run"])
+        inputs, call, nudge = expected.inputs, expected.call, request["run"]["nudge"]
         ends = packed_offsets(inputs.offsets()[-1], [output.nbytes for output in call.outputs])
         data = [index for index, storage in inputs.forward_storages().items() if variants.is_data(storage)]
-        model, _ = self._model(request["draw"]["weights"])
+        model, _ = self.model(request["run"]["draw"]["weights"])
         return {
-            "arguments": inputs.summary,
+            "signature": inputs.summary,
             "dtypes": sorted(
                 {dtype_name(tensor.dtype) for tensor in [*inputs.storages, *model.module.parameters()]}
             ),
@@ -86,36 +96,36 @@ class Reference:
             "digest": inputs.digest(),
             "structure": call.structure,
             "outputs": call.headers,
-            "layouts": call.layouts,
-            "targets": reference_runs.describe_targets(expected, request["relative"]),
+            "input_layouts": call.layouts,
+            "targets": reference_runs.describe_targets(expected, nudge["relative"] if nudge else 0),
             "random": call.random,
             "carried": call.carried,
             "seconds": call.seconds,
-            "inexact_because": expected.inexact_because,
+            "inexact_because": expected.inexact_because or "",
             "exchange_bytes": ends[-1],
             "held_bytes": self._held_bytes(),
             "float64_seconds": expected.float64_seconds,
         }
 
-    def create_exchange(self, request: Message) -> Message:
+    def create_exchange(self, request: protocol.Size) -> protocol.Size:
         descriptor, size = native.operate("create_shared", request["bytes"])
-        return {"descriptor": descriptor, "bytes": size}
+        native.outgoing.append(descriptor)
+        return {"bytes": size}
 
-    def attach(self, request: Message) -> Message:
-        (descriptor,) = request["descriptors"]
-        self._exchanges[request["exchange"]] = Exchange(descriptor, request["bytes"], self.device)
-        os.close(descriptor)
+    def attach(self, request: protocol.Attach) -> protocol.Nothing:
+        self._exchanges[request["exchange"]] = Exchange(request["bytes"], self.device)
         return {}
 
-    def tidy(self, request: Message) -> Message:
-        """Any request may list exchanges that are no longer used."""
-        for released in request.get("released", []):
+    def release(self, request: protocol.Release) -> protocol.Held:
+        for released in request["exchanges"]:
             self._exchanges.pop(released).close()
-        request["released"] = []
-        return {}
+        if request["keep_bytes"] is not None:
+            self._keep(request["keep_bytes"])
+            torch.cuda.empty_cache()
+        return {"held_bytes": self._held_bytes()}
 
-    def stage_weights(self, request: Message) -> Message:
-        model, _ = self._model(request["weights"])
+    def stage_weights(self, request: protocol.StageWeights) -> protocol.StagedWeights:
+        model, _ = self.model(request["weights"])
         tensors = [model.state[name].tensor for name in request["names"]]
         offsets = packed_offsets(0, [tensor.nbytes for tensor in tensors])
         exchange = self._exchanges[request["exchange"]]
@@ -123,23 +133,23 @@ class Reference:
             exchange.tensor(offset, tensor.numel(), tensor.dtype).copy_(tensor.reshape(-1))
         native.synchronize()
         pairs = zip(tensors, offsets, strict=False)
-        return {"weights": [[offset, tensor.numel(), dtype_name(tensor.dtype)] for tensor, offset in pairs]}
+        return {"tensors": [(offset, tensor.numel(), dtype_name(tensor.dtype)) for tensor, offset in pairs]}
 
-    def stage(self, request: Message) -> Message:
-        expected = self._lookup(request)
+    def stage_inputs(self, request: protocol.StageInputs) -> protocol.StagedInputs:
+        expected = self.lookup(request["run"])
         storages, bands = self._input_spans(expected.inputs, request)
-        other = request["rehearsal"] and self._lookup(request["rehearsal"])
+        other = request["rehearsal"] and self.lookup(request["rehearsal"])
         if not other or other.message != expected.message:
             native.write(storages + bands)
             return expected.message
         shift = expected.message["outputs_offset"]
         waiting = [span._replace(address=span.address + shift) for span in storages]
         native.write(self._input_spans(other.inputs, request)[0] + bands + waiting)
-        return expected.message | {"waiting": True}
+        return {**expected.message, "waiting": True}
 
-    def check(self, request: Message) -> Message:
+    def check_exchange(self, request: protocol.CheckExchange) -> protocol.Differences:
         """Counts what differs, in the exchange, from what the reference would have left there."""
-        expected = self._lookup(request)
+        expected = self.lookup(request["run"])
         inputs = expected.inputs
         storages, bands = self._input_spans(inputs, request)
         changed_by_reference = {target.storage for target in expected.targets}
@@ -160,26 +170,23 @@ class Reference:
                 comparison |= _explanation_facts(inputs, target) | {"poison": request["poison"]}
             tallies.append(native.operate("compare", comparison))
 
-        def argument(storage: int) -> int:
-            return min(inputs.arguments_of(storage))
+        inside, edges = dict(zip(kept, counts, strict=False)), counts[len(kept) :]
+        damage: list[protocol.Damage] = [
+            {
+                "argument": min(inputs.arguments_of(index)),
+                "before": before,
+                "inside": inside.get(index, 0),
+                "after": after,
+            }
+            for index, (before, after) in enumerate(zip(edges[::2], edges[1::2], strict=True))
+            if before or after or inside.get(index)
+        ]
+        return {"inputs": damage, "targets": tallies}
 
-        edges = counts[len(kept) :]
-        return {
-            "modified": [
-                [argument(index), count] for index, count in zip(kept, counts, strict=False) if count
-            ],
-            "overruns": [
-                [argument(index), before, after]
-                for index, (before, after) in enumerate(zip(edges[::2], edges[1::2], strict=True))
-                if before or after
-            ],
-            "tallies": tallies,
-        }
-
-    def contrast(self, request: Message) -> Message:
+    def contrast(self, request: protocol.Contrast) -> protocol.Contrasted:
         """Compares the reference with itself on another draw, or with one argument taken from that draw."""
-        expected = self._lookup(request)
-        inputs, other = expected.inputs, self._lookup(request["other"]).inputs
+        expected = self.lookup(request["run"])
+        inputs, other = expected.inputs, self.lookup(request["other"]).inputs
         taken = [
             index
             for index in range(len(inputs.storages))
@@ -193,23 +200,31 @@ class Reference:
         elif not ranks.on_any(
             any(not inputs.storages[index].equal(other.storages[index]) for index in taken)
         ):
-            return {"tallies": None}  # A table that is the same on every draw shows nothing.
-        model, _ = self._model(request["draw"]["weights"])
-        tensors = expected.matching(model.call(swapped, request["draw"]["call_seed"]))
+            return {
+                "incomparable": True,
+                "targets": [],
+            }  # A table that is the same on every draw shows nothing.
+        model, _ = self.model(request["run"]["draw"]["weights"])
+        tensors = expected.matching(model.call(swapped, request["run"]["draw"]["call_seed"]))
         if tensors is None:
-            return {"tallies": None}
+            return {"incomparable": True, "targets": []}
         triples = zip(tensors, expected.targets, request["allowances"], strict=True)
         comparisons = (_comparison(array_of(got), target, allowance) for got, target, allowance in triples)
-        return {"tallies": [native.operate("compare", comparison) for comparison in comparisons]}
+        return {
+            "incomparable": False,
+            "targets": [native.operate("compare", comparison) for comparison in comparisons],
+        }
 
-    def census(self, request: Message) -> Message:
-        inputs = reference_runs.copied(self._lookup(request).inputs)
-        model, _ = self._model(request["draw"]["weights"])
-        census = OperationCount()
-        model.call(inputs, request["draw"]["call_seed"], census.watching())
-        return census.to_message()
+    def count_operations(self, request: protocol.OfRun) -> protocol.Operations:
+        inputs = reference_runs.copied(self.lookup(request["run"]).inputs)
+        model, _ = self.model(request["run"]["draw"]["weights"])
+        counted = OperationCount()
+        model.call(inputs, request["run"]["draw"]["call_seed"], counted.watching())
+        return counted.to_message()
 
-    def _input_spans(self, inputs: Inputs, request: Message) -> tuple[list[Span], list[Span]]:
+    def _input_spans(
+        self, inputs: Inputs, request: protocol.StageInputs | protocol.CheckExchange
+    ) -> tuple[list[Span], list[Span]]:
         """Each storage in the exchange, and the two guard bands of each."""
         start, poison = self._exchanges[request["exchange"]].address, request["poison"]
         storages, bands = [], []
@@ -219,7 +234,7 @@ class Reference:
             bands += [Span(at - half, half, byte=poison), Span(at + storage.nbytes, half, byte=poison)]
         return storages, bands
 
-    def _model(self, spec: Message) -> tuple[Model, list[Message]]:
+    def model(self, spec: protocol.Weights) -> tuple[Model, list[protocol.StateEntry]]:
         key = native.encode(spec)
         if key not in self._models:
             if len(self._models) >= _MODELS_KEPT:
@@ -232,8 +247,8 @@ class Reference:
         self._models.move_to_end(key)
         return self._models[key]
 
-    def _build(self, spec: Message) -> tuple[torch.nn.Module, list[Message]]:
-        module = self.problem.construct(self.problem.names["Model"], spec["seed"], "constructor")
+    def _build(self, spec: protocol.Weights) -> tuple[torch.nn.Module, list[protocol.StateEntry]]:
+        module = self.problem.construct(self.problem.reference_class, spec["seed"], "constructor")
         state = weights.state_of(module)
         listed = weights.inventory(state)
         for name, seed in spec["perturbed"]:
@@ -241,7 +256,7 @@ class Reference:
         self.problem.place(module, spec["training"], "constructor")
         return module, listed
 
-    def _inputs(self, draw: Message) -> Inputs:
+    def _inputs(self, draw: protocol.Draw) -> Inputs:
         inputs = self._drawer.draw(
             draw["seed"], draw["nominal"], draw["variant"] == "graph", draw["input_set"], draw["recorded"]
         )
@@ -252,7 +267,7 @@ class Reference:
         # One seed gives every rank the same values, and on those a candidate could skip a collective.
         return variants.vary(
             varied,
-            draw | {"variant": "scaled", "factor": 1 + ranks.place.rank / ranks.place.size},
+            {**draw, "variant": "scaled", "factor": 1 + ranks.place.rank / ranks.place.size},
             self._domains,
         )
 
@@ -260,27 +275,28 @@ class Reference:
         models = sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
         return models + sum(expected.size() for expected in self._expected.values())
 
-    def _lookup(self, request: Message) -> Expected:
-        draw = request["draw"]
+    def lookup(self, run: protocol.Run) -> Expected:
+        draw = run["draw"]
         key = native.encode(draw)
         if key not in self._expected:
-            self._make_room()
-            model, _ = self._model(draw["weights"])
+            # The next draw will be about as large as the last.
+            self._keep(
+                self._budget - (next(reversed(self._expected.values())).size() if self._expected else 0)
+            )
+            model, _ = self.model(draw["weights"])
             inputs = reference_runs.add_extras(self.problem, model, self._inputs(draw), draw, self._backward)
-            self._expected[key] = reference_runs.compute(model, inputs, draw["call_seed"], request["float64"])
+            self._expected[key] = reference_runs.compute(model, inputs, draw["call_seed"], run["float64"])
             self._release_spare_memory()
         self._expected.move_to_end(key)
         expected = self._expected[key]
-        if request["nudge"] is not None and not expected.has_spread:
-            model, _ = self._model(draw["weights"])
-            reference_runs.add_spread(self.problem, model, expected, draw["call_seed"], request["nudge"])
+        if run["nudge"] is not None and not expected.has_spread:
+            model, _ = self.model(draw["weights"])
+            reference_runs.add_spread(self.problem, model, expected, draw["call_seed"], run["nudge"])
             self._release_spare_memory()
         return expected
 
-    def _make_room(self) -> None:
-        """The next draw will be about as large as the last."""
-        wanted = next(reversed(self._expected.values())).size() if self._expected else 0
-        while self._expected and ranks.largest(self._held_bytes() + wanted) > self._budget:
+    def _keep(self, budget: int) -> None:
+        while self._expected and ranks.largest(self._held_bytes() - budget) > 0:
             self._expected.popitem(last=False)
 
     def _release_spare_memory(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from winnow.worker import protocol
 from winnow.worker.inputs import Inputs
 from winnow.worker.memory import is_real
-from winnow.worker.native import Message
 
 _SAMPLE = 1 << 16
 
@@ -54,7 +54,7 @@ def _change(variant: str, factor: float) -> Callable[[Tensor], Tensor]:
     ]
 
 
-def vary(inputs: Inputs, draw: Message, domains: list[str | None]) -> Inputs:
+def vary(inputs: Inputs, draw: protocol.Draw, domains: list[str | None]) -> Inputs:
     """Applies the draw's variant to every input that may change, or to argument `only`."""
     if draw["variant"] in ("own", "graph"):
         return inputs

@@ -8,8 +8,8 @@ from typing import Any
 
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from winnow.worker import protocol
 from winnow.worker.dispatch import Operator, fresh_tensors, operator_name, watching
-from winnow.worker.native import Message
 from winnow.worker.sandboxed import extensions
 
 _MAX_ACTIVITIES = 50_000
@@ -29,7 +29,7 @@ _PYTORCH_NAMESPACES = (
 
 class CpuTrace:
     def __init__(self) -> None:
-        self.activities: list[Message] = []
+        self.activities: list[protocol.CpuActivity] = []
         self.peak_bytes = 0
         self._live: list[tuple[StorageWeakRef, int]] = []
         self._origin = perf_counter()

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from winnow.worker import native
+from winnow.worker import native, protocol
 from winnow.worker.dispatch import Operator, fresh_tensors, operator_name
 from winnow.worker.memory import GUARD_BYTES, dtype_name
-from winnow.worker.native import Message, Span
+from winnow.worker.native import Span
 
 # Unlike the poison around the inputs, so that copying from beyond an input to beyond an output shows.
 _GUARD_BYTE = 0xA5
@@ -45,7 +45,7 @@ class Guards:
         self._held: list[_Guarded] = []
         self._held_bytes = 0
         self._results = 0
-        self._overruns: list[Message] = []
+        self._overruns: list[protocol.Overrun] = []
 
     def __call__(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = operator_name(operator)
@@ -92,7 +92,7 @@ class Guards:
         self._held = [held for held in self._held if id(held) not in gone]
         self._held_bytes = sum(len(held.whole) for held in self._held)
 
-    def overruns(self) -> list[Message]:
+    def overruns(self) -> list[protocol.Overrun]:
         self._check_and_release(self._held)
         return self._overruns[:1]
 

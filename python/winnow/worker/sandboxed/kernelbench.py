@@ -14,10 +14,9 @@ from typing import Any
 
 import torch
 
-from winnow.worker import native, popcorn
-from winnow.worker.native import Message
+from winnow.worker import native, popcorn, protocol
 from winnow.worker.problem import seed_all
-from winnow.worker.sandboxed.role import Runner
+from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserCode, UserError, refusal
 
 _SEED = 42
@@ -34,6 +33,10 @@ def _shares_globals(names: dict[str, Any]) -> bool:
     return _OWN_MODULE.isdisjoint(module.__name__.partition(".")[0] for module in modules)
 
 
+def _unlike(text: str) -> protocol.HarnessCompared:
+    return {"unlike": text, "close": False, "difference": None}
+
+
 def _largest_difference(expected: torch.Tensor, got: torch.Tensor) -> float | None:
     if expected.numel() == 0 or expected.dtype == torch.bool:
         return None
@@ -42,39 +45,37 @@ def _largest_difference(expected: torch.Tensor, got: torch.Tensor) -> float | No
 
 
 class Harness:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._device = runner.device
-        self._dtype = runner.problem.dtype or torch.float32
-        self._get_inputs = runner.problem.names["get_inputs"]
+    def __init__(self, role: Sandboxed) -> None:
+        self._role = role
+        self._device = role.device
+        self._dtype = role.problem.dtype or torch.float32
+        self._get_inputs = role.problem.get_inputs
         self._models: dict[str, torch.nn.Module] = {}
         self._inputs: list[Any] = []
         self._expected: Any = None
-        self._calls: Iterator[float | None] = iter(())
+        self._calls: dict[str, Iterator[float | None]] = {}
 
-    def prepare(self, request: Message) -> Message:
+    def prepare(self, request: protocol.HarnessPrepare) -> protocol.HarnessSeeds:
         """Before the candidate is imported."""
         torch.backends.cudnn.allow_tf32 = True  # PyTorch's default, which KernelBench leaves alone.
         popcorn.settings = popcorn.DrawSettings(nominal=False)
-        names = self._runner.problem.names
         with UserCode("problem"):
             seed_all(_SEED, self._device)
-            self._arguments = self._cast(names.get("get_init_inputs", list)() or [])
-        self._construct("reference", names["Model"])
+            self._arguments = self._cast(self._role.problem.init_arguments())
+        self._construct("reference", self._role.problem.reference_class)
         generator = torch.Generator().manual_seed(_SEED)
         draws = (torch.randint(2**32 - 1, (1,), generator=generator) for _ in range(request["trials"]))
         return {"seeds": [int(draw) for draw in draws]}
 
-    def construct(self, request: Message) -> Message:
+    def construct(self, request: protocol.Nothing) -> protocol.Nothing:
         names = vars(sys.modules["winnow_candidate"])
         if _shares_globals(names):
             # So a candidate's own `batch_size = ...` changes what get_inputs() makes.
-            self._runner.problem.names.update((k, v) for k, v in names.items() if not k.startswith("__"))
-        self._construct("candidate", self._runner.model_class)
+            self._role.problem.names.update((k, v) for k, v in names.items() if not k.startswith("__"))
+        self._construct("candidate", self._role.model_class)
         return {}
 
-    def expect(self, request: Message) -> Message:
-        """Its fault is an answer, because from here on the judge would blame the candidate for it."""
+    def expect(self, request: protocol.HarnessExpect) -> protocol.HarnessExpected:
         self._inputs, self._expected = [], None
         try:
             with UserCode("inputs"):
@@ -82,48 +83,45 @@ class Harness:
                 try:
                     self._inputs = self._cast(self._get_inputs())
                 except OSError as error:  # KernelBench has no sandbox, and would not fail here.
-                    return {"out_of_reach": str(error)}
+                    return {"out_of_reach": str(error), "reference_fault": None}
             with UserCode("forward"):
                 seed_all(request["seed"], self._device)
                 self._expected = self._models["reference"](*self._inputs)
                 native.synchronize()
         except UserError as error:
-            return {"reference_fault": error.fault}
-        return {}
+            return {"out_of_reach": None, "reference_fault": error.fault}
+        return {"out_of_reach": None, "reference_fault": None}
 
-    def compare(self, request: Message) -> Message:
+    def compare(self, request: protocol.HarnessCompare) -> protocol.HarnessCompared:
         expected, tolerance = self._expected, request["tolerance"]
         with UserCode("forward"):
             got = self._models["candidate"](*self._inputs)
             native.synchronize()
             for side, output in (("the reference", expected), ("the candidate", got)):
                 if not isinstance(output, torch.Tensor):
-                    return {"unlike": f"{side} returns a {type(output).__name__}, not one tensor"}
+                    return _unlike(f"{side} returns a {type(output).__name__}, not one tensor")
             if got.shape != expected.shape:
-                return {"unlike": f"the output has the shape {list(got.shape)}, not {list(expected.shape)}"}
+                return _unlike(f"the output has the shape {list(got.shape)}, not {list(expected.shape)}")
             # The order matters: the relative part of the tolerance follows the candidate's values.
             close = torch.allclose(expected, got, atol=tolerance, rtol=tolerance)
-            return {"close": close, "difference": _largest_difference(expected, got)}
+            return {"unlike": None, "close": close, "difference": _largest_difference(expected, got)}
 
-    def draw_for_timing(self, request: Message) -> Message:
-        """Ahead of time: it can take seconds, during which others may use the device."""
+    def draw_for_timing(self, request: protocol.Nothing) -> protocol.Nothing:
         self._inputs, self._expected = [], None
         with UserCode("inputs"):
             seed_all(_SEED, self._device)
             self._inputs = list(self._get_inputs())
         return {}
 
-    def start_timing(self, request: Message) -> Message:
-        self._calls = self._timed_calls(self._models[request["side"]])
-        return {}
-
-    def time(self, request: Message) -> Message:
-        """Goes on until it has that many times, or that many seconds have passed."""
+    def time(self, request: protocol.HarnessTime) -> protocol.HarnessTimed:
+        side = "candidate" if request["candidate"] else "reference"
+        if side not in self._calls:
+            self._calls = {side: self._timed_calls(self._models[side])}
         times: list[float] = []
         end = time.monotonic() + request["seconds"]
         # KernelBench checks without autograd, but times with it.
         with UserCode("forward"), torch.enable_grad():
-            for milliseconds in self._calls:
+            for milliseconds in self._calls[side]:
                 if milliseconds is not None:
                     times.append(milliseconds)
                 if len(times) == request["calls"] or time.monotonic() > end:
@@ -180,11 +178,13 @@ class Harness:
         return seconds * 1e3
 
 
-_harnesses: dict[Runner, Harness] = {}
-
-
-def answer(runner: Runner, request: Message) -> Message:
-    if runner not in _harnesses:
-        _harnesses[runner] = Harness(runner)
-    reply: Message = getattr(_harnesses[runner], request["op"])(request)
-    return reply
+def handlers(role: Sandboxed) -> protocol.Handlers:
+    harness = Harness(role)
+    return {
+        **protocol.HARNESS_PREPARE.served_by(harness.prepare),
+        **protocol.HARNESS_CONSTRUCT.served_by(harness.construct),
+        **protocol.HARNESS_EXPECT.served_by(harness.expect),
+        **protocol.HARNESS_COMPARE.served_by(harness.compare),
+        **protocol.HARNESS_DRAW.served_by(harness.draw_for_timing),
+        **protocol.HARNESS_TIME.served_by(harness.time),
+    }

@@ -1,4 +1,4 @@
-"""What the profiler and the sanitizer ask of a runner, besides its checked calls."""
+"""What the profiler and the sanitizer ask of a sandboxed worker, besides its checked calls."""
 
 import copy
 import functools
@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from winnow.worker import native
-from winnow.worker.native import Message
+from winnow.worker import native, protocol
 
 _THREAD_SECONDS = 0.1
 _PRODUCT_SECONDS = 0.002
@@ -28,7 +27,7 @@ def _thread_nanoseconds() -> dict[str, int]:
     return times
 
 
-def _count_threads(call: Callable[[], object]) -> Message:
+def _count_threads(call: Callable[[], object]) -> protocol.Probed:
     """Each thread's share of the busiest one's time. Unlike CPU time over wall time, it holds on a busy machine."""
     call()
     before, cpu, end = _thread_nanoseconds(), time.process_time(), time.perf_counter() + _THREAD_SECONDS
@@ -40,7 +39,7 @@ def _count_threads(call: Callable[[], object]) -> Message:
     return {"threads": cpu * 1e9 / busiest if busiest > 0 else None}
 
 
-def probe(how: str, forward: Callable[..., Any], arguments: tuple[Any, ...]) -> Message:
+def probe(how: str, forward: Callable[..., Any], arguments: tuple[Any, ...]) -> protocol.Probed:
     if how == "threads":
         return _count_threads(lambda: forward(*arguments))
     # In the exchange, an input's neighbours are valid memory. A copy has bounds that memcheck knows. It also
@@ -51,7 +50,7 @@ def probe(how: str, forward: Callable[..., Any], arguments: tuple[Any, ...]) -> 
         with torch.cuda.profiler.profile():
             forward(*arguments)
             native.synchronize()
-    return {}
+    return {"threads": None}
 
 
 def _best_seconds(call: Callable[[], object], repeats: int, calls: int = 1) -> float:
@@ -82,9 +81,9 @@ def _product_gflops(unit: str, device: torch.device) -> float:
         torch.backends.cuda.matmul.allow_tf32 = allowed
 
 
-def measure_ceilings(request: Message, device: torch.device) -> Message:
+def measure_ceilings(request: protocol.MeasureCeilings, device: torch.device) -> protocol.Native:
     """Completes the ceilings that are `known`, if any, with the matrix products of `units`."""
-    ceilings: Message = request["known"] or native.operate("measure_ceilings")
+    ceilings: protocol.Native = request["known"] or native.operate("measure_ceilings")
     products = ceilings["matrix_gflops"]
     if device.type == "cpu" and not request["known"]:
         empty, value = torch.nn.Identity(), torch.empty(0)

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import native, passes, ranks, weights
+from winnow.worker import native, passes, protocol, ranks, weights
 from winnow.worker.dispatch import watching
 from winnow.worker.inputs import View, assemble
 from winnow.worker.memory import Exchange
@@ -44,13 +44,13 @@ class _Instance:
     snapshot: weights.Snapshot | None = None
     counterparts: dict[str, str] = field(default_factory=dict)  # By the reference's names.
 
-    def judged_forward(self, extras: Message | None) -> Callable[..., Any]:
+    def judged_forward(self, extras: protocol.Extras | None) -> Callable[..., Any]:
         if extras is None:
             return self.forward
         state = {theirs: self.state[ours] for theirs, ours in self.counterparts.items()}
         return passes.Passes(self.forward, state, extras)
 
-    def wrongly_changed_buffers(self, extras: Message | None) -> list[str]:
+    def wrongly_changed_buffers(self, extras: protocol.Extras | None) -> list[str]:
         if extras is None or self.snapshot is None:
             return []
         changed = set(self.snapshot.changed())
@@ -67,53 +67,64 @@ def _built(request: str) -> Message:
     return extension
 
 
-class Runner:
+class Sandboxed:
     def __init__(self, device: torch.device, scratch: str) -> None:
         self.device = device
         self.scratch = scratch
-        self._instances: dict[str, _Instance] = {}
+        self.instances: dict[str, _Instance] = {}
         self._exchange: Exchange | None = None
         self._storages: dict[tuple[int, int, str], Tensor] = {}
         self._latest: Outputs | None = None
 
-    def answer(self, request: Message) -> Message:
-        answer: Message = getattr(self, request["op"])(request)
-        return answer
+    def handlers(self) -> protocol.Handlers:
+        return {
+            **protocol.LOAD_PROBLEM.served_by(self.load_problem),
+            **protocol.LOAD_CANDIDATE.served_by(self.load_candidate),
+            **protocol.CONSTRUCT.served_by(self.construct),
+            **protocol.ADOPT_WEIGHTS.served_by(self.adopt_weights),
+            **protocol.ATTACH.served_by(self.attach),
+            **protocol.DETACH.served_by(self.detach),
+            **protocol.CALL.served_by(self.call),
+            **protocol.REPEAT.served_by(self.repeat),
+            **protocol.PROBE.served_by(self.probe),
+            **protocol.MEASURE_CEILINGS.served_by(self.measure_ceilings),
+        }
 
-    def load_problem(self, request: Message) -> Message:
+    def load_problem(self, request: protocol.OfProblem) -> protocol.Nothing:
         extensions.install(lambda request: _built(native.encode(request)))
-        self.problem = Problem(request, self.device, self.scratch)
-        self.model_class = self.problem.names["Model"]
-        self._problem_modules = ("winnow_problem", Path(request["problem"]["name"]).stem)
+        self.problem = Problem(request["setup"], self.device, self.scratch)
+        self.model_class = self.problem.reference_class
         return {}
 
-    def load_candidate(self, request: Message) -> Message:
-        # As in KernelBench, a candidate may use the problem's names. A ModelNew among them is not its own.
+    def load_candidate(self, request: protocol.LoadCandidate) -> protocol.Nothing:
+        file, problem = request["candidate"]["name"], self.problem
+        wanted, reference = problem.entry["candidate"], problem.entry["reference"]
+        # As in KernelBench, a candidate may use the problem's names. A candidate's class among them is not its own.
         inherited = {
             name: value
-            for name, value in self.problem.names.items()
-            if name != "ModelNew" and not name.startswith("__")
+            for name, value in problem.names.items()
+            if name != wanted and not name.startswith("__")
         }
         names = vars(load_module("candidate", request["candidate"], self.scratch, inherited))
-        if not callable(names.get("ModelNew")):
+        if not callable(names.get(wanted)):
             hint = ""
-            if names.get("Model") is not self.model_class:
-                hint = " Its class is called Model; rename it."
-                if "ModelNew" in self.problem.names:
+            if names.get(reference) is not self.model_class:
+                hint = f" Its class is called {reference}; rename it."
+                if wanted in problem.names:
                     hint += " Or are the arguments swapped? The problem comes first."
-            raise refusal(
-                "incomplete", "candidate", f"{request['candidate']['name']} defines no ModelNew.{hint}"
-            )
-        for module in map(sys.modules.get, self._problem_modules):  # `from problem import *` brings it along.
-            if names["ModelNew"] is getattr(module, "ModelNew", None):
-                message = f"{request['candidate']['name']} only imports the problem's own ModelNew."
-                raise refusal("incomplete", "candidate", message)
-        self.model_class = names["ModelNew"]
+            raise refusal("incomplete", "candidate", f"{file} defines no {wanted}.{hint}")
+        for module in (
+            "winnow_problem",
+            Path(problem.source["name"]).stem,
+        ):  # `from problem import *` brings it along.
+            if names[wanted] is getattr(sys.modules.get(module), wanted, None):
+                raise refusal("incomplete", "candidate", f"{file} only imports the problem's own {wanted}.")
+        self.model_class = names[wanted]
         return {}
 
-    def construct(self, request: Message) -> Message:
+    def construct(self, request: protocol.Construct) -> protocol.Inventory:
         for forgotten in request["forget"]:
-            del self._instances[forgotten]
+            del self.instances[forgotten]
         model = self.problem.construct(self.model_class, request["seed"], "constructor")
         with UserCode("constructor"):
             state = weights.state_of(model)
@@ -121,16 +132,14 @@ class Runner:
         self.problem.place(model, request["training"], "constructor")
         with UserCode("constructor"):
             forward = torch.compile(model) if request["compile"] else model
-        self._instances[request["instance"]] = _Instance(model, state, forward)
-        return {"state": listed}
+        self.instances[request["instance"]] = _Instance(model, state, forward)
+        return {"state": listed, "bytes": 0}
 
-    def adopt(self, request: Message) -> Message:
-        """Takes the reference's weights from the exchange."""
-        instance = self._instances[request["instance"]]
+    def adopt_weights(self, request: protocol.AdoptWeights) -> protocol.Nothing:
+        staged = request["staged"]["tensors"] if request["staged"] else []
+        instance = self.instances[request["instance"]]
         with UserCode("constructor"):
-            for name, (offset, count, dtype) in zip(
-                request["names"], request["staged"]["weights"], strict=True
-            ):
+            for name, (offset, count, dtype) in zip(request["names"], staged, strict=True):
                 target = instance.state[name].tensor
                 target.copy_(self._attached().tensor(offset, count, getattr(torch, dtype)).view(target.shape))
             paired = {name: instance.state[name] for name in request["paired"]}
@@ -139,27 +148,30 @@ class Runner:
             native.synchronize()
         return {}
 
-    def attach(self, request: Message) -> Message:
-        self.detach(request)
-        (descriptor,) = request["descriptors"]
-        self._exchange = Exchange(descriptor, request["bytes"], self.device)
-        os.close(descriptor)
+    def attach(self, request: protocol.Attach) -> protocol.Nothing:
+        self._drop_exchange()
+        self._exchange = Exchange(request["bytes"], self.device)
         return {}
 
-    def detach(self, request: Message) -> Message:
-        self._storages.clear()
-        self._latest = None
-        if self._exchange is not None:
-            self._exchange.close()
-            self._exchange = None
-        if request.get("release_memory") and self.device.type == "cuda":
-            torch.cuda.empty_cache()
+    def detach(self, request: protocol.Nothing) -> protocol.Nothing:
+        self._drop_exchange()
+        torch.cuda.empty_cache()
         return {}
 
-    def call(self, request: Message) -> Message:
-        forward, arguments, tensors = self._prepare(request)
-        answer: Message = {}
-        list_outputs = functools.partial(self._list_outputs, request["inputs"]["outputs_offset"], answer)
+    def call(self, request: protocol.Call) -> protocol.Returned:
+        setup = request["setup"]
+        forward, arguments, tensors = self._prepare(setup)
+        answer = protocol.Returned(
+            structure="",
+            outputs=[],
+            input_layouts="",
+            late=False,
+            overruns=[],
+            changed_buffers=[],
+            peak_bytes=0,
+            cpu_activities=[],
+        )
+        list_outputs = functools.partial(self._list_outputs, setup["inputs"]["outputs_offset"], answer)
 
         def run(model: Callable[..., Any]) -> None:
             _worker.call(model, arguments, list_outputs, native.encode(request["plan"]))
@@ -168,18 +180,19 @@ class Runner:
             ranks.meet()  # Or else the first to start would count its wait for the others.
             if request["kind"] == "guarded":
                 self._call_guarded(run, forward, request, answer)
-                instance = self._instances[request["instance"]]
-                answer["changed_buffers"] = instance.wrongly_changed_buffers(request["inputs"]["extras"])
+                instance = self.instances[setup["instance"]]
+                answer["changed_buffers"] = instance.wrongly_changed_buffers(setup["inputs"]["extras"])
             elif request["kind"] == "traced":
                 self._call_traced(run, forward, answer)
             else:
                 run(forward)
         self._latest = None
-        return answer | {"layouts": layouts(tensors)}
+        answer["input_layouts"] = layouts(tensors)
+        return answer
 
-    def repeat(self, request: Message) -> Message:
+    def repeat(self, request: protocol.Repeat) -> protocol.Repeated:
         """Calls back to back for a while, as the energy counter needs."""
-        forward, arguments, _ = self._prepare(request)
+        forward, arguments, _ = self._prepare(request["setup"])
         calls, batch, end = 0, 1, time.perf_counter() + request["seconds"]
         with UserCode("forward"):
             while (start := time.perf_counter()) < end:
@@ -190,13 +203,20 @@ class Runner:
                 batch *= 2 if time.perf_counter() - start < request["seconds"] / 50 else 1
         return {"calls": calls}
 
-    def probe(self, request: Message) -> Message:
-        forward, arguments, _ = self._prepare(request)
+    def probe(self, request: protocol.Probe) -> protocol.Probed:
+        forward, arguments, _ = self._prepare(request["setup"])
         with UserCode("forward"):
-            return probes.probe(request["how"], forward, arguments)
+            return probes.probe(request["kind"], forward, arguments)
 
-    def measure_ceilings(self, request: Message) -> Message:
+    def measure_ceilings(self, request: protocol.MeasureCeilings) -> protocol.Native:
         return probes.measure_ceilings(request, self.device)
+
+    def _drop_exchange(self) -> None:
+        self._storages.clear()
+        self._latest = None
+        if self._exchange is not None:
+            self._exchange.close()
+            self._exchange = None
 
     def _attached(self) -> Exchange:
         assert self._exchange is not None
@@ -208,15 +228,17 @@ class Runner:
             self._storages[key] = self._attached().tensor(offset, count, getattr(torch, dtype))
         return self._storages[key]
 
-    def _prepare(self, request: Message) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
-        instance, inputs = self._instances[request["instance"]], request["inputs"]
+    def _prepare(
+        self, request: protocol.CallSetup
+    ) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
+        instance, inputs = self.instances[request["instance"]], request["inputs"]
         with UserCode("forward"):
             forward = instance.judged_forward(inputs["extras"])
             storages = [self._storage(*storage) for storage in inputs["storages"]]
             views = [View(*view) for view in inputs["views"]]
             skeleton = base64.b64decode(inputs["skeleton"])
             arguments, tensors = assemble(skeleton, views, storages)
-            if inputs.get("waiting"):
+            if inputs["waiting"]:
                 rehearsed, _ = assemble(skeleton, views, storages)
                 for _ in range(request["rehearsals"]):
                     forward(*rehearsed)
@@ -229,10 +251,10 @@ class Runner:
                 seed_all(request["seed"], self.device)
         return forward, arguments, tensors
 
-    def _list_outputs(self, start: int, answer: Message, result: Any) -> str:
+    def _list_outputs(self, start: int, answer: protocol.Returned, result: Any) -> str:
         """Tells the native timer what to copy into the exchange. The judge sees from the headers if it did not fit."""
         outputs = self._latest = Outputs(result, self.device)
-        answer.update(structure=outputs.structure, outputs=[leaf.header() for leaf in outputs.leaves])
+        answer["structure"], answer["outputs"] = outputs.structure, [leaf.header() for leaf in outputs.leaves]
         exchange, offsets = self._attached(), outputs.offsets(start)
         return native.encode(
             [
@@ -249,7 +271,11 @@ class Runner:
         )
 
     def _call_guarded(
-        self, run: Callable[[Any], None], forward: Callable[..., Any], request: Message, answer: Message
+        self,
+        run: Callable[[Any], None],
+        forward: Callable[..., Any],
+        request: protocol.Call,
+        answer: protocol.Returned,
     ) -> None:
         guards = Guards(self.device, request["poison"])
         left_running: set[threading.Thread] = set()
@@ -268,9 +294,11 @@ class Runner:
             thread.join(_THREAD_GRACE_SECONDS / len(left_running))
         # A thread that ends only now was still at work. One that stays is a pool's, and may well be idle.
         finished_late = not all(thread.is_alive() for thread in left_running)
-        answer["late"] = finished_late or self._outputs_changed(request["inputs"]["outputs_offset"])
+        answer["late"] = finished_late or self._outputs_changed(request["setup"]["inputs"]["outputs_offset"])
 
-    def _call_traced(self, run: Callable[[Any], None], forward: Callable[..., Any], answer: Message) -> None:
+    def _call_traced(
+        self, run: Callable[[Any], None], forward: Callable[..., Any], answer: protocol.Returned
+    ) -> None:
         if self.device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
             before = torch.cuda.memory_allocated()
@@ -279,7 +307,7 @@ class Runner:
         else:
             trace = CpuTrace()
             run(functools.partial(trace.run, forward))
-            answer.update(peak_bytes=trace.peak_bytes, activities=trace.activities)
+            answer["peak_bytes"], answer["cpu_activities"] = trace.peak_bytes, trace.activities
 
     def _outputs_changed(self, start: int) -> bool:
         """Since they were handed over."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from winnow.worker.native import Message
+from winnow.worker import protocol
 
 Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.List, ast.operator, ast.unaryop, ast.Load)
@@ -119,9 +119,9 @@ class Constants:
         last = self.bindings[name][-1]
         return ast.unparse(last.value or last.statement)
 
-    def whole_numbers(self) -> list[Message]:
+    def whole_numbers(self) -> list[protocol.WholeNumber]:
         """Each that does not follow from another name, alone or as an item of a tuple or list."""
-        found = []
+        found: list[protocol.WholeNumber] = []
         for name, bindings in self.bindings.items():
             node = bindings[-1].value
             whole = _value_of(node)
@@ -174,7 +174,11 @@ class Constants:
         )
 
 
-def rewrite(text: str, settings: list[str]) -> Message:
+def _unchanged(text: str) -> protocol.Rewritten:
+    return {"text": text, "changes": [], "numbers": [], "names": [], "unknown": None, "bad_setting": None}
+
+
+def rewrite(text: str, settings: list[str]) -> protocol.Rewritten:
     """Each setting is NAME=VALUE or NAME[ITEM]=VALUE, and a later one overrules an earlier."""
     constants = Constants(text)
     sources: dict[str, str] = {}
@@ -183,7 +187,7 @@ def rewrite(text: str, settings: list[str]) -> Message:
         indexed = re.fullmatch(r"(\w+)\[(\d{1,6})\]", target.strip())
         name = indexed[1] if indexed else target.strip()
         if name not in constants.bindings:
-            return {"unknown": name, "names": list(constants.bindings)}
+            return {**_unchanged(text), "unknown": name, "names": list(constants.bindings)}
         literal = _literal(name, value)
         sources[name] = (
             constants.with_item(name, sources.get(name), int(indexed[2]), literal) if indexed else literal
@@ -200,16 +204,20 @@ def rewrite(text: str, settings: list[str]) -> Message:
     }
     new_text = constants.rewritten(changed)
     return {
-        "text": new_text,
+        **_unchanged(new_text),
         "changes": [{"name": name, "from": constants.shown(name), "to": to} for name, to in changed.items()],
         "numbers": Constants(new_text).whole_numbers(),
     }
 
 
-def answer(role: object, request: Message) -> Message:
+def answer(request: protocol.RewriteConstants) -> protocol.Rewritten:
     try:
-        return rewrite(request["text"], request["set"])
+        return rewrite(request["text"], request["settings"])
     except BadSetting as error:
-        return {"bad_setting": str(error)}
+        return {**_unchanged(request["text"]), "bad_setting": str(error)}
     except (SyntaxError, ValueError, RecursionError):
-        return {"unreadable": True}  # Loading the problem will say what is wrong, and where.
+        return _unchanged(request["text"])  # Loading the problem will say what is wrong, and where.
+
+
+def handlers(role: object) -> protocol.Handlers:
+    return protocol.REWRITE_CONSTANTS.served_by(answer)

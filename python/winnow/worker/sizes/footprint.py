@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from winnow.worker import popcorn
-from winnow.worker.native import Message
+from winnow.worker import popcorn, protocol
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.reference.role import Reference
 from winnow.worker.sizes.stand_ins import Ledger, TooManyOperators
@@ -19,7 +18,6 @@ from winnow.worker.user_code import UserCode, UserError
 _REAL_BYTES = (32, 32 << 20)
 # One value normalises to 0 and two to ±1, whatever they were. With a few more, rounding still decides.
 _FEWEST_NORMALISED = 8
-_FIGURES = ("inputs", "weights", "outputs", "peak", "allocated", "unfolded", "work")
 
 
 def _tensors(value: Any) -> list[Tensor]:
@@ -37,22 +35,33 @@ class _Rehearsal:
 
     def __init__(self, real_bytes: int) -> None:
         self.ledger = Ledger(real_bytes)
-        self.figures = dict.fromkeys(_FIGURES, 0)
-        self.shapes: list[list[int]] = []
-        self.empty = False
+        self.found = protocol.Footprint(
+            outcome="ran",
+            inputs=0,
+            weights=0,
+            outputs=0,
+            peak=0,
+            allocated=0,
+            unfolded=0,
+            work=0,
+            degenerate=False,
+            draws_sizes=False,
+            shapes=[],
+            fault=None,
+        )
         self.reached = "problem"
 
-    def run(self, request: Message, scratch: str) -> None:
+    def run(self, setup: protocol.ProblemSetup, scratch: str) -> None:
         device = torch.device("cpu")
         with self.ledger.watching():
-            problem = Problem(request, device, scratch)
+            problem = Problem(setup, device, scratch)
             self.reached = "constructor"
-            model = problem.construct(problem.names["Model"], 0, "constructor")
+            model = problem.construct(problem.reference_class, 0, "constructor")
             # The ledger has not seen weights that were mapped from a file.
             self._note(
                 weights=max(self.ledger.live, _bytes(_tensors([*model.parameters(), *model.buffers()])))
             )
-            if request["mode"] == "eval" or (request["mode"] == "auto" and not problem.declared.training):
+            if setup["mode"] == "eval" or (setup["mode"] == "auto" and not problem.declared.training):
                 model.eval()
             for input_set in range(len(problem.declared.input_sets)):
                 self.reached = "inputs"
@@ -67,13 +76,13 @@ class _Rehearsal:
             drawn = problem.declared.inputs(input_set, recorded=False)
             arguments = [drawn] if isinstance(drawn, Tensor) else list(drawn)
         self._note(inputs=_bytes(_tensors(arguments)))
-        self.shapes += [list(tensor.shape) for tensor in _tensors(arguments)]
+        self.found["shapes"] += [list(tensor.shape) for tensor in _tensors(arguments)]
         self.reached = "forward"
         self.ledger.start_counting()
         with UserCode("forward"):
             outputs = _tensors(model(*arguments))
         self._note(outputs=sum(tensor.nbytes for tensor in outputs))
-        self.empty |= any(tensor.numel() == 0 for tensor in outputs)
+        self.found["degenerate"] |= any(tensor.numel() == 0 for tensor in outputs)
         self.note_call()
 
     def note_call(self) -> None:
@@ -86,45 +95,45 @@ class _Rehearsal:
             self.note_call()
         else:
             self._note(**{"inputs" if self.reached == "inputs" else "weights": self.ledger.peak})
-        inputs = self.figures["inputs"]
+        inputs = self.found["inputs"]
         self._note(outputs=inputs, peak=2 * inputs, allocated=2 * inputs)
 
-    def _note(self, **figures: int) -> None:
+    def _note(self, **figures: float) -> None:
+        found: Any = self.found
         for name, value in figures.items():
-            self.figures[name] = max(self.figures[name], value)
+            found[name] = max(found[name], value)
 
 
-def _rehearse(request: Message, scratch: str, real_bytes: int) -> Message:
+def _rehearse(setup: protocol.ProblemSetup, scratch: str, real_bytes: int) -> protocol.Footprint:
     rehearsal = _Rehearsal(real_bytes)
-    outcome, message = "ran", ""
+    found = rehearsal.found
     try:
-        rehearsal.run(request, scratch)
+        rehearsal.run(setup, scratch)
     except UserError as error:
         if isinstance(error.__context__, TooManyOperators):
-            outcome = "cut_short"
+            found["outcome"] = "cut_short"
         else:
-            outcome = "unknown" if rehearsal.ledger.used_stand_ins else "fails"
-            message = error.fault["message"]
+            found["outcome"] = "unknown" if rehearsal.ledger.used_stand_ins else "fails"
+            found["fault"] = error.fault
         rehearsal.guess_the_rest()
     finally:
         # This worker goes on to other problems.
         torch.set_default_dtype(torch.float32)
         torch.set_default_device(None)
         torch.set_grad_enabled(False)
-    return rehearsal.figures | {
-        "outcome": outcome,
-        "reached": rehearsal.reached,
-        "message": message,
-        "shapes": rehearsal.shapes,
-        "degenerate": rehearsal.empty or rehearsal.ledger.narrowest_norm < _FEWEST_NORMALISED,
-        "draws_sizes": popcorn.settings.drew_sizes,
-    }
+    found["degenerate"] |= rehearsal.ledger.narrowest_norm < _FEWEST_NORMALISED
+    found["draws_sizes"] = popcorn.settings.drew_sizes
+    return found
 
 
-def answer(role: Reference, request: Message) -> Message:
+def measure(setup: protocol.ProblemSetup, scratch: str) -> protocol.Footprint:
     gc.freeze()  # Whole collections would walk all of PyTorch, again and again.
     try:
-        first = _rehearse(request, role.scratch, _REAL_BYTES[0])
-        return first if first["outcome"] != "unknown" else _rehearse(request, role.scratch, _REAL_BYTES[1])
+        first = _rehearse(setup, scratch, _REAL_BYTES[0])
+        return first if first["outcome"] != "unknown" else _rehearse(setup, scratch, _REAL_BYTES[1])
     finally:
         gc.collect()
+
+
+def handlers(role: Reference) -> protocol.Handlers:
+    return protocol.MEASURE_FOOTPRINT.served_by(lambda request: measure(request["setup"], role.scratch))

@@ -1,0 +1,88 @@
+#include "judge/measurements.hpp"
+
+#include <cmath>
+
+#include "judge/result/least_time.hpp"
+#include "judge/stages/correctness.hpp"
+#include "judge/stages/timing.hpp"
+
+namespace winnow::judge {
+namespace {
+
+void find_speed_of_light(Evaluation& evaluation, const device::Specs& device, CeilingCache& cache,
+                         SandboxedWorker& trusted) {
+  const Timing& timing = *evaluation.timing;
+  const auto failed = failure_of([&] {
+    const auto ceilings = cache.complete(device, matrix_units(*evaluation.work), trusted);
+    evaluation.sol = least_time(*evaluation.work, timing, ceilings).sol(timing.candidate.span.median);
+  });
+  if (failed)
+    evaluation.findings.push_back(
+        note(Code::NoSol, "the device's ceilings could not be measured: " + failed->finding.message));
+}
+
+void measure_shape(Evaluation& evaluation, WarmProblem& problem, CeilingCache& ceilings,
+                   LoadedCandidate& candidate, const DrawPlan& plan, std::uint64_t peak_bytes) {
+  const device::Specs& device = problem.device();
+  const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
+  const auto opponents = problem.opponents(candidate.options(), plan);
+  evaluation.memory = {peak_bytes,
+                       problem.peak_bytes(opponents.front(), plan, Tolerance(candidate.options())),
+                       device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
+  const auto timed = time(std::array{&candidate}, plan, opponents).front();
+  if (!timed) throw Failure(timed.error());
+  evaluation.timing = timed->timing;
+  add_new_findings(timed->findings, evaluation.findings);
+  // The ceilings know nothing of the links between ranks.
+  if (device.ranks.empty())
+    find_speed_of_light(evaluation, device, ceilings, opponents.front().model.worker());
+
+  constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
+  if (evaluation.work->bytes + evaluation.memory->reference_bytes < kLargeBytes) return;
+  for (const Opponent& opponent : opponents) opponent.model.rest();
+}
+
+ShapeTiming shape_timing(const Timing& timing) {
+  return {timing.inputs, timing.candidate.span.median, timing.reference.span.median, timing.speedup,
+          timing.outcome};
+}
+
+void adopt_figures(Evaluation& from, Evaluation& to) {
+  to.timing = std::move(from.timing);
+  to.kernel_share = from.kernel_share;
+  to.sol = from.sol;
+  to.memory = std::move(from.memory);
+  to.work = std::move(from.work);
+  to.activities = std::move(from.activities);
+}
+
+}  // namespace
+
+std::uint64_t trace_into(Evaluation& evaluation, LoadedCandidate& candidate, const DrawPlan& plan) {
+  Traced traced = trace(candidate, plan);
+  evaluation.activities = std::move(traced.activities);
+  evaluation.kernel_share = traced.kernel_share;
+  add_new_findings(traced.findings, evaluation.findings);
+  add_new_findings(judge_kernel_share(traced.kernel_share, candidate.options()), evaluation.findings);
+  return traced.peak_bytes;
+}
+
+void measure_into(Evaluation& evaluation, WarmProblem& problem, CeilingCache& ceilings,
+                  LoadedCandidate& candidate, const DrawPlan& plan, std::uint64_t peak_bytes) {
+  measure_shape(evaluation, problem, ceilings, candidate, plan, peak_bytes);
+  if (plan.other_shapes.empty()) return;
+  std::vector<ShapeTiming> each{shape_timing(*evaluation.timing)};
+  for (const DrawPlan& other : plan.other_shapes) {
+    Evaluation part{.work = other.work(Tolerance(candidate.options()))};
+    measure_shape(part, problem, ceilings, candidate, other, trace_into(part, candidate, other));
+    add_new_findings(part.findings, evaluation.findings);
+    each.push_back(shape_timing(*part.timing));
+    if (part.timing->speedup.value < evaluation.timing->speedup.value) adopt_figures(part, evaluation);
+  }
+  double logarithms = 0;
+  for (const ShapeTiming& shape : each) logarithms += std::log(shape.speedup.value);
+  evaluation.shapes = {evaluation.timing->speedup.value,
+                       std::exp(logarithms / static_cast<double>(each.size())), each};
+}
+
+}  // namespace winnow::judge

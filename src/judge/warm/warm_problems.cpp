@@ -1,0 +1,96 @@
+#include "judge/warm/warm_problems.hpp"
+
+#include <condition_variable>
+
+#include "base/cancel.hpp"
+#include "base/hash.hpp"
+#include "judge/warm/device_memory.hpp"
+
+namespace winnow::judge {
+namespace {
+
+constexpr std::size_t kProblemsKept = 32;
+constexpr double kIdleShareOfMemory = 0.1;
+constexpr base::Seconds kLookEvery{0.2};
+// The next candidate for the latest problem often comes at once, and would need its draws again.
+constexpr double kGraceSeconds = 5;
+
+}  // namespace
+
+WarmProblems::WarmProblems(WorkerPool& workers, CandidatePool& candidates)
+    : workers_(workers),
+      candidates_(candidates),
+      sizer_(workers),
+      watcher_([this](const std::stop_token& stop) { watch_memory(stop); }) {}
+
+std::shared_ptr<WarmProblem> WarmProblems::open(const problem::Problem& problem, const Options& options) {
+  ProblemOptions resolved = options;
+  resolved.device = workers_.specs(options.device).id.name();
+  SizedProblem sized = sizer_.apply(problem, options);
+  const std::string key = base::LabelledHash()
+                              .add("problem", base::dump_json(base::json_of(sized.problem)))
+                              .add("sizes", render(sized.changes))
+                              .add("options", key_of(options_of(resolved)))
+                              .hex();
+  const std::lock_guard lock(mutex_);
+  const auto known = std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == key; });
+  if (known != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, known);
+  } else {
+    recent_.emplace_front(key,
+                          std::make_shared<WarmProblem>(workers_, candidates_, std::move(sized), resolved));
+  }
+  std::size_t count = 0;
+  recent_.remove_if(
+      [&](const auto& entry) { return ++count > kProblemsKept && entry.second.use_count() == 1; });
+  return recent_.front().second;
+}
+
+void WarmProblems::watch_memory(const std::stop_token& stop) {
+  const base::CancelScope scope(stop);
+  std::condition_variable_any stopped;
+  std::unique_lock lock(mutex_);
+  while (!stopped.wait_for(lock, stop, kLookEvery, base::cancelled)) {
+    std::map<std::string, Recent> by_device;
+    for (const auto& [key, problem] : recent_) by_device[problem->device().id.name()].push_back(problem);
+    lock.unlock();
+    try {
+      // What fails here fails again for the next candidate, whose verdict says so.
+      for (const auto& entry : by_device) failure_of([&] { limit_idle_memory(entry.second); });
+    } catch (const base::Cancelled&) {
+      return;
+    }
+    by_device.clear();
+    lock.lock();
+  }
+}
+
+void WarmProblems::limit_idle_memory(const Recent& on_one_device) {
+  const device::Specs& device = on_one_device.front()->device();
+  const bool is_short = is_short_of_memory(device);
+  auto room = static_cast<std::uint64_t>(is_short ? 0 : kIdleShareOfMemory * device.memory_bytes);
+
+  if (const auto ids = candidates_.spare_process_ids(device); !ids.empty()) {
+    const std::uint64_t bytes = bytes_held_by(device, ids, 0);
+    if (bytes > room) candidates_.drop_spare(device);
+    room -= bytes > room ? 0 : bytes;
+  }
+  for (const auto& problem : on_one_device) {
+    auto idle = problem->idle();
+    if (!idle) continue;
+    const bool has_grace = !is_short && problem == on_one_device.front() && idle->seconds < kGraceSeconds;
+    if (!has_grace && idle->bytes > room) {
+      // Draws are made again far sooner than workers.
+      const bool may_fit = room > 0 && idle->bytes - room < 2 * problem->reference().held_bytes();
+      if (may_fit) problem->trim(idle->bytes - room);
+      idle = problem->idle();
+      if (!idle || idle->bytes > room) {
+        problem->release();
+        continue;
+      }
+    }
+    room -= std::min(room, idle->bytes);
+  }
+}
+
+}  // namespace winnow::judge

@@ -1,0 +1,24 @@
+#include "judge/workers/protocol.hpp"
+
+#include "base/json_fields.hpp"
+
+namespace winnow::judge::protocol {
+
+void Returned::take_native_parts(worker::Reply& reply) {
+  record = base::from_json<measure::CallRecord>(reply.measured, base::Reading::Message, "the timer's record");
+  for (CpuActivity& ran : std::exchange(cpu_activities, {})) {
+    record.activities.push_back({{}, std::move(ran.name), ran.start_us, ran.duration_us, ran.own});
+    record.activities.back().check_fields();
+  }
+}
+
+void Returned::mark_with_rank(int rank) {
+  for (OutputHeader& output : outputs) output.name += on_rank(rank);
+}
+
+bool Footprint::as_sound_as(const Footprint& before) const {
+  if (outcome == Outcome::Fails || (degenerate && !before.degenerate)) return false;
+  return outcome != Outcome::Unknown || before.outcome == Outcome::Unknown;
+}
+
+}  // namespace winnow::judge::protocol

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "judge/workers/link.hpp"
+
+namespace winnow::judge {
+
+// Where workers come from. The tests have a fake. Safe from many threads. Throws MachineError.
+class WorkerSource {
+ public:
+  virtual ~WorkerSource() = default;
+  // As worker::Parent::facts().
+  virtual Json facts() = 0;
+  virtual std::unique_ptr<WorkerLink> fork(std::size_t ranks) = 0;
+};
+
+// Real processes, forked from one that has imported PyTorch and is replaced if it dies. It returns at once.
+std::unique_ptr<WorkerSource> preloaded_workers(const base::Installation& installation,
+                                                const worker::Wrapper& tool = {});
+
+}  // namespace winnow::judge
