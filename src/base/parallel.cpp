@@ -3,8 +3,12 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <thread>
 #include <vector>
+
+#include "base/cancel.hpp"
 
 namespace winnow::base {
 
@@ -24,6 +28,27 @@ void parallel_ranges(std::uint64_t count, std::uint64_t grain,
     threads.emplace_back(work, begin, std::min(begin + size, count));
   }
   work(0, size);
+}
+
+void for_each_in_parallel(std::size_t count, int threads, const std::function<void(std::size_t)>& work) {
+  std::atomic<std::size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr first_failure;
+  const auto take_work = [&, token = current_stop_token()] {
+    const CancelScope scope(token);
+    try {
+      for (std::size_t i; !failed && (i = next++) < count;) {
+        throw_if_cancelled();
+        work(i);
+      }
+    } catch (...) {  // Only carried to the caller's thread.
+      if (!failed.exchange(true)) first_failure = std::current_exception();
+    }
+  };
+  std::vector<std::jthread> workers(std::min<std::size_t>(count, std::max(threads, 1)));
+  for (std::jthread& worker : workers) worker = std::jthread(take_work);
+  for (std::jthread& worker : workers) worker.join();
+  if (first_failure) std::rethrow_exception(first_failure);
 }
 
 }  // namespace winnow::base

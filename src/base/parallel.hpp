@@ -13,4 +13,8 @@ int usable_cores();
 void parallel_ranges(std::uint64_t count, std::uint64_t grain,
                      const std::function<void(std::uint64_t, std::uint64_t)>& work);
 
+// Calls work(i) for each i below `count`, in order, on up to `threads` threads that the caller's stop token
+// cancels. After an exception no more work starts; it is rethrown once the work under way has ended.
+void for_each_in_parallel(std::size_t count, int threads, const std::function<void(std::size_t)>& work);
+
 }  // namespace winnow::base
