@@ -5,9 +5,7 @@
 #include <sys/stat.h>
 
 #include <chrono>
-#include <condition_variable>
-#include <future>
-#include <mutex>
+#include <semaphore>
 
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
@@ -26,35 +24,17 @@ constexpr std::uintmax_t kFullDiskBytes = std::uintmax_t{4} << 20;
 class CompilerSlot {
  public:
   CompilerSlot() {
-    std::unique_lock lock(mutex_);
-    while (taken_ >= base::usable_cores()) {
-      base::throw_if_cancelled();
-      freed_.wait_for(lock, std::chrono::milliseconds(50));
-    }
-    ++taken_;
+    while (!free_.try_acquire_for(std::chrono::milliseconds(50))) base::throw_if_cancelled();
   }
   CompilerSlot(const CompilerSlot&) = delete;
-  ~CompilerSlot() {
-    const std::lock_guard lock(mutex_);
-    --taken_;
-    freed_.notify_one();
-  }
+  ~CompilerSlot() { free_.release(); }
 
  private:
-  static inline std::mutex mutex_;
-  static inline std::condition_variable freed_;
-  static inline int taken_ = 0;
+  static inline std::counting_semaphore<> free_{base::usable_cores()};
 };
 
 void write_files(const base::Path& folder, const std::vector<File>& files) {
-  for (const File& file : files) {
-    const base::Path path = folder / file.name;
-    std::error_code reported_below;
-    std::filesystem::create_directories(path.parent_path(), reported_below);
-    const base::UniqueFd descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (!descriptor) base::throw_errno("cannot write " + path.string());
-    base::write_all(descriptor.get(), file.text);
-  }
+  for (const File& file : files) base::write_file_atomically(folder / file.name, file.text);
 }
 
 // A compiler can be made to leave anything at all under that name: a link, a pipe, a huge sparse file.
@@ -72,14 +52,6 @@ std::optional<std::string> read_plain_file(const base::Path& path) {
 
 using sandbox::Completion;
 
-template <typename Work>
-std::future<Completion> in_background(Work work) {
-  return std::async(std::launch::async, [work = std::move(work), token = base::current_stop_token()] {
-    const base::CancelScope scope(token);
-    return work();
-  });
-}
-
 std::string stage_folder(std::size_t index) { return fmt::format("stages{}", index); }
 
 File module_id_of(const File& source, std::size_t index) {
@@ -87,9 +59,9 @@ File module_id_of(const File& source, std::size_t index) {
           fmt::format("_{:08x}_7_unit_cu_00000000", index)};
 }
 
-class Workshop {
+class SandboxedCompilers {
  public:
-  Workshop(const Toolchain& toolchain, const base::Path& scratch, double timeout_seconds)
+  SandboxedCompilers(const Toolchain& toolchain, const base::Path& scratch, double timeout_seconds)
       : toolchain_(toolchain) {
     command_.directory = scratch / kSourceFolder;
     command_.timeout_seconds = timeout_seconds;
@@ -121,8 +93,10 @@ class Workshop {
     const auto stages = split_nvcc_stages(run(dry_run).output, "../" + module_id_of(source, index).name);
     if (!stages) return run(arguments);
     const Strings shell{"/bin/sh"};
-    auto running = in_background([&] { return run(shell, stages->host); });
-    Completion device = run(shell, stages->device), host = running.get();
+    Completion host, device;
+    base::for_each_in_parallel(2, 2, [&](std::size_t half) {
+      (half == 0 ? host : device) = run(shell, half == 0 ? stages->host : stages->device);
+    });
     if (!host.succeeded()) return host;
     if (!device.succeeded()) return device;
     Completion done = run(shell, stages->finish);
@@ -159,23 +133,21 @@ base::Result<Built, Refused> run_recipe(const Recipe& recipe, const Request& req
   }
 
   // From here on the folder's content is untrusted, and nothing more is written to it.
-  const Workshop workshop(toolchain, scratch.path(), recipe.timeout_seconds);
-  std::vector<std::future<Completion>> compilers(request.sources.size());
-  for (std::size_t i = 0; i < compilers.size(); ++i) {
-    compilers[i] = in_background([&, i] {
-      const Strings& command = recipe.compile[i];
-      return is_staged(i) ? workshop.run_nvcc_in_stages(command, request.sources[i], i)
-                          : workshop.run(command);
-    });
-  }
+  const SandboxedCompilers compilers(toolchain, scratch.path(), recipe.timeout_seconds);
+  std::vector<Completion> compiled(request.sources.size());
+  base::for_each_in_parallel(compiled.size(), base::usable_cores(), [&](std::size_t i) {
+    const Strings& command = recipe.compile[i];
+    compiled[i] =
+        is_staged(i) ? compilers.run_nvcc_in_stages(command, request.sources[i], i) : compilers.run(command);
+  });
   Built built;
   Refused refused;
   const auto record = [&](const Completion& done) {
     built.output += done.output;
     if (!done.succeeded()) refused.outputs.push_back(done.output);
   };
-  for (auto& compiler : compilers) record(compiler.get());
-  if (refused.outputs.empty()) record(workshop.run(recipe.link));
+  for (const Completion& done : compiled) record(done);
+  if (refused.outputs.empty()) record(compilers.run(recipe.link));
   if (!refused.outputs.empty()) {
     throw_if_disk_is_full(parent);
     return refused;

@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <future>
-#include <thread>
-
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/hash.hpp"
 #include "base/installation.hpp"
+#include "base/parallel.hpp"
 #include "report/embedded.hpp"
 #include "report/pages.hpp"
 #include "report/scores.hpp"
@@ -55,21 +53,18 @@ std::optional<Entry> read_and_write_run(const store::Store& store, store::Revisi
 std::vector<std::optional<Entry>> read_and_write_runs(const base::Path& store_directory,
                                                       const std::vector<store::Revision>& revisions,
                                                       SiteFolder& folder) {
-  constexpr std::size_t kRunsPerThread = 64;
-  const std::size_t threads = std::min<std::size_t>((revisions.size() + kRunsPerThread - 1) / kRunsPerThread,
-                                                    std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  constexpr std::size_t kRunsPerBatch = 64;
   std::vector<std::optional<Entry>> entries(revisions.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&, token = base::current_stop_token()] {
-    const base::CancelScope scope(token);
+  const std::size_t batches = (revisions.size() + kRunsPerBatch - 1) / kRunsPerBatch;
+  base::for_each_in_parallel(batches, std::min(base::usable_cores(), 8), [&](std::size_t batch) {
+    // Threads that shared a connection would take turns.
     const store::Store store(store_directory, store::Store::Open::Existing);
-    for (std::size_t i; (i = next++) < revisions.size(); base::throw_if_cancelled()) {
+    const std::size_t end = std::min((batch + 1) * kRunsPerBatch, revisions.size());
+    for (std::size_t i = batch * kRunsPerBatch; i < end; ++i) {
+      base::throw_if_cancelled();
       entries[i] = read_and_write_run(store, revisions[i], folder);
     }
-  };
-  std::vector<std::future<void>> workers(threads);
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  for (auto& worker : workers) worker.get();
+  });
   return entries;
 }
 
