@@ -34,6 +34,6 @@ PyModuleDef core_module = {PyModuleDef_HEAD_INIT, "winnow._core", nullptr, -1, c
 PyMODINIT_FUNC PyInit__core() {
   using namespace winnow::bindings;
   provide_host();
-  Owned module(PyModule_Create(&core_module));
+  winnow::Owned module(PyModule_Create(&core_module));
   return module && PyModule_AddFunctions(module.get(), library_functions()) == 0 ? module.release() : nullptr;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bindings/python.hpp"
+#include "base/python.hpp"
 
 namespace winnow::bindings {
 

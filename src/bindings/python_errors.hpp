@@ -4,7 +4,7 @@
 #include <system_error>
 
 #include "base/errors.hpp"
-#include "bindings/python.hpp"
+#include "base/python.hpp"
 
 namespace winnow::bindings {
 

@@ -6,17 +6,6 @@
 namespace winnow::bindings {
 namespace {
 
-// From any thread, whether or not it has the GIL.
-class HeldGil {
- public:
-  HeldGil() : state_(PyGILState_Ensure()) {}
-  HeldGil(const HeldGil&) = delete;
-  ~HeldGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
-
 std::string string_from_bytes(const Owned& bytes) {
   char* data = nullptr;
   Py_ssize_t size = 0;

@@ -1,5 +1,5 @@
 // winnow._worker: the native side of the workers. python/winnow/worker/native.py gives it names and types.
-#include "bindings/python.hpp"
+#include "base/python.hpp"
 
 #include <optional>
 #include <utility>

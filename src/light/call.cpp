@@ -72,7 +72,7 @@ TensorOptions with_device(const TensorOptions& options) { return options.device(
 template <typename... Arguments>
 Tensor allocate(PyObject*& function, const char* name, const TensorOptions& options,
                 const Arguments&... arguments) {
-  const Locked locked;
+  const HeldGil locked;
   if (function == nullptr) function = factory(name);
   const Owned positional(python(make_tuple_of({to_python(arguments)...})));
   const Owned result = own(PyObject_Call(function, positional.get(), keywords_for(options).get()));
@@ -146,7 +146,7 @@ Tensor from_blob(void* data, IntArrayRef size, IntArrayRef strides, TensorOption
   int64_t span = 1;
   for (size_t i = 0; i < size.size() && span > 0; ++i)
     span = size[i] > 0 ? span + (size[i] - 1) * strides[i] : 0;
-  const Locked locked;
+  const HeldGil locked;
   const Owned storage =
       own(PyObject_CallMethod(Owned(torch_attribute("_C")).get(), "_construct_storage_from_data_pointer",
                               "LOL", reinterpret_cast<long long>(data), owned_value(tensor.device()).get(),
@@ -164,7 +164,7 @@ Tensor from_blob(void* data, IntArrayRef size, TensorOptions options) {
 }
 
 NoGradGuard::NoGradGuard() {
-  const Locked locked;
+  const HeldGil locked;
   const Owned previous_state =
       own(PyObject_CallFunction(Owned(torch_attribute("set_grad_enabled")).get(), "O", Py_False));
   was_enabled_ = attribute(previous_state.get(), "prev").get() == Py_True;
@@ -172,7 +172,7 @@ NoGradGuard::NoGradGuard() {
 
 NoGradGuard::~NoGradGuard() {
   if (!was_enabled_) return;
-  const Locked locked;
+  const HeldGil locked;
   const Owned ignored(PyObject_CallFunction(Owned(torch_attribute("set_grad_enabled")).get(), "O", Py_True));
 }
 

@@ -58,7 +58,7 @@ at::Tensor allocate_with(Allocate<Shape>* allocate, Shape shape, const at::Tenso
   const EntryPoints& torch = entry_points();
   if (allocate == nullptr || torch.wrap == nullptr || torch.destroy == nullptr || options.requires_grad())
     return {};
-  const Locked locked;
+  const HeldGil locked;
   try {
     const NativeTensor made =
         allocate(shape, if_given(options.given_dtype()), std::nullopt, if_given(options.given_device()),

@@ -93,7 +93,7 @@ void fail(ErrorKind kind, const char* otherwise, std::initializer_list<Piece> pi
 }
 
 void warn(std::initializer_list<Piece> pieces) {
-  const winnow::runtime::Locked locked;
+  const winnow::HeldGil locked;
   if (PyErr_WarnEx(PyExc_UserWarning, winnow::runtime::joined(pieces).c_str(), 1) != 0) {
     winnow::runtime::checked(nullptr);
   }

@@ -29,7 +29,7 @@ Owned key_for(std::initializer_list<indexing::TensorIndex> indices) {
 
 template <typename Value>
 Tensor& put(Tensor& tensor, std::initializer_list<indexing::TensorIndex> indices, const Value& value) {
-  const Locked locked;
+  const HeldGil locked;
   if (PyObject_SetItem(owned_value(tensor).get(), key_for(indices).get(), owned_value(value).get()) != 0) {
     checked(nullptr);
   }
@@ -77,7 +77,7 @@ Tensor Tensor::operator[](const Tensor& position) const {
 }
 
 Tensor Tensor::index(std::initializer_list<indexing::TensorIndex> indices) const {
-  const Locked locked;
+  const HeldGil locked;
   const Owned result = own(PyObject_GetItem(owned_value(*this).get(), key_for(indices).get()));
   return Convert<Tensor>::from(opaque(result.get()));
 }

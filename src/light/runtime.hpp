@@ -2,12 +2,10 @@
 // address through PyTorch's stable C interface, and does everything else through Python.
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
 #include <atomic>
-#include <memory>
 #include <optional>
+
+#include "base/python.hpp"
 
 #define WINNOW_LIGHT_RUNTIME
 #include <light/binding.h>
@@ -28,10 +26,7 @@ struct Tensor::Shared {
 
 namespace winnow::runtime {
 
-struct Release {
-  void operator()(PyObject* object) const { Py_DECREF(object); }
-};
-using Owned = std::unique_ptr<PyObject, Release>;
+using winnow::HeldGil, winnow::Owned;
 
 inline PyObject* python(at::Object* object) { return reinterpret_cast<PyObject*>(object); }
 inline at::Object* opaque(PyObject* object) { return reinterpret_cast<at::Object*>(object); }
@@ -53,17 +48,6 @@ Owned owned_value(const T& value) {
 
 // A new reference to an attribute of the module `torch`.
 PyObject* torch_attribute(const char* name);
-
-// Holds the interpreter's lock, from any thread.
-class Locked {
- public:
-  Locked() : state_(PyGILState_Ensure()) {}
-  Locked(const Locked&) = delete;
-  ~Locked() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
 
 // Whether numbers may change their type on the way in. Overloads are first tried without.
 extern thread_local bool conversions_allowed;

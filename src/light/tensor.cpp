@@ -80,7 +80,7 @@ Tensor::~Tensor() {
   if (shared_ == nullptr || --shared_->references > 0) return;
   // A static tensor outlives the interpreter.
   if (Py_IsInitialized() != 0) {
-    const Locked locked;
+    const HeldGil locked;
     Py_DECREF(shared_->object);
   }
   delete shared_;
@@ -125,7 +125,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 }
 
 bool Tensor::requires_grad() const {
-  const Locked locked;
+  const HeldGil locked;
   return defined() && attribute(shared_->object, "requires_grad").get() == Py_True;
 }
 

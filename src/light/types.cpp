@@ -81,7 +81,7 @@ bool isIntegralType(ScalarType type, bool include_bool) {
 }
 
 TypeMeta get_default_dtype() {
-  const Locked locked;
+  const HeldGil locked;
   static PyObject* const query = torch_attribute("get_default_dtype");
   return TypeMeta(Convert<ScalarType>::from(opaque(own(PyObject_CallNoArgs(query)).get())));
 }
@@ -110,7 +110,7 @@ void append(Text& text, Device device) {
 }
 
 Device::Device(const char* name) : Device(kCPU) {
-  const Locked locked;
+  const HeldGil locked;
   *this = Convert<Device>::from(opaque(own(PyObject_CallFunction(device_class(), "s", name)).get()));
 }
 

@@ -1,7 +1,7 @@
 // winnow._ops: winnow/ops.hpp for Python. A struct is a tuple of its members, and a pointer is an integer.
 #include <stdexcept>
 
-#include "bindings/python.hpp"
+#include "base/python.hpp"
 #include "winnow/ops.hpp"
 
 namespace winnow::ops {
@@ -61,7 +61,7 @@ int to_gradients(PyObject* object, Gradients* gradients) {
 template <typename Work>
 bool succeeds(const Work& work) {
   try {
-    const bindings::ReleasedGil released;
+    const ReleasedGil released;
     work();
     return true;
   } catch (const std::invalid_argument& error) {

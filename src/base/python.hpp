@@ -8,12 +8,23 @@
 #include <string>
 #include <string_view>
 
-namespace winnow::bindings {
+namespace winnow {
 
 struct DropReference {
-  void operator()(PyObject* object) const { Py_DecRef(object); }
+  void operator()(PyObject* object) const { Py_DECREF(object); }
 };
 using Owned = std::unique_ptr<PyObject, DropReference>;
+
+// From any thread, whether or not it has the GIL.
+class HeldGil {
+ public:
+  HeldGil() : state_(PyGILState_Ensure()) {}
+  HeldGil(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
 
 // Lets other Python threads run.
 class ReleasedGil {
@@ -30,4 +41,4 @@ inline PyObject* to_bytes(std::string_view text) {
   return PyBytes_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size()));
 }
 
-}  // namespace winnow::bindings
+}  // namespace winnow
