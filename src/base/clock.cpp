@@ -1,16 +1,9 @@
 #include "base/clock.hpp"
 
-#include <array>
-#include <ctime>
+#include <fmt/chrono.h>
 
 namespace winnow::base {
 
-std::string utc_timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
-}
+std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 }  // namespace winnow::base

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,23 +13,23 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
-// The length of the well-formed character at the start of `text`, or 0.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  if (!std::all_of(text.begin() + 1, text.begin() + length, is_continuation)) return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
-  const bool out_of_range = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
-  return overlong || out_of_range ? 0 : length;
+bool is_control(char32_t code) {
+  return (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
 }
 
-bool starts_with_control(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead == 0xC2) return static_cast<unsigned char>(text[1]) < 0xA0;
-  return (lead < 0x20 && lead != '\n' && lead != '\t') || lead == 0x7F;
+void append_as_escapes(std::string& safe, std::string_view bytes) {
+  for (const unsigned char byte : bytes) safe += fmt::format("\\x{:02x}", byte);
+}
+
+void append_without_controls(std::string& safe, std::string_view valid) {
+  const char* copied = valid.begin();
+  for (const char* next = copied; next != valid.end();) {
+    const char* start = next;
+    if (!is_control(utf8::unchecked::next(next))) continue;
+    append_as_escapes(safe.append(copied, start), {start, next});
+    copied = next;
+  }
+  safe.append(copied, valid.end());
 }
 
 std::string three_digits(double value, std::string_view unit) {
@@ -62,12 +63,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) joined += separator;
-    joined += part;
-  }
-  return joined;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string_view trim(std::string_view text) {
@@ -77,39 +73,16 @@ std::string_view trim(std::string_view text) {
   return text.substr(start, text.find_last_not_of(kSpace) + 1 - start);
 }
 
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
-  }
-  return true;
-}
-
-void append_utf8(std::string& text, char32_t code_point) {
-  if (code_point < 0x80) {
-    text += static_cast<char>(code_point);
-    return;
-  }
-  const int tail = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80 >> tail) | (code_point >> (6 * tail)));
-  for (int shift = 6 * (tail - 1); shift >= 0; shift -= 6) {
-    text += static_cast<char>(0x80 | ((code_point >> shift) & 0x3F));
-  }
-}
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
   while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0 || starts_with_control(text)) {
-      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-      text.remove_prefix(1);
-    } else {
-      safe += text.substr(0, length);
-      text.remove_prefix(length);
-    }
+    const std::size_t valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();
+    append_without_controls(safe, text.substr(0, valid));
+    append_as_escapes(safe, text.substr(valid, 1));
+    text.remove_prefix(std::min(valid + 1, text.size()));
   }
   return safe;
 }

@@ -12,7 +12,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string_view trim(std::string_view text);
 
 bool is_utf8(std::string_view text);
-void append_utf8(std::string& text, char32_t code_point);
 // Valid UTF-8 that is safe on a terminal: control characters other than newline and tab become "\x1b" and so
 // on.
 std::string printable(std::string_view text);
