@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
 #include "base/errors.hpp"
@@ -50,13 +49,12 @@ void trim_shard(const base::Path& shard, std::uint64_t max_bytes) {
 
 Cache Cache::of_this_user() {
   const std::string text = base::environment_variable("WINNOW_CACHE_MB").value_or(kDefaultMegabytes);
-  std::uint32_t megabytes = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  const auto megabytes = base::parse_number<std::uint32_t>(text);
+  if (!megabytes) {
     throw base::UsageError(
         fmt::format("WINNOW_CACHE_MB must be a whole number of mebibytes, not '{}'", text));
   }
-  return {base::cache_directory() / "builds", std::uint64_t{megabytes} << 20};
+  return {base::cache_directory() / "builds", std::uint64_t{*megabytes} << 20};
 }
 
 std::optional<CacheEntry> Cache::find(const std::string& key) const {

@@ -161,12 +161,7 @@ std::string describe(const Place& place, const base::Source& candidate) {
 }
 
 std::string tidy_message(std::string_view message) {
-  std::string text = base::shorten(message, kMaxMessageBytes);
-  constexpr std::string_view kInner = "::light::";
-  for (std::size_t at = text.find(kInner); at != std::string::npos; at = text.find(kInner, at)) {
-    text.replace(at, kInner.size(), "::");
-  }
-  return base::printable(text);
+  return base::printable(base::replace_all(base::shorten(message, kMaxMessageBytes), "::light::", "::"));
 }
 
 }  // namespace winnow::compile

@@ -42,11 +42,9 @@ constexpr std::array<Wording, 4> kUnknownMember{{{"has no member \"", "\""},
                                                  {"'", "' in namespace"}}};
 
 bool is_torch_word(std::string_view word) {
-  const std::array prefixes{"TORCH_", "AT_", "C10_", "CAFFE",   "PYBIND11_",
-                            "THP",    "Py",  "PY",   "WINNOW_", "winnow_"};
   return is_among(word, "torch at c10 caffe2 py pybind11 light Tensor thrust") ||
-         std::any_of(prefixes.begin(), prefixes.end(),
-                     [word](const char* start) { return word.starts_with(start); });
+         base::starts_with_any(
+             word, {"TORCH_", "AT_", "C10_", "CAFFE", "PYBIND11_", "THP", "Py", "PY", "WINNOW_", "winnow_"});
 }
 
 // Quotes are no literals in a message, so this does not use tokenize().

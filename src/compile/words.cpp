@@ -1,9 +1,6 @@
 #include "compile/words.hpp"
 
 #include <algorithm>
-#include <charconv>
-
-#include "base/text.hpp"
 
 namespace winnow::compile {
 namespace {
@@ -35,21 +32,6 @@ std::size_t end_of_token(std::string_view text, std::size_t start) {
 }
 
 }  // namespace
-
-bool is_identifier(std::string_view text) {
-  return !text.empty() && !is_digit(text.front()) && std::all_of(text.begin(), text.end(), is_word_character);
-}
-
-bool is_among(std::string_view word, std::string_view list) {
-  const auto words = base::split(list, ' ');
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
-int leading_number(std::string_view text) {
-  int number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return std::max(number, 0);
-}
 
 std::vector<Token> tokenize(std::string_view text) {
   std::vector<Token> tokens;

@@ -7,22 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/words.hpp"
 #include "compile/request.hpp"
 
 namespace winnow::compile {
 
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool is_word_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
-}
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-bool is_identifier(std::string_view text);
-// Whether `word` is one of the words in `list`, which spaces separate.
-bool is_among(std::string_view word, std::string_view list);
-// The number that `text` starts with, or 0.
-int leading_number(std::string_view text);
+using base::contains, base::is_among, base::is_digit, base::is_identifier, base::is_word_character,
+    base::leading_number;
 
 struct Token {
   std::string_view text;  // A word, a number, "::", "->" or one other character.

@@ -7,7 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "compile/words.hpp"
+#include "base/words.hpp"
 
 namespace winnow::exporting {
 namespace {
@@ -44,16 +44,14 @@ std::string bare(std::string text) {
 
 void validate_package_name(const std::string& name) {
   const bool well_formed =
-      !name.empty() && name.size() <= kLongestName &&
-      std::isalpha(static_cast<unsigned char>(name.front())) != 0 && name.back() != '_' &&
-      std::all_of(name.begin(), name.end(), [](char c) { return is_name_character(c) || c == '_'; });
+      base::is_identifier(name) && name.size() <= kLongestName && name.front() != '_' && name.back() != '_';
   if (!well_formed) {
     throw base::UsageError(
         fmt::format("--name '{}' cannot be imported: use letters, digits and underscores, from a letter to a "
                     "letter or digit",
                     base::printable(name)));
   }
-  if (compile::is_among(name, kKeywords) || compile::is_among(name, kTakenNames))
+  if (base::is_among(name, kKeywords) || base::is_among(name, kTakenNames))
     throw base::UsageError(fmt::format("--name {} is taken by Python or PyTorch: choose another", name));
 }
 
@@ -97,7 +95,7 @@ std::set<std::string> needed_features(const std::vector<std::string>& flags,
   std::set<std::string> needed;
   for (const std::string& flag : flags) {
     // Which features a named processor has is the compiler's secret, but it ran here.
-    const bool whole_processor = compile::contains(flag, "-march=") || compile::contains(flag, "-mcpu=");
+    const bool whole_processor = base::contains(flag, "-march=") || base::contains(flag, "-mcpu=");
     for (const std::string& feature : features) {
       const bool named = flag.starts_with("-m") && bare(flag.substr(2)) == bare(feature);
       if (named || (whole_processor && is_instruction_set(feature))) needed.insert(feature);

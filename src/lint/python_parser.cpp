@@ -1,7 +1,6 @@
 #include "lint/python_parser.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -21,13 +20,7 @@ class DumpLine {
     return first;
   }
 
-  std::size_t number() {
-    const std::string_view digits = word();
-    std::size_t value = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    return value;
-  }
-
+  std::size_t number() { return base::leading_number(word()); }
   std::string_view rest() const { return rest_; }
 
  private:

@@ -1,8 +1,5 @@
 #include "lint/syntax.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 namespace winnow::lint {
 namespace {
 
@@ -43,20 +40,5 @@ bool TreeBuilder::add(std::size_t depth, Node node) {
   path_.push_back(&place);
   return true;
 }
-
-bool one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
-  return std::find(choices.begin(), choices.end(), word) != choices.end();
-}
-
-bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return word.starts_with(prefix); });
-}
-
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
 }  // namespace winnow::lint

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/words.hpp"
+
 namespace winnow::lint {
 
 // Deeper nodes are left out, so that rules may recurse.
@@ -67,9 +69,6 @@ const Node* find_node(const Node& node, const Test& test) {
   return nullptr;
 }
 
-bool one_of(std::string_view word, std::initializer_list<std::string_view> choices);
-bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> prefixes);
-bool contains(std::string_view text, std::string_view part);
-bool is_word_character(char c);
+using base::contains, base::is_word_character, base::one_of, base::starts_with_any;
 
 }  // namespace winnow::lint

@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::llm {
 namespace {
@@ -77,17 +78,10 @@ bool Endpoint::key_is_a_word() const {
          std::all_of(key_.begin(), key_.end(), [](char c) { return std::isalpha(c); });
 }
 
-std::string Endpoint::without_key(std::string text) const {
+std::string Endpoint::without_key(const std::string& text) const {
   // Shorter ones are placeholders for local servers, such as "EMPTY", and occur in ordinary text.
   constexpr std::size_t kShortestSecret = 8;
-  if (key_.size() < kShortestSecret || text.find(key_) == std::string::npos) return text;
-  std::string clean;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(key_); at != std::string::npos; at = text.find(key_, done)) {
-    clean.append(text, done, at - done).append("[key]");
-    done = at + key_.size();
-  }
-  return clean.append(text, done);
+  return key_.size() < kShortestSecret ? text : base::replace_all(text, key_, "[key]");
 }
 
 }  // namespace winnow::llm

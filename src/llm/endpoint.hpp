@@ -16,7 +16,7 @@ class Endpoint {
   const std::string& url() const { return url_; }
   const std::vector<std::string>& headers() const { return headers_; }
   // Servers and proxies like to quote the key that they refuse.
-  std::string without_key(std::string text) const;
+  std::string without_key(const std::string& text) const;
   // Such as "placeholder", for a local server. Cutting it out of a model's reply would spoil the reply.
   bool key_is_a_word() const;
 

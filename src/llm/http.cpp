@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <ctime>
 #include <memory>
@@ -16,6 +15,7 @@
 #include "base/files.hpp"
 #include "base/installation.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::llm {
 namespace {
@@ -167,11 +167,8 @@ class Transfer {
 std::optional<double> number_in_header(const HttpResponse& response, const char* name) {
   const auto found = response.headers.find(name);
   if (found == response.headers.end()) return std::nullopt;
-  const std::string& text = found->second;
-  double value = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = parsed.ec == std::errc() && parsed.ptr == text.data() + text.size();
-  return whole && value >= 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  const auto value = base::parse_number<double>(found->second);
+  return value && *value >= 0 && std::isfinite(*value) ? value : std::nullopt;
 }
 
 }  // namespace
@@ -194,11 +191,8 @@ std::optional<double> retry_after(const HttpResponse& response) {
 
 std::optional<std::vector<std::string>> split_events(std::string_view body) {
   if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
-  const std::string_view start = base::trim(body);
-  const std::array<std::string_view, 5> fields{"data:", "event:", "id:", "retry:", ":"};
-  if (std::none_of(fields.begin(), fields.end(), [&](auto field) { return start.starts_with(field); })) {
+  if (!base::starts_with_any(base::trim(body), {"data:", "event:", "id:", "retry:", ":"}))
     return std::nullopt;
-  }
   std::vector<std::string> events;
   std::string data;
   const auto dispatch = [&] {

@@ -169,7 +169,7 @@ class RemoteModel : public Model {
     const double booked_at = wait_for_allowance(estimate, notice);
     response =
         post({endpoint_.url(), endpoint_.headers(), body, settings_.request_timeout, base::kMaxJsonBytes});
-    if (!endpoint_.key_is_a_word()) response.body = endpoint_.without_key(std::move(response.body));
+    if (!endpoint_.key_is_a_word()) response.body = endpoint_.without_key(response.body);
     if (response.connected) answered_ = true;
     Completion completion = read_response(*dialect_, response);
     if (completion && completion->usage.input) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "compile/words.hpp"
+#include "base/words.hpp"
 #include "profile/stages.hpp"
 
 namespace winnow::profile {
@@ -65,7 +65,7 @@ double own_time_us(const Profile& profile) {
 
 std::optional<std::string_view> remark_with(const Profile& profile, std::string_view words) {
   for (const std::string_view line : base::split(profile.seen.remarks, '\n')) {
-    if (compile::contains(line, words)) return line;
+    if (base::contains(line, words)) return line;
   }
   return std::nullopt;
 }
@@ -101,7 +101,7 @@ std::optional<Hint> vectorise(const Profile& profile) {
           "float sum needs `#pragma omp simd reduction`.",
           *missed),
       0.6 * own_time_us(profile),
-      colon == std::string_view::npos ? 0 : compile::leading_number(missed->substr(colon + 4))};
+      colon == std::string_view::npos ? 0 : base::leading_number(missed->substr(colon + 4))};
 }
 
 void apply_rules(std::initializer_list<CallRule> rules, const Profile& profile, std::vector<Hint>& hints) {

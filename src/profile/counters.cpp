@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <functional>
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "profile/machine_code.hpp"
 
 namespace winnow::profile {
@@ -111,18 +111,15 @@ std::vector<std::string> csv_fields(std::string_view line) {
 
 std::optional<double> csv_number(std::string text) {
   std::erase(text, ',');
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool usable = error == std::errc() && end == text.data() + text.size() && value >= 0 && value < 1e30;
-  return usable ? std::optional(value) : std::nullopt;
+  const auto value = base::parse_number<double>(text);
+  return value && *value >= 0 && *value < 1e30 ? value : std::nullopt;
 }
 
 std::array<int, 3> csv_shape(std::string_view text) {  // "(256, 1, 1)"
   std::array<int, 3> shape{};
   const auto parts = base::split(text.substr(text.empty() ? 0 : 1), ',');
   for (std::size_t i = 0; i < std::min(parts.size(), shape.size()); ++i) {
-    const std::string_view digits = base::trim(parts[i]);
-    std::from_chars(digits.data(), digits.data() + digits.size(), shape[i]);
+    shape[i] = base::leading_number(base::trim(parts[i]));
   }
   return shape;
 }

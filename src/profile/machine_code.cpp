@@ -9,13 +9,13 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "compile/words.hpp"
+#include "base/words.hpp"
 
 namespace winnow::profile {
 namespace {
 
-using compile::contains;
-using compile::is_among;
+using base::contains;
+using base::is_among;
 
 std::optional<Operation> operation_of(std::string_view opcode) {
   if (is_among(opcode, "LDG LDGSTS")) return Operation::GlobalLoad;
@@ -31,7 +31,7 @@ std::optional<Operation> operation_of(std::string_view opcode) {
 int access_bits(const std::vector<std::string_view>& modifiers) {
   for (std::string_view modifier : modifiers) {
     if (modifier.starts_with('U') || modifier.starts_with('S')) modifier.remove_prefix(1);
-    if (is_among(modifier, "8 16 64 128 256")) return compile::leading_number(modifier);
+    if (is_among(modifier, "8 16 64 128 256")) return base::leading_number(modifier);
   }
   return 32;
 }
@@ -61,7 +61,7 @@ SourcePlace sass_place(std::string_view line) {
   constexpr std::string_view kBeforeNumber = ", line ";
   const auto parts = base::split(line, '"');
   if (parts.size() < 3 || !parts[2].starts_with(kBeforeNumber)) return {};
-  return {std::string(parts[1]), compile::leading_number(parts[2].substr(kBeforeNumber.size()))};
+  return {std::string(parts[1]), base::leading_number(parts[2].substr(kBeforeNumber.size()))};
 }
 
 CompiledKernel kernel_named(std::string_view symbol) {

@@ -27,8 +27,7 @@ Occupancy occupancy_of(const measure::Activity& launch, const device::GpuSpecs& 
                           1.0 * gpu.max_blocks_per_multiprocessor};
   const auto* fewest = std::min_element(blocks.begin(), blocks.end());
   const double resident = std::max(*fewest, 1.0);
-  return {static_cast<int>(resident), std::min(100.0, 100 * resident * warps / most_warps),
-          static_cast<Limiter>(fewest - blocks.begin()),
+  return {std::min(100.0, 100 * resident * warps / most_warps), static_cast<Limiter>(fewest - blocks.begin()),
           1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2] / (resident * gpu.multiprocessors)};
 }
 

@@ -12,7 +12,6 @@ constexpr auto names(Limiter) { return std::array{"warps", "registers", "shared_
 
 // How much of the GPU a launch can fill. It follows from the launch's shape, and needs no counters.
 struct Occupancy {
-  int blocks_per_multiprocessor = 0;
   double theoretical = 0;  // In percent of a multiprocessor's warps.
   Limiter limiter = Limiter::Warps;
   double waves = 0;  // The grid over the blocks that the GPU holds at once.

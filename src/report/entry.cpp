@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "base/words.hpp"
 
 namespace winnow::report {
 namespace {
@@ -33,7 +34,7 @@ base::LabelledHash variant_identity(const Entry& entry) {
 std::string or_else(const std::string& text, const char* stand_in) { return text.empty() ? stand_in : text; }
 
 bool got_past_the_build(const std::string& verdict) {
-  return verdict == "correct" || verdict == "incorrect" || verdict == "crashed" || verdict == "timeout";
+  return base::one_of(verdict, {"correct", "incorrect", "crashed", "timeout"});
 }
 
 std::string why_unscored(const store::Run& run, const Standing& standing) {

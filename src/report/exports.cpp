@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "report/entry.hpp"
 
 namespace winnow::report {
@@ -148,13 +148,8 @@ std::string csv_text(std::string_view text) {
   if (text.empty()) return "";
   const std::string safe = base::printable(text);
   // Spreadsheets skip leading space, and some read the full-width signs as the plain ones.
-  constexpr std::array kFormulaStarts{"=", "+", "-", "@", "＝", "＋", "－", "＠"};
-  const std::string_view start = base::trim(safe);
-  const bool formula = std::any_of(kFormulaStarts.begin(), kFormulaStarts.end(),
-                                   [start](const char* sign) { return start.starts_with(sign); });
-  std::string quoted = formula ? "\"'" : "\"";
-  for (const char byte : safe) quoted.append(byte == '"' ? 2 : 1, byte);
-  return quoted + '"';
+  const bool formula = base::starts_with_any(base::trim(safe), {"=", "+", "-", "@", "＝", "＋", "－", "＠"});
+  return (formula ? "\"'" : "\"") + base::replace_all(safe, "\"", "\"\"") + '"';
 }
 
 std::string csv_header() {

@@ -35,8 +35,4 @@ class Site {
   std::unique_ptr<State> state_;
 };
 
-inline Refresh write_site(const base::Path& store_directory, const base::Path& out) {
-  return Site(store_directory, out).refresh();
-}
-
 }  // namespace winnow::report

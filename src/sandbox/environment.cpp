@@ -1,9 +1,8 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <string_view>
 
-#include "base/text.hpp"
+#include "base/words.hpp"
 #include "sandbox/policy.hpp"
 
 namespace winnow::sandbox {
@@ -22,13 +21,10 @@ constexpr std::string_view kKeptVariables =
 }  // namespace
 
 std::vector<std::string> scrubbed_environment() {
-  const std::vector<std::string_view> kept = base::split(kKeptVariables, ' ');
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
-    if (std::find(kept.begin(), kept.end(), text.substr(0, text.find('='))) != kept.end()) {
-      environment.emplace_back(text);
-    }
+    if (base::is_among(text.substr(0, text.find('=')), kKeptVariables)) environment.emplace_back(text);
   }
   return environment;
 }

@@ -121,7 +121,7 @@ TEST(Site, FollowsAStoreFromBeforeItExists) {
   store.save(second);
   site.refresh();
   EXPECT_THAT(base::try_read_file(out / "runs/2.html").value(), testing::HasSubstr("a later thought"));
-  EXPECT_EQ(write_site(folder, out).written, 0);  // What it remembered is what a new reader finds.
+  EXPECT_EQ(Site(folder, out).refresh().written, 0);  // What it remembered is what a new reader finds.
 
   store.remove(first.id);
   EXPECT_EQ(site.refresh().removed, 2);  // The run and its problem.

@@ -1,0 +1,42 @@
+#include "base/words.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace winnow::base {
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && !is_digit(text.front()) && std::all_of(text.begin(), text.end(), is_word_character);
+}
+
+bool one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
+  return std::find(choices.begin(), choices.end(), word) != choices.end();
+}
+
+bool is_among(std::string_view word, std::string_view list) {
+  const auto words = split(list, ' ');
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return word.starts_with(prefix); });
+}
+
+int leading_number(std::string_view text) {
+  int number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return std::max(number, 0);
+}
+
+std::string replace_all(std::string_view text, std::string_view part, std::string_view replacement) {
+  std::string result;
+  for (std::size_t at; (at = text.find(part)) != std::string_view::npos;
+       text.remove_prefix(at + part.size())) {
+    result.append(text.substr(0, at)).append(replacement);
+  }
+  return result.append(text);
+}
+
+}  // namespace winnow::base
