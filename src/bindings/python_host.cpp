@@ -1,5 +1,6 @@
 #include "bindings/python_host.hpp"
 
+#include "base/text_decoder.hpp"
 #include "bindings/python_errors.hpp"
 #include "sweep/host.hpp"
 
@@ -20,6 +21,12 @@ std::string torch_version() {
   if (text) return string_from_bytes(checked(PyUnicode_AsUTF8String(text.get())));
   PyErr_Clear();  // A PyTorch that was built in place has no metadata.
   return "unknown";
+}
+
+std::string decode_in_python(std::string_view bytes) {
+  const HeldGil gil;
+  const Owned decode = checked(imported("winnow._text", "as_utf8").release());
+  return string_from_bytes(checked(PyObject_CallFunction(decode.get(), "(N)", to_bytes(bytes))));
 }
 
 void close_cluster(PyObject* cluster) {
@@ -48,6 +55,9 @@ sweep::Cluster join_cluster(const sweep::ClusterSettings& settings) {
 
 }  // namespace
 
-void provide_host() { sweep::host() = {join_cluster, torch_version}; }
+void provide_host() {
+  base::as_utf8 = decode_in_python;
+  sweep::host() = {join_cluster, torch_version};
+}
 
 }  // namespace winnow::bindings

@@ -34,13 +34,8 @@ TEST(Text, FiguresCarryTheirUnit) {
   EXPECT_EQ(nearest("evl", {"run", "eval", "report"}), "eval");
 }
 
-TEST(SourceText, EveryWayOfSavingGivesTheSameText) {
-  const std::string clean = "# é\nx\n";
-  EXPECT_EQ(decode_text("f", "\xEF\xBB\xBF# é\r\nx\r\n"), clean);
-  EXPECT_EQ(decode_text("f", "# \xE9\rx\r"), clean);
-  EXPECT_EQ(decode_text("f", "\xFF\xFE#\0 \0\xE9\0\r\0\n\0x\0\n\0"s), clean);
-  EXPECT_EQ(decode_text("f", "\0#\0 \0\xE9\0\n\0x\0\n"s), clean);
-  EXPECT_EQ(decode_text("f", "# coding: koi8-r\n\xC1"), "# coding: koi8-r\nа");
+TEST(SourceText, LineEndsBecomeNewlinesAndANulIsRefused) {
+  EXPECT_EQ(decode_text("f", "# é\r\nx\r\ry\n"), "# é\nx\n\ny\n");
   EXPECT_THROW(decode_text("f", "ab\0c"s), UsageError);
 }
 

@@ -82,7 +82,6 @@ TEST(Replay, ReadsKernelsBesideTheScriptAndNamesItsMistakes) {
   const Settings settings{"replay:" + (folder.path() / "script.json").string()};
   base::write_file_atomically(folder.path() / "cpp.py", "x = 1\r\n");
   base::write_file_atomically(folder.path() / "script.json",
-                              "\xEF\xBB\xBF"
                               R"({"turns": [{"calls": [{"name": "t", "kernel_file": "{backend}.py"}]}]})");
   const auto model = make_model(settings);
   EXPECT_EQ(model->complete({.backend = "cpp"}, {})->calls.at(0).arguments, R"({"kernel_code":"x = 1\n"})");
