@@ -48,7 +48,7 @@ class View {
     std::string markup;
     std::vector<View> items;
   };
-  class Renderer;
+  struct Data;  // In the form that the Mustache library takes.
   View& add(Value value);
 
   std::vector<Value> values_;
