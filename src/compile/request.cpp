@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/json.hpp"
+#include "base/json_fields.hpp"
 #include "base/text.hpp"
 #include "compile/words.hpp"
 
@@ -18,16 +18,8 @@ constexpr std::size_t kMaxTextBytes = std::size_t{8} << 20;
 constexpr std::size_t kMaxNameBytes = 200;
 constexpr std::size_t kMaxFlagBytes = 4096;
 
-void require(bool condition, std::string message) {
-  if (!condition) throw BadRequest{std::move(message)};
-}
-
-const Json& field(const Json& object, const char* key, Json::value_t type) {
-  const auto found = object.find(key);
-  require(found != object.end() && found->type() == type,
-          fmt::format("the build request's '{}' is missing or has the wrong type", key));
-  require(found->size() <= kMaxListItems, fmt::format("'{}' has more than {} items", key, kMaxListItems));
-  return *found;
+void require(bool condition, const std::string& message) {
+  if (!condition) throw base::FieldError(message);
 }
 
 std::string in_quotes(std::string_view text) { return "'" + base::printable(base::shorten(text, 80)) + "'"; }
@@ -43,38 +35,30 @@ bool is_plain_path(std::string_view path) {
   return !path.empty() && path.size() <= kMaxNameBytes && std::all_of(parts.begin(), parts.end(), is_plain);
 }
 
-Strings read_flags(const Json& json, const char* key) {
-  Strings flags;
-  for (const Json& item : field(json, key, Json::value_t::array)) {
-    require(item.is_string(), fmt::format("'{}' must hold strings", key));
-    const auto& flag = item.get_ref<const std::string&>();
+void check_flags(const Strings& flags) {
+  require(flags.size() <= kMaxListItems,
+          fmt::format("a list of flags has more than {} items", kMaxListItems));
+  for (const std::string& flag : flags) {
     require(flag.size() <= kMaxFlagBytes && flag.find('\0') == std::string::npos,
-            fmt::format("{} in '{}' is too long or holds a NUL", in_quotes(flag), key));
-    if (!flag.empty()) flags.push_back(flag);
+            fmt::format("the flag {} is too long or holds a NUL", in_quotes(flag)));
   }
-  return flags;
 }
 
-std::vector<File> read_files(const Json& json, const char* key, std::size_t& total_bytes) {
-  std::vector<File> files;
-  for (const Json& item : field(json, key, Json::value_t::array)) {
-    const auto& name = field(item, "name", Json::value_t::string).get_ref<const std::string&>();
-    const auto& text = field(item, "text", Json::value_t::string).get_ref<const std::string&>();
-    require(is_plain_path(name), fmt::format("{} cannot be the name of a source file", in_quotes(name)));
-    total_bytes += text.size();
-    require(total_bytes <= kMaxTextBytes,
-            fmt::format("the sources are larger than {}", base::format_bytes(kMaxTextBytes)));
-    files.push_back({name, text});
-  }
-  return files;
-}
-
-void require_distinct_paths(const Request& request) {
+void check_files(const Request& request) {
+  require(!request.sources.empty() && request.sources.size() <= kMaxSources,
+          fmt::format("an extension needs between 1 and {} source files", kMaxSources));
+  require(request.headers.size() <= kMaxListItems,
+          fmt::format("there are more than {} headers", kMaxListItems));
   std::set<std::string> names;
+  std::size_t bytes = 0;
   for (const auto* files : {&request.sources, &request.headers}) {
-    for (const File& file : *files)
+    for (const File& file : *files) {
+      require(is_plain_path(file.name), in_quotes(file.name) + " cannot be the name of a source file");
       require(names.insert(file.name).second, in_quotes(file.name) + " is given twice");
+      bytes += file.text.size();
+    }
   }
+  require(bytes <= kMaxTextBytes, "the sources are larger than " + base::format_bytes(kMaxTextBytes));
   for (const std::string& name : names) {
     const auto next = names.lower_bound(name + "/");
     require(next == names.end() || !next->starts_with(name + "/"),
@@ -96,26 +80,18 @@ const File* Request::find(std::string_view file_name) const {
 
 base::Result<Request, BadRequest> read_request(const Json& json) {
   try {
-    Request request;
-    request.name = field(json, "name", Json::value_t::string).get<std::string>();
+    auto request = base::from_json<Request>(json, base::Reading::Message, "the build request");
     require(request.name.size() <= kMaxNameBytes && is_identifier(request.name),
             fmt::format("the extension's name, {}, must be a C identifier", in_quotes(request.name)));
-    std::size_t total_bytes = 0;
-    request.sources = read_files(json, "sources", total_bytes);
-    request.headers = read_files(json, "headers", total_bytes);
-    require(!request.sources.empty() && request.sources.size() <= kMaxSources,
-            fmt::format("an extension needs between 1 and {} source files", kMaxSources));
-    require_distinct_paths(request);
-    request.cflags = read_flags(json, "cflags");
-    request.cuda_cflags = read_flags(json, "cuda_cflags");
-    request.ldflags = read_flags(json, "ldflags");
-    request.include_paths = read_flags(json, "include_paths");
-    request.with_cuda = field(json, "with_cuda", Json::value_t::boolean).get<bool>() ||
-                        std::any_of(request.sources.begin(), request.sources.end(),
-                                    [](const File& file) { return file.is_cuda(); });
+    check_files(request);
+    for (Strings* flags : {&request.cflags, &request.cuda_cflags, &request.ldflags, &request.include_paths}) {
+      check_flags(*flags);
+      std::erase(*flags, "");
+    }
+    for (const File& source : request.sources) request.with_cuda |= source.is_cuda();
     return request;
-  } catch (const BadRequest& bad) {
-    return bad;
+  } catch (const base::FieldError& error) {
+    return BadRequest{base::printable(error.what())};
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "base/json_fwd.hpp"
 #include "base/result.hpp"
 
@@ -14,6 +15,7 @@ using Strings = std::vector<std::string>;
 struct File {
   std::string name;  // Relative, and never outside its folder.
   std::string text;
+  WINNOW_FIELDS(name, text)
 
   bool is_cuda() const { return name.ends_with(".cu"); }
 };
@@ -27,6 +29,7 @@ struct Request {
   Strings ldflags;
   Strings include_paths;
   bool with_cuda = false;
+  WINNOW_FIELDS(name, sources, headers, cflags, cuda_cflags, ldflags, include_paths, with_cuda)
 
   // Null if it is not one of the request's own files.
   const File* find(std::string_view file_name) const;

@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "base/cancel.hpp"
+#include "base/json_fields.hpp"
 #include "base/source_text.hpp"
+#include "base/words.hpp"
 #include "llm/dialect.hpp"
-#include "llm/json_fields.hpp"
 #include "problem/source_file.hpp"
 
 namespace winnow::llm {
@@ -15,41 +16,28 @@ struct ScriptedCall {
   std::string name;
   Json arguments = Json::object();
   std::string kernel_file;
+  WINNOW_FIELDS(name, arguments, kernel_file)
+
+  void check_fields() const {
+    if (name.empty()) throw base::FieldError("a call has no name");
+    if (!kernel_file.empty() && !arguments.is_object()) {
+      throw base::FieldError("with a kernel_file, the arguments must be an object");
+    }
+  }
 };
 
 struct ScriptedTurn {
   std::string reasoning;
   std::string text;
   std::vector<ScriptedCall> calls;
+  WINNOW_FIELDS(reasoning, text, calls)
 };
 
-ScriptedTurn read_scripted_turn(const Json& json) {
-  ScriptedTurn turn;
-  Json::array_t calls;
-  read_fields(json, [&](const auto& field) {
-    field("reasoning", turn.reasoning);
-    field("text", turn.text);
-    field("calls", calls);
-  });
-  for (const Json& entry : calls) {
-    ScriptedCall& call = turn.calls.emplace_back();
-    read_fields(entry, [&call](const auto& field) {
-      field("name", call.name);
-      field("arguments", call.arguments);
-      field("kernel_file", call.kernel_file);
-    });
-    if (call.name.empty()) throw base::UsageError("a call has no name");
-    if (!call.kernel_file.empty() && !call.arguments.is_object()) {
-      throw base::UsageError("with a kernel_file, the arguments must be an object");
-    }
-  }
-  return turn;
-}
-
-std::string fill_in(std::string name, std::string_view placeholder, const std::string& value) {
-  const std::size_t at = name.find(placeholder);
-  return at == std::string::npos ? name : name.replace(at, placeholder.size(), value);
-}
+struct Script {
+  std::vector<Json> turns;  // Read one by one, so that a mistake can name its turn.
+  double delay_seconds = 0;
+  WINNOW_FIELDS(turns, delay_seconds)
+};
 
 class ReplayModel : public Model {
  public:
@@ -59,14 +47,12 @@ class ReplayModel : public Model {
     if (!json) throw base::UsageError(script.string() + " is not JSON: " + json.error().message);
     std::string place = script.string();
     try {
-      Json::array_t turns;
-      read_fields(json->is_array() ? Json{{"turns", *json}} : *json, [&](const auto& field) {
-        field("turns", turns);
-        field("delay_seconds", delay_seconds_);
-      });
-      for (const Json& turn : turns) {
+      const auto read =
+          base::from_json<Script>(json->is_array() ? Json{{"turns", *json}} : *json, base::Reading::Settings);
+      delay_seconds_ = read.delay_seconds;
+      for (const Json& turn : read.turns) {
         place = fmt::format("{}, turn {}", script.string(), turns_.size() + 1);
-        turns_.push_back(read_scripted_turn(turn));
+        turns_.push_back(base::from_json<ScriptedTurn>(turn, base::Reading::Settings));
       }
     } catch (const base::UsageError& error) {
       throw base::UsageError(place + ": " + error.what());
@@ -85,8 +71,9 @@ class ReplayModel : public Model {
     for (const ScriptedCall& call : turn.calls) {
       Json arguments = call.arguments;
       if (!call.kernel_file.empty()) {
-        const std::string name = fill_in(fill_in(call.kernel_file, "{backend}", conversation.backend),
-                                         "{problem}", conversation.problem);
+        const std::string name =
+            base::replace_all(base::replace_all(call.kernel_file, "{backend}", conversation.backend),
+                              "{problem}", conversation.problem);
         try {
           arguments["kernel_code"] = problem::read_source(folder_ / name).text;
         } catch (const base::UsageError& error) {

@@ -2,35 +2,12 @@
 
 #include <cmath>
 
-#include "base/names.hpp"
-#include "llm/json_fields.hpp"
+#include "base/json_fields.hpp"
 #include "llm/remote_model.hpp"
 #include "llm/replay_model.hpp"
 
 namespace winnow::llm {
 namespace {
-
-template <typename MaybeConstSettings>
-auto fields_of(MaybeConstSettings& settings) {
-  return [&settings](const auto& field) {
-    field("model", settings.model);
-    field("base_url", settings.base_url);
-    field("api_key_env", settings.api_key_env);
-    field("reasoning_effort", settings.reasoning_effort);
-    field("thinking_budget", settings.thinking_budget);
-    field("temperature", settings.temperature);
-    field("max_output_tokens", settings.max_output_tokens);
-    field("stream", settings.stream);
-    field("request_timeout", settings.request_timeout);
-    field("retries", settings.retries);
-    field("requests_per_minute", settings.requests_per_minute);
-    field("tokens_per_minute", settings.tokens_per_minute);
-    field("price_input", settings.price_input);
-    field("price_output", settings.price_output);
-    field("price_cached", settings.price_cached);
-    field("price_cache_write", settings.price_cache_write);
-  };
-}
 
 void validate_prices(const Settings& settings) {
   bool any = false;
@@ -67,10 +44,15 @@ ModelSpec parse_spec(const std::string& spec) {
   return {*provider, spec.substr(colon + 1)};
 }
 
+void require_positive(const char* option, std::optional<double> value) {
+  if (value && !(*value > 0 && *value < 1e15))
+    throw base::UsageError(std::string(option) + " must be above 0");
+}
+
 void validate(const Settings& settings) {
   parse_spec(settings.model);
   require_positive("--max-output-tokens", settings.max_output_tokens);
-  require_positive("--request-timeout", std::optional(settings.request_timeout));
+  require_positive("--request-timeout", settings.request_timeout);
   require_positive("--requests-per-minute", settings.requests_per_minute);
   require_positive("--tokens-per-minute", settings.tokens_per_minute);
   if (settings.retries < 0) throw base::UsageError("--retries must be 0 or more");
@@ -81,12 +63,9 @@ void validate(const Settings& settings) {
   validate_prices(settings);
 }
 
-Json to_json(const Settings& settings) { return write_fields(fields_of(settings)); }
-
+Json to_json(const Settings& settings) { return base::json_of(settings); }
 Settings settings_from_json(const Json& json) {
-  Settings settings;
-  read_fields(json, fields_of(settings));
-  return settings;
+  return base::from_json<Settings>(json, base::Reading::Settings);
 }
 
 std::optional<double> cost_usd(const Settings& settings, const Usage& usage) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/fields.hpp"
 #include "llm/model.hpp"
 
 namespace winnow::llm {
@@ -39,9 +40,13 @@ struct Settings {
   std::optional<double> price_output;
   std::optional<double> price_cached;
   std::optional<double> price_cache_write;
+  WINNOW_FIELDS(model, base_url, api_key_env, reasoning_effort, thinking_budget, temperature,
+                max_output_tokens, stream, request_timeout, retries, requests_per_minute, tokens_per_minute,
+                price_input, price_output, price_cached, price_cache_write)
 };
 
-// Throws a UsageError that names the option.
+// These throw a UsageError that names the option.
+void require_positive(const char* option, std::optional<double> value);
 void validate(const Settings& settings);
 Json to_json(const Settings& settings);
 // Missing keys keep their defaults. Throws UsageError for an unknown key or a wrong type.

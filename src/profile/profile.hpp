@@ -63,6 +63,7 @@ struct Change {
     std::string name;
     double before = 0;
     double after = 0;
+    WINNOW_FIELDS(name, before, after)
   };
   Trend trend = Trend::Unclear;
   double before_us = 0;

@@ -1,5 +1,4 @@
-#include "base/json.hpp"
-#include "base/names.hpp"
+#include "base/json_fields.hpp"
 #include "profile/roofline.hpp"
 
 namespace winnow::profile {
@@ -87,13 +86,10 @@ Json roofline_json(const Profile& profile) {
 }
 
 Json change_json(const Change& change) {
-  Json figures = Json::array();
-  for (const Change::Figure& figure : change.figures)
-    figures.push_back({{"name", figure.name}, {"before", figure.before}, {"after", figure.after}});
   return {{"outcome", base::name_of(change.trend)},
           {"before_us", change.before_us},
           {"noise_us", change.noise_us},
-          {"changed", figures}};
+          {"changed", base::json_of(change.figures)}};
 }
 
 }  // namespace

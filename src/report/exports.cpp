@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_fields.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "report/entry.hpp"
@@ -45,7 +46,7 @@ Json step_json(const store::Turn& turn) {
                      {"seconds", call.seconds},
                      {"result", call.result}});
   }
-  return {{"tokens", store::to_json(turn.tokens)},
+  return {{"tokens", base::json_of(turn.tokens)},
           {"cost_usd", base::or_null(turn.cost_usd)},
           {"seconds", turn.seconds},
           {"model_seconds", turn.model_seconds},
@@ -127,17 +128,12 @@ Json trajectory_json(const store::Run& run) {
     add_messages(messages, turn);
     steps.push_back(step_json(turn));
   }
-  Json kernels = Json::array();
-  for (const store::Kernel& kernel : run.kernels) {
-    kernels.push_back(
-        {{"id", kernel.id}, {"turn", kernel.turn}, {"code", kernel.code}, {"evaluation", kernel.evaluation}});
-  }
   Json trajectory = store::summary_json(run);
   trajectory["problem_source"] = run.problem_source;
   trajectory["settings"] = run.settings;
   trajectory["messages"] = std::move(messages);
   trajectory["steps"] = std::move(steps);
-  trajectory["kernels"] = std::move(kernels);
+  trajectory["kernels"] = base::json_of(run.kernels);
   trajectory["evaluation"] = run.evaluation;
   trajectory["profile"] = run.profile;
   trajectory["stock_check"] = run.stock_check;

@@ -9,91 +9,60 @@
 
 namespace winnow::store {
 
-inline constexpr auto kOutlineColumns = [](auto& run, auto&& column) {
-  column("name", run.name);
-  column("cell", run.cell);
-  column("problem", run.problem);
-  column("problem_path", run.problem_path);
-  column("level", run.level);
-  column("variant", run.variant);
-  column("model", run.model);
-  column("scripted", run.scripted);
-  column("backend", run.backend);
-  column("precision", run.precision);
-  column("max_turns", run.max_turns);
-  column("started", run.started);
-  column("seconds", run.seconds);
-  column("truncated", run.truncated);
-  column("finished", run.finished);
-  column("ending", run.ending);
-  column("error", run.error);
-  column("outcome", run.outcome);
-  column("auto_submitted", run.auto_submitted);
-  column("evaluation", run.evaluation);
-  column("kernel_code", run.kernel_code);
-  column("problem_source", run.problem_source);
+// "id" for "run.id".
+inline std::string member_name(std::string_view spelled) {
+  return std::string(spelled.substr(spelled.rfind('.') + 1));
+}
+
+inline constexpr auto kOutlineColumns = [](auto& run, auto&& field) {
+  WINNOW_EACH(run.name, run.cell, run.problem, run.problem_path, run.level, run.variant, run.model,
+              run.scripted, run.backend, run.precision, run.max_turns, run.started, run.seconds,
+              run.truncated, run.finished, run.ending, run.error, run.outcome, run.auto_submitted,
+              run.evaluation, run.kernel_code, run.problem_source);
 };
 
-inline constexpr auto kRunColumns = [](auto& run, auto&& column) {
-  kOutlineColumns(run, column);
-  column("settings", run.settings);
-  column("profile", run.profile);
-  column("stock_check", run.stock_check);
-  column("system_prompt", run.system_prompt);
-  column("first_prompt", run.first_prompt);
+inline constexpr auto kRunColumns = [](auto& run, auto&& field) {
+  kOutlineColumns(run, field);
+  WINNOW_EACH(run.settings, run.profile, run.stock_check, run.system_prompt, run.first_prompt);
 };
 
-inline constexpr auto kUsageColumns = [](auto& usage, auto&& column) {
-  column("input_tokens", usage.tokens.input);
-  column("output_tokens", usage.tokens.output);
-  column("cached_tokens", usage.tokens.cached);
-  column("reasoning_tokens", usage.tokens.reasoning);
-  column("cost_usd", usage.cost_usd);
+inline constexpr auto kUsageColumns = [](auto& usage, auto&& field) {
+  field("input_tokens", usage.tokens.input);
+  field("output_tokens", usage.tokens.output);
+  field("cached_tokens", usage.tokens.cached);
+  field("reasoning_tokens", usage.tokens.reasoning);
+  WINNOW_EACH(usage.cost_usd);
 };
 
-inline constexpr auto kTurnTextColumns = [](auto& turn, auto&& column) {
-  kUsageColumns(turn, column);
-  column("model_seconds", turn.model_seconds);
-  column("tool_seconds", turn.tool_seconds);
-  column("seconds", turn.seconds);
-  column("reasoning", turn.reasoning);
-  column("text", turn.text);
-  column("feedback", turn.feedback);
+inline constexpr auto kTurnTextColumns = [](auto& turn, auto&& field) {
+  kUsageColumns(turn, field);
+  WINNOW_EACH(turn.model_seconds, turn.tool_seconds, turn.seconds, turn.reasoning, turn.text, turn.feedback);
 };
 
-inline constexpr auto kTurnColumns = [](auto& turn, auto&& column) {
-  kTurnTextColumns(turn, column);
-  column("native", turn.native);
+inline constexpr auto kTurnColumns = [](auto& turn, auto&& field) {
+  kTurnTextColumns(turn, field);
+  WINNOW_EACH(turn.native);
 };
 
-inline constexpr auto kCallTextColumns = [](auto& call, auto&& column) {
-  column("id", call.id);
-  column("name", call.name);
-  column("finished", call.finished);
-  column("ok", call.ok);
-  column("kernel_id", call.kernel_id);
-  column("seconds", call.seconds);
-  column("arguments", call.arguments);
-  column("text", call.text);
+inline constexpr auto kCallTextColumns = [](auto& call, auto&& field) {
+  WINNOW_EACH(call.id, call.name, call.finished, call.ok, call.kernel_id, call.seconds, call.arguments,
+              call.text);
 };
 
-inline constexpr auto kCallColumns = [](auto& call, auto&& column) {
-  kCallTextColumns(call, column);
-  column("result", call.result);
+inline constexpr auto kCallColumns = [](auto& call, auto&& field) {
+  kCallTextColumns(call, field);
+  WINNOW_EACH(call.result);
 };
 
-inline constexpr auto kKernelColumns = [](auto& kernel, auto&& column) {
-  column("id", kernel.id);
-  column("turn", kernel.turn);
-  column("evaluation", kernel.evaluation);
-  column("code", kernel.code);
+inline constexpr auto kKernelColumns = [](auto& kernel, auto&& field) {
+  WINNOW_EACH(kernel.id, kernel.turn, kernel.evaluation, kernel.code);
 };
 
 template <typename Record, typename Columns>
 std::vector<std::string> column_names(Columns columns) {
   std::vector<std::string> names;
   const Record record{};
-  columns(record, [&names](const char* name, const auto&) { names.emplace_back(name); });
+  columns(record, [&names](std::string_view name, const auto&) { names.push_back(member_name(name)); });
   return names;
 }
 
@@ -101,7 +70,7 @@ struct BindColumn {
   Query& query;
 
   template <typename T>
-  void operator()(const char* name, const T& value) const {
+  void operator()(std::string_view name, const T& value) const {
     if constexpr (std::is_integral_v<T>) {
       query.bind(static_cast<std::int64_t>(value));
     } else if constexpr (std::is_same_v<T, Json>) {
@@ -119,7 +88,7 @@ struct ReadColumn {
   Query& query;
 
   template <typename T>
-  void operator()(const char* name, T& value) const {
+  void operator()(std::string_view name, T& value) const {
     if (query.skip_null()) return;
     if constexpr (std::is_integral_v<T>) {
       value = static_cast<T>(query.integer());
@@ -130,7 +99,7 @@ struct ReadColumn {
     } else if constexpr (std::is_same_v<T, Json>) {
       // Not parse_json: whatever was saved must load again, also past the limits for untrusted text.
       value = Json::parse(query.text(), nullptr, false);
-      if (value.is_discarded()) query.database().throw_damaged(std::string(name) + " is not JSON");
+      if (value.is_discarded()) query.database().throw_damaged(member_name(name) + " is not JSON");
     } else {
       (*this)(name, value.emplace());
     }

@@ -1,5 +1,8 @@
 #include "store/run.hpp"
 
+#include "base/json_fields.hpp"
+#include "store/columns.hpp"
+
 namespace winnow::store {
 namespace {
 
@@ -10,31 +13,15 @@ void add_if_known(std::optional<T>& sum, const std::optional<T>& part) {
 
 Json summarise(const Run& run, const Totals& totals) {
   Json summary;
-  summary["id"] = run.id;
-  summary["name"] = run.name;
-  summary["cell"] = run.cell;
-  summary["problem"] = run.problem;
-  summary["problem_path"] = run.problem_path;
-  summary["level"] = base::or_null(run.level);
-  summary["variant"] = base::or_null(run.variant);
-  summary["model"] = run.model;
-  summary["scripted"] = run.scripted;
-  summary["backend"] = run.backend;
-  summary["precision"] = run.precision;
-  summary["outcome"] = run.outcome;
-  summary["finished"] = run.finished;
-  summary["ending"] = run.ending;
-  summary["error"] = run.error.empty() ? Json() : Json(run.error);
-  summary["turns"] = totals.turns;
-  summary["max_turns"] = run.max_turns;
-  summary["tool_calls"] = totals.tool_calls;
-  summary["tokens"] = to_json(totals.tokens);
-  summary["cost_usd"] = base::or_null(totals.cost_usd);
-  summary["started"] = run.started;
-  summary["seconds"] = run.seconds;
-  summary["truncated"] = run.truncated;
-  summary["auto_submitted"] = run.auto_submitted;
-  summary["kernel_code"] = run.kernel_code.empty() ? Json() : Json(run.kernel_code);
+  const auto field = [&summary](std::string_view name, const auto& value) {
+    summary[member_name(name)] = base::json_of(value);
+  };
+  WINNOW_EACH(run.id, run.name, run.cell, run.problem, run.problem_path, run.level, run.variant, run.model,
+              run.scripted, run.backend, run.precision, run.outcome, run.finished, run.ending, run.error,
+              totals.turns, run.max_turns, totals.tool_calls, totals.tokens, totals.cost_usd, run.started,
+              run.seconds, run.truncated, run.auto_submitted, run.kernel_code);
+  if (run.error.empty()) summary["error"] = nullptr;
+  if (run.kernel_code.empty()) summary["kernel_code"] = nullptr;
   for (const char* key : {"timing", "sol", "findings", "seed", "environment"}) {
     const auto found = run.evaluation.find(key);
     summary[key] = found != run.evaluation.end() ? *found : Json();
@@ -56,13 +43,6 @@ Totals totals_of(const Run& run) {
     add_if_known(totals.cost_usd, turn.cost_usd);
   }
   return totals;
-}
-
-Json to_json(const Tokens& tokens) {
-  return {{"input", base::or_null(tokens.input)},
-          {"output", base::or_null(tokens.output)},
-          {"cached", base::or_null(tokens.cached)},
-          {"reasoning", base::or_null(tokens.reasoning)}};
 }
 
 Json summary_json(const Run& run) { return summarise(run, totals_of(run)); }

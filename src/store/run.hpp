@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "base/json.hpp"
 
 namespace winnow::store {
@@ -17,6 +18,7 @@ struct Tokens {
   std::optional<std::int64_t> output;
   std::optional<std::int64_t> cached;
   std::optional<std::int64_t> reasoning;
+  WINNOW_FIELDS(input, output, cached, reasoning)
 };
 
 struct ToolCall {
@@ -49,6 +51,7 @@ struct Kernel {
   int turn = 0;    // In which it first appeared, from 0.
   std::string code;
   Json evaluation;  // The latest, as `winnow eval --json` prints it. Null if never judged.
+  WINNOW_FIELDS(id, turn, code, evaluation)
 };
 
 struct Run {
@@ -99,8 +102,6 @@ struct Outline {
   Run run;  // Without turns, kernels, settings, profile, stock_check and the prompts.
   Totals totals;
 };
-
-Json to_json(const Tokens& tokens);
 
 // What `winnow run --json` prints, and each element of `winnow runs --json`.
 Json summary_json(const Run& run);

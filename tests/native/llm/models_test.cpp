@@ -51,7 +51,11 @@ TEST(ModelSettings, SurviveJsonAndRefuseMistakes) {
   EXPECT_EQ(to_json(settings_from_json(json)), json);
   EXPECT_EQ(parse_spec("chat:a:b").name, "a:b");
   EXPECT_THAT([] { settings_from_json({{"retrys", 1}}); }, refuses("'retries'"));
-  EXPECT_THAT([] { settings_from_json({{"retries", 1.5}}); }, refuses("cannot be 1.5"));
+  EXPECT_THAT(
+      [] {
+        settings_from_json({{"retries", 1.5}});
+      },
+      refuses("retries must be a whole number, not 1.5"));
   EXPECT_THAT([] { parse_spec("gpt"); }, refuses("openai:NAME"));
 }
 
