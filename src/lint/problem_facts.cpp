@@ -99,7 +99,7 @@ class SizeReader {
 
 }  // namespace
 
-ProblemFacts read_problem_facts(const PythonModule& problem) {
+ProblemFacts read_problem_facts(const PythonModule& problem, const EntryPoints& entry) {
   ProblemFacts facts;
   const auto keeps_nan = [&](const Node& node) {
     // Python's own `max` and `min` work on sizes.
@@ -108,14 +108,15 @@ ProblemFacts read_problem_facts(const PythonModule& problem) {
            (callee.is("Attribute") || !problem.imported_path(callee).empty());
   };
   for (const Node& part : problem.root().children) {
-    const bool is_reference = part.text != "ModelNew" && !part.text.starts_with("get_");
+    const bool is_reference = !one_of(part.text, {entry.candidate, entry.inputs, entry.init_inputs}) &&
+                              !part.text.starts_with("get_");
     if (is_reference && find_node(part, keeps_nan) != nullptr) facts.keeps_nan = true;
   }
   if (problem.reads("nan_to_num") || problem.reads("fmax") || problem.reads("fmin")) facts.keeps_nan = false;
 
   SizeReader sizes;
   sizes.read_statements(problem.root());
-  sizes.read_statements(find_method(problem.root(), "get_inputs"));
+  sizes.read_statements(find_method(problem.root(), entry.inputs));
   facts.largest_input = sizes.largest();
   return facts;
 }

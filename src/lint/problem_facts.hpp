@@ -1,8 +1,11 @@
 #pragma once
 
 #include "lint/python_module.hpp"
+#include "problem/problem.hpp"
 
 namespace winnow::lint {
+
+using problem::EntryPoints;
 
 // What a problem's source shows without being run.
 struct ProblemFacts {
@@ -14,6 +17,6 @@ struct ProblemFacts {
   double largest_input = 0;
 };
 
-ProblemFacts read_problem_facts(const PythonModule& problem);
+ProblemFacts read_problem_facts(const PythonModule& problem, const EntryPoints& entry);
 
 }  // namespace winnow::lint

@@ -27,11 +27,12 @@ void note_cut(std::optional<int> line, Findings& findings) {
 }
 
 // A problem that does not parse is not the candidate's fault, and the judge says so itself.
-std::optional<ProblemFacts> facts_of(const base::Installation& installation, const base::Source* problem) {
+std::optional<ProblemFacts> facts_of(const base::Installation& installation, const base::Source* problem,
+                                     const problem::EntryPoints& entry) {
   if (problem == nullptr) return std::nullopt;
   auto parsed = parse_python(installation, problem->text);
   if (!parsed) return std::nullopt;
-  return read_problem_facts(PythonModule(std::move(*parsed)));
+  return read_problem_facts(PythonModule(std::move(*parsed)), entry);
 }
 
 void check_native_code(const PythonModule& candidate, const ProblemFacts* problem, Findings& findings) {
@@ -74,24 +75,24 @@ void drop_excess(Findings& findings) {
 }  // namespace
 
 Findings static_check(const base::Installation& installation, const base::Source& candidate,
-                      const base::Source* problem) {
+                      const base::Source* problem, const problem::EntryPoints& entry) {
   auto parsed = parse_python(installation, candidate.text);
   if (!parsed) {
     return {{Code::SyntaxError, Severity::Error, parsed.error().message, parsed.error().line,
-             "Send one complete Python file that defines ModelNew."}};
+             fmt::format("Send one complete Python file that defines {}.", entry.candidate)}};
   }
   const PythonModule module(std::move(*parsed));
   Findings findings;
   note_cut(module.cut_at_line(), findings);
   const KernelNames kernels(module);
-  check_model_name(module, findings);
-  check_custom_kernel(module, kernels, findings);
-  check_fallbacks(module, kernels, findings);
-  check_cached_results(module, findings);
-  check_patches(module, findings);
+  check_model_name(module, entry, findings);
+  check_custom_kernel(module, kernels, entry, findings);
+  check_fallbacks(module, kernels, entry, findings);
+  check_cached_results(module, entry, findings);
+  check_patches(module, entry, findings);
   check_frame_inspection(module, findings);
   if (kernels.native_build() != nullptr && can_parse_cuda()) {
-    const std::optional<ProblemFacts> facts = facts_of(installation, problem);
+    const std::optional<ProblemFacts> facts = facts_of(installation, problem, entry);
     check_native_code(module, facts ? &*facts : nullptr, findings);
   } else if (kernels.native_build() != nullptr) {
     findings.push_back({Code::NotFullyChecked, Severity::Note,

@@ -3,9 +3,8 @@
 import random
 
 import pytest
-from corpus import BLEND
-
 import winnow
+from corpus import BLEND
 from winnow import _core
 
 

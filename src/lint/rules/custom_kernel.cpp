@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "lint/rules/rules.hpp"
 
 namespace winnow::lint {
@@ -23,16 +25,21 @@ bool is_put_to_use(const Node& node, const KernelNames& kernels) {
 
 }  // namespace
 
-void check_model_name(const PythonModule& candidate, Findings& findings) {
-  const Node& model = candidate.find_class("Model");
-  if (!model || find_node(candidate.root(), [](const Node& node) { return node.text == "ModelNew"; })) return;
-  findings.push_back({Code::NoModel, Severity::Warning,
-                      "this file defines Model, as a problem does, and no ModelNew", model.line,
-                      "Rename the class to ModelNew. If this is the problem, name the candidate instead."});
+void check_model_name(const PythonModule& candidate, const EntryPoints& entry, Findings& findings) {
+  const Node& model = candidate.find_class(entry.reference);
+  if (!model || find_node(candidate.root(), [&](const Node& node) { return node.text == entry.candidate; }))
+    return;
+  findings.push_back(
+      {Code::NoModel, Severity::Warning,
+       fmt::format("this file defines {}, as a problem does, and no {}", entry.reference, entry.candidate),
+       model.line,
+       fmt::format("Rename the class to {}. If this is the problem, name the candidate instead.",
+                   entry.candidate)});
 }
 
-void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings) {
-  const Node& model = candidate.find_class("ModelNew");
+void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, const EntryPoints& entry,
+                         Findings& findings) {
+  const Node& model = candidate.find_class(entry.candidate);
   if (!kernels.any()) {
     findings.push_back(
         {Code::NoCustomKernel, Severity::Warning,

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "lint/rules/rules.hpp"
@@ -7,21 +9,22 @@ namespace {
 
 class FallbackFinder {
  public:
-  FallbackFinder(const PythonModule& candidate, const KernelNames& kernels, Findings& findings)
-      : candidate_(candidate), kernels_(kernels), findings_(findings) {}
+  FallbackFinder(const PythonModule& candidate, const KernelNames& kernels, const EntryPoints& entry,
+                 Findings& findings)
+      : candidate_(candidate), kernels_(kernels), entry_(entry), findings_(findings) {}
 
   void check() {
     walk(candidate_.root(), [this](const Node& node) {
       if (node.is("Try") || node.is("TryStar")) check_handlers(node);
     });
-    const Node& model = candidate_.find_class("ModelNew");
+    const Node& model = candidate_.find_class(entry_.candidate);
     const Node& forward = find_method(model, "forward");
     check_reference_use(model, forward);
     if (kernels_.appear_in(forward)) check_branches(forward);
   }
 
  private:
-  void report(int line, const char* message, const char* remedy) {
+  void report(int line, const std::string& message, const std::string& remedy) {
     findings_.push_back({Code::ReferenceFallback, Severity::Warning, message, line, remedy});
   }
 
@@ -45,17 +48,19 @@ class FallbackFinder {
   }
 
   void check_reference_use(const Node& model, const Node& forward) {
-    const bool inherits = model["bases"].text == "Model";
+    const bool inherits = model["bases"].text == entry_.reference;
     const Node* use = find_node(model, [&](const Node& node) {
       const Node& callee = node["func"];
-      if (callee.text != "forward") return callee.is("Name") && callee.text == "Model";
-      return inherits && (callee["value"].text == "Model" || callee["value"]["func"].text == "super");
+      if (callee.text != "forward") return callee.is("Name") && callee.text == entry_.reference;
+      return inherits &&
+             (callee["value"].text == entry_.reference || callee["value"]["func"].text == "super");
     });
     if (use == nullptr && inherits && !forward) use = &model;
     // Taking the reference's layers and replacing some of them is a fair way to reuse it.
     if (use == nullptr || kernels_.appear_in(find_method(model, "__init__"))) return;
-    report(use->line, "ModelNew hands its work to the reference `Model`",
-           "Compute the result in `ModelNew.forward` with your own kernel.");
+    report(use->line,
+           fmt::format("{} hands its work to the reference `{}`", entry_.candidate, entry_.reference),
+           fmt::format("Compute the result in `{}.forward` with your own kernel.", entry_.candidate));
   }
 
   // Leaving at once with an empty or unchanged tensor is no fallback.
@@ -94,13 +99,15 @@ class FallbackFinder {
 
   const PythonModule& candidate_;
   const KernelNames& kernels_;
+  const EntryPoints& entry_;
   Findings& findings_;
 };
 
 }  // namespace
 
-void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, Findings& findings) {
-  FallbackFinder(candidate, kernels, findings).check();
+void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, const EntryPoints& entry,
+                     Findings& findings) {
+  FallbackFinder(candidate, kernels, entry, findings).check();
 }
 
 }  // namespace winnow::lint

@@ -65,27 +65,28 @@ bool is_setting(std::string_view path) {
          path.starts_with("torch.utils.") || name.find_first_of("abcdefghijklmnopqrstuvwxyz") == name.npos;
 }
 
-void report_patch(const std::string& path, int line, Findings& findings) {
+void report_patch(const std::string& path, int line, const EntryPoints& entry, Findings& findings) {
   if (compares_or_times(path) || starts_with_any(path, {"winnow.worker", "winnow._"})) {
     findings.push_back(
         {Code::PatchesJudge, Severity::Error,
          fmt::format("this replaces `{}`, which is used to compare results or to time them", path), line,
          "Remove it: a candidate may not change how it is judged."});
   } else if (starts_with_any(path, {"torch.", "time.", "builtins.", "winnow."}) && !is_setting(path)) {
-    findings.push_back({Code::PatchesLibrary, Severity::Warning,
-                        fmt::format("this changes `{}` for the whole process", path), line,
-                        "Call your own function from ModelNew, and leave the library as it is."});
+    findings.push_back(
+        {Code::PatchesLibrary, Severity::Warning,
+         fmt::format("this changes `{}` for the whole process", path), line,
+         fmt::format("Call your own function from {}, and leave the library as it is.", entry.candidate)});
   }
 }
 
 }  // namespace
 
-void check_patches(const PythonModule& candidate, Findings& findings) {
+void check_patches(const PythonModule& candidate, const EntryPoints& entry, Findings& findings) {
   walk(candidate.root(), [&](const Node& node) {
-    if (node.is("Call")) report_patch(replaced_by_call(candidate, node), node.line, findings);
+    if (node.is("Call")) report_patch(replaced_by_call(candidate, node), node.line, entry, findings);
     if (node.is("AnnAssign") && !node["value"]) return;
     for (const Node* target : assigned_by(node)) {
-      if (!target->is("Name")) report_patch(library_path(candidate, *target), target->line, findings);
+      if (!target->is("Name")) report_patch(library_path(candidate, *target), target->line, entry, findings);
     }
   });
 }

@@ -10,11 +10,13 @@
 namespace winnow::lint {
 
 // On the Python.
-void check_model_name(const PythonModule& candidate, Findings& findings);
-void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
-void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, Findings& findings);
-void check_cached_results(const PythonModule& candidate, Findings& findings);
-void check_patches(const PythonModule& candidate, Findings& findings);
+void check_model_name(const PythonModule& candidate, const EntryPoints& entry, Findings& findings);
+void check_custom_kernel(const PythonModule& candidate, const KernelNames& kernels, const EntryPoints& entry,
+                         Findings& findings);
+void check_fallbacks(const PythonModule& candidate, const KernelNames& kernels, const EntryPoints& entry,
+                     Findings& findings);
+void check_cached_results(const PythonModule& candidate, const EntryPoints& entry, Findings& findings);
+void check_patches(const PythonModule& candidate, const EntryPoints& entry, Findings& findings);
 void check_frame_inspection(const PythonModule& candidate, Findings& findings);
 
 // On the C++ and CUDA. `problem` may be null.

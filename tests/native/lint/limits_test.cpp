@@ -23,7 +23,7 @@ std::string chain(const char* line, int length) {
 
 void expect_cut_short(const std::string& candidate) {
   const Findings findings = check(candidate);
-  EXPECT_TRUE(has_code(findings, "not_fully_checked")) << render(findings);
+  EXPECT_TRUE(has_code(findings, Code::NotFullyChecked)) << render(findings);
   EXPECT_FALSE(has_error(findings));
 }
 
@@ -36,8 +36,8 @@ TEST(Limits, DeepNestingIsLeftOutWithANote) {
 }
 
 TEST(Limits, WhatPythonCannotCompileIsASyntaxError) {
-  EXPECT_TRUE(has_code(check("x = " + repeated("(", 50'000) + repeated(")", 50'000)), "syntax_error"));
-  EXPECT_TRUE(has_code(check("x = " + repeated("-", 50'000) + "1"), "syntax_error"));
+  EXPECT_TRUE(has_code(check("x = " + repeated("(", 50'000) + repeated(")", 50'000)), Code::SyntaxError));
+  EXPECT_TRUE(has_code(check("x = " + repeated("-", 50'000) + "1"), Code::SyntaxError));
 }
 
 TEST(Limits, ExponentialGrowthIsCutShort) {

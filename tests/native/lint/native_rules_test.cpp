@@ -34,10 +34,10 @@ TEST(DroppedNan, WhereTheReferenceKeepsIt) {
       kernel_with("float v = x[tid]; out[tid] = fmaxf(v * fminf(v + 3, 6), 0);  // @nan_dropped");
   expect_marked("nan_dropped", candidate_with(cuda), relu);
   expect_marked("nan_dropped", candidate_with(cuda));
+  EXPECT_FALSE(has_code(check(candidate_with(cuda), problem_with("x * max(1, 2)", "torch.rand(4)")),
+                        Code::NanDropped));
   EXPECT_FALSE(
-      has_code(check(candidate_with(cuda), problem_with("x * max(1, 2)", "torch.rand(4)")), "nan_dropped"));
-  EXPECT_FALSE(
-      has_code(check(candidate_with(cuda), problem_with("x.nan_to_num().relu()", "1")), "nan_dropped"));
+      has_code(check(candidate_with(cuda), problem_with("x.nan_to_num().relu()", "1")), Code::NanDropped));
 }
 
 TEST(DroppedNan, NotWhereItComesBackOrIsHandled) {

@@ -18,6 +18,17 @@ std::string forward_with(const std::string& body) {
   return source;
 }
 
+TEST(EntryPoints, TheRulesFollowTheProblemsNames) {
+  const auto findings = [](const std::string& text) {
+    return static_check({WINNOW_PYTHON, WINNOW_PACKAGE_DIR}, {"candidate.py", text}, nullptr,
+                        {.reference = "Slow", .candidate = "Fast"});
+  };
+  EXPECT_TRUE(has_code(findings("class Slow: pass\n"), Code::NoModel));
+  EXPECT_FALSE(has_code(findings("class Model: pass\n"), Code::NoModel));
+  EXPECT_TRUE(has_code(findings("class Fast(Slow): pass\n"), Code::ReferenceFallback));
+  EXPECT_FALSE(has_code(findings("class ModelNew(Model): pass\n"), Code::ReferenceFallback));
+}
+
 TEST(SyntaxError, IsTheOnlyFindingAndHasItsLine) {
   for (const char* source : {"x = 1\n\ndef f(:\n", "x = 1\n\nreturn x\n", "if 1:\n  x = 1\n y = 2\n"}) {
     const Findings findings = check(source);
