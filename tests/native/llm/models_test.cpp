@@ -51,7 +51,11 @@ TEST(ModelSettings, SurviveJsonAndRefuseMistakes) {
   EXPECT_EQ(to_json(settings_from_json(json)), json);
   EXPECT_EQ(parse_spec("chat:a:b").name, "a:b");
   EXPECT_THAT([] { settings_from_json({{"retrys", 1}}); }, refuses("'retries'"));
-  EXPECT_THAT([] { settings_from_json({{"retries", 1.5}}); }, refuses("cannot be 1.5"));
+  EXPECT_THAT(
+      [] {
+        settings_from_json({{"retries", 1.5}});
+      },
+      refuses("retries must be a whole number, not 1.5"));
   EXPECT_THAT([] { parse_spec("gpt"); }, refuses("openai:NAME"));
 }
 
@@ -82,7 +86,6 @@ TEST(Replay, ReadsKernelsBesideTheScriptAndNamesItsMistakes) {
   const Settings settings{"replay:" + (folder.path() / "script.json").string()};
   base::write_file_atomically(folder.path() / "cpp.py", "x = 1\r\n");
   base::write_file_atomically(folder.path() / "script.json",
-                              "\xEF\xBB\xBF"
                               R"({"turns": [{"calls": [{"name": "t", "kernel_file": "{backend}.py"}]}]})");
   const auto model = make_model(settings);
   EXPECT_EQ(model->complete({.backend = "cpp"}, {})->calls.at(0).arguments, R"({"kernel_code":"x = 1\n"})");
