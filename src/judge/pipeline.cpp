@@ -75,8 +75,8 @@ class Pipeline {
 
   void check_statically() {
     Findings& findings = evaluation_.findings;
-    findings =
-        lint::static_check(parts_.workers.installation(), source_, &warm_->reference().problem().source);
+    const problem::Problem& problem = warm_->reference().problem();
+    findings = lint::static_check(parts_.workers.installation(), source_, &problem.source, problem.entry);
     // What really runs decides these.
     std::erase_if(findings, [](const Finding& finding) {
       return finding.code == Code::NoCustomKernel || finding.code == Code::NoModel;

@@ -33,7 +33,7 @@ struct Side {
   int activity_count = 0;
   std::size_t last_draw = 0;
 
-  bool is_candidate const { return name.empty(); }
+  bool is_candidate() const { return name.empty(); }
 };
 
 class PairedTiming {
@@ -69,7 +69,7 @@ class PairedTiming {
 
  private:
   static void attempt(Side& side, const std::function<void()>& step) {
-    if (!side.is_candidate) return step();
+    if (!side.is_candidate()) return step();
     if (!side.failure) side.failure = failure_of(step);
   }
 
@@ -118,7 +118,7 @@ class PairedTiming {
     const Rehearsal rehearsal{&draw == &first ? &first + 1 : &first, side.rehearsals};
     const measure::CallPlan plan{.timed = true, .cold_cache = !options_.warm_cache, .events = wants_events()};
     const CallResult result = side.model.call(draw, nullptr, CallKind::Plain, plan, tolerance_, rehearsal);
-    if (side.is_candidate) reject_if_wrong(result);
+    if (side.is_candidate()) reject_if_wrong(result);
     side.activity_count = result.record.activity_count;
     return {result.record.span_us, result.record.kernel_us, result.record.host_us,
             result.round_trip_us - side.rehearsals * result.record.host_us};

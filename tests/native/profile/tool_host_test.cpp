@@ -20,15 +20,14 @@ TEST(ToolHost, AConfinedWorkerReachesItsToolAndTheLogIsWhole) {
   std::filesystem::permissions(program, std::filesystem::perms::owner_all);
   const base::Installation installation{WINNOW_PYTHON, WINNOW_PACKAGE_DIR};
   judge::ToolHost host(installation, {program});
-  judge::WorkerPool workshop(installation, {});
-  const judge::Options options;
-  const device::Specs& cpu = workshop.specs("cpu");
-  const sandbox::Policy policy = host.admit(workshop.policy(cpu, options));
+  judge::WorkerPool workers(installation, judge::preloaded_workers(installation));
+  const device::Specs& cpu = workers.specs("cpu");
+  const sandbox::Policy policy = host.admit(workers.policy(cpu));
   const std::string problem =
       "import os\nos.write(9, b'first ')\nopen('" + policy.tool_folder.string() +
       "/from-worker', 'w').write('last')\nModel = get_inputs = get_init_inputs = list\n";
-  judge::SandboxedWorker(workshop, host.parent(), cpu, policy, false)
-      .load_problem({"problem.py", problem}, options);
+  judge::SandboxedWorker(workers, host.source(), cpu, policy, false)
+      .load_problem({{{"problem.py", problem}}});
   EXPECT_EQ(host.finish(), "first last");
 }
 

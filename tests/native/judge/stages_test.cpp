@@ -1,0 +1,233 @@
+#include <gmock/gmock.h>
+
+#include "base/cancel.hpp"
+#include "fake_workers.hpp"
+#include "judge/stages/timing.hpp"
+#include "judge/warm/warm_problem.hpp"
+
+namespace winnow::judge {
+namespace {
+
+using Answer = FakeWorkers::Answer;
+using testing::HasSubstr;
+
+// A candidate's text is the microseconds that its calls take. The reference's take 100.
+class Stages : public testing::Test {
+ protected:
+  Stages() {
+    setenv("WINNOW_CACHE_DIR", folder_.path().c_str(), 1);
+    setenv("WINNOW_LOCK_DIR", folder_.path().c_str(), 1);
+    options.device = "cpu";
+  }
+
+  Evaluation evaluate(const std::string& microseconds = "50") {
+    return judge.evaluate(problem, {"kernel.py", microseconds}, options);
+  }
+
+  // The reference's calls stay as they are.
+  void on_candidates_call(const std::function<Answer(FakeWorker&, const protocol::Call&)>& handler) {
+    workers->on<protocol::Call>([handler](FakeWorker& worker, const protocol::Call& call) {
+      return worker.candidate.empty() ? base::json_of(FakeWorkers::call(worker)) : handler(worker, call);
+    });
+  }
+
+  void expect_rejection(Verdict verdict, Code code, const std::string& words = "") {
+    const Evaluation evaluation = evaluate();
+    EXPECT_EQ(evaluation.verdict, verdict) << render(evaluation);
+    EXPECT_EQ(evaluation.findings.at(0).code, code) << render(evaluation);
+    EXPECT_THAT(evaluation.findings.at(0).message, HasSubstr(words));
+    EXPECT_FALSE(evaluation.timing);
+  }
+
+  bool comes_to_pass(const std::function<bool()>& holds) {
+    for (const auto deadline = base::Deadline::after(30); !holds() && !deadline.passed();)
+      base::sleep_for(0.02);
+    return holds();
+  }
+
+  base::TempDir folder_{"stages"};
+  std::shared_ptr<FakeWorkers> workers = std::make_shared<FakeWorkers>();
+  Judge judge{{WINNOW_PYTHON, WINNOW_PACKAGE_DIR}, {.workers = workers}};
+  problem::Problem problem{{"problem.py", "pass"}};
+  Options options;
+};
+
+TEST_F(Stages, TheOutcomeFollowsTheTimes) {
+  using enum measure::Outcome;
+  for (const auto& [microseconds, outcome] :
+       {std::pair{50, Faster}, {93, Faster}, {97, Tie}, {100, Tie}, {104, Tie}, {107, Slower}}) {
+    const Evaluation evaluation = evaluate(std::to_string(microseconds));
+    ASSERT_TRUE(evaluation.correct()) << render(evaluation);
+    EXPECT_EQ(evaluation.timing->outcome, outcome) << microseconds;
+    EXPECT_NEAR(evaluation.timing->speedup.value, 100.0 / microseconds, 1e-9);
+    EXPECT_EQ(evaluation.passed_trials(), 9);
+  }
+}
+
+TEST_F(Stages, AnEvaluationSurvivesItsJson) {
+  const Json json = to_json(evaluate());
+  EXPECT_EQ(json["timing"]["candidate_us"]["median"], 50);
+  EXPECT_EQ(to_json(evaluation_from_json(json)), json);
+}
+
+TEST_F(Stages, SeveralCandidatesShareOneTimingAndAFailureCostsOnlyItsOwn) {
+  on_candidates_call([](FakeWorker& worker, const auto&) -> Answer {
+    if (worker.candidate == "30" && worker.heard.size() > 20) return worker::Lost{.description = "died"};
+    return base::json_of(FakeWorkers::call(worker));
+  });
+  const auto warm = judge.open(problem, options);
+  const auto plan = warm->plan(options);
+  LoadedCandidate fast = warm->load({"a.py", "25"}, options);
+  LoadedCandidate dying = warm->load({"b.py", "30"}, options, {.beside = &fast});
+  LoadedCandidate slow = warm->load({"c.py", "200"}, options, {.beside = &fast});
+  const std::array candidates{&fast, &dying, &slow};
+  for (LoadedCandidate* candidate : candidates) candidate->model().instance(plan->instance(0));
+  const auto timed = time(candidates, *plan, warm->opponents(options, *plan));
+  EXPECT_NEAR(timed.at(0)->timing.speedup.value, 4, 1e-9);
+  EXPECT_EQ(timed.at(1).error().verdict, Verdict::Crashed);
+  EXPECT_NEAR(timed.at(2)->timing.speedup.value, 0.5, 1e-9);
+}
+
+TEST_F(Stages, AWrongVariedDrawEndsTheTrials) {
+  workers->on<protocol::CheckExchange>([](FakeWorker&, const protocol::CheckExchange& check) {
+    return protocol::Differences{
+        {}, {{{.wrong = check.run.draw.factor == -1 ? 3U : 0U}, check.explain ? "3 differ" : ""}}};
+  });
+  expect_rejection(Verdict::Incorrect, Code::WrongOutput, "in output, 3 differ");
+  const Evaluation evaluation = evaluate();
+  EXPECT_EQ(evaluation.trials.back().draw, "negated");
+  EXPECT_EQ(std::pair(evaluation.passed_trials(), evaluation.planned_trials), std::pair(5, 9));
+}
+
+TEST_F(Stages, AChangedInputIsNamedBeforeAnOverrun) {
+  workers->on<protocol::CheckExchange>([](FakeWorker&, const auto&) {
+    return protocol::Differences{{{0, 0, 0, 4}, {0, 0, 12, 0}}};
+  });
+  expect_rejection(Verdict::Incorrect, Code::InputModified, "12 bytes of input 0");
+}
+
+TEST_F(Stages, NanHandlingRejectsOnlyWhenStrict) {
+  workers->on<protocol::CheckExchange>([](FakeWorker&, const protocol::CheckExchange& check) {
+    return protocol::Differences{{}, {{{.wrong = check.run.draw.variant == Variant::Specials ? 1U : 0U}}}};
+  });
+  const Evaluation lenient = evaluate();
+  EXPECT_TRUE(lenient.correct() && has_code(lenient.findings, Code::NanHandling));
+  options.strict = true;
+  expect_rejection(Verdict::Incorrect, Code::NanHandling);
+}
+
+TEST_F(Stages, RandomNumbersThatDifferLeadToEvalMode) {
+  workers->on<protocol::Expect>([](FakeWorker&, const protocol::Expect& expect) {
+    Expectation expectation = FakeWorkers::expectation_of(expect.run.draw);
+    expectation.random = expect.run.draw.weights.training;
+    return expectation;
+  });
+  workers->on<protocol::CheckExchange>([](FakeWorker&, const protocol::CheckExchange& check) {
+    return protocol::Differences{{}, {{{.wrong = check.run.draw.weights.training ? 1U : 0U}}}};
+  });
+  const Evaluation evaluation = evaluate();
+  EXPECT_TRUE(evaluation.correct() && has_code(evaluation.findings, Code::EvalMode));
+  EXPECT_EQ(evaluation.mode, "eval");
+  options.mode = Mode::Train;
+  expect_rejection(Verdict::Incorrect, Code::WrongOutput);
+}
+
+TEST_F(Stages, AKernelCanBeRequired) {
+  on_candidates_call([](FakeWorker& worker, const auto&) {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    returned.cpu_activities = {{"aten::mm", 0, 75, false}, {"mine", 75, 25, true}};
+    return base::json_of(returned);
+  });
+  EXPECT_EQ(evaluate().kernel_share, 0.25);
+  options.min_kernel_share = 0.5;
+  expect_rejection(Verdict::Incorrect, Code::LowKernelShare, "25.0%");
+}
+
+TEST_F(Stages, WhatACandidateSendsIsDistrusted) {
+  on_candidates_call([](FakeWorker&, const auto&) { return Json{{"structure", 7}}; });
+  expect_rejection(Verdict::Crashed, Code::Crash, "malformed");
+  on_candidates_call(
+      [](FakeWorker& worker, const auto&) { return base::json_of(FakeWorkers::call(worker, -1)); });
+  expect_rejection(Verdict::Crashed, Code::Crash, "impossible time");
+}
+
+TEST_F(Stages, BlameFollowsWhoseCodeWasRunning) {
+  using How = worker::Lost::How;
+  on_candidates_call([](FakeWorker&, const auto&) { return worker::Lost{How::TimedOut}; });
+  expect_rejection(Verdict::Timeout, Code::Timeout, "120 s");
+  workers->on<protocol::LoadCandidate>([](FakeWorker&, const auto&) {
+    return Fault{Fault::Kind::MissingPackage, Fault::Stage::Candidate};
+  });
+  expect_rejection(Verdict::BuildError, Code::MissingPackage);
+  EXPECT_EQ(evaluate().output, "printed");
+
+  options.seed = 1;  // For a new plan. A broken problem comes before a broken candidate.
+  workers->on<protocol::ListWeights>([](FakeWorker&, const auto&) { return worker::Lost{How::Ended}; });
+  expect_rejection(Verdict::ProblemError, Code::ReferenceFailed, "constructing");
+  workers->on<protocol::ListWeights>([](FakeWorker&, const auto&) { return worker::Lost{How::FromOutside}; });
+  expect_rejection(Verdict::InfrastructureError, Code::MachineFailed);
+}
+
+TEST_F(Stages, NoPurposeLoadsACandidateIntoAnIncompleteSandboxWhenOneIsRequired) {
+  workers->layers.push_back({"network", false, "no namespaces"});
+  options.require_sandbox = true;
+  expect_rejection(Verdict::InfrastructureError, Code::SandboxIncomplete, "no namespaces");
+  for (const auto kind : {Purpose::Kind::Verdict, Purpose::Kind::Look, Purpose::Kind::Package})
+    EXPECT_THROW(judge.open(problem, options)->load({"kernel.py", "50"}, options, {kind}), Failure);
+  EXPECT_EQ(workers->times_heard("load_candidate"), 0);
+
+  options.require_sandbox = false;
+  EXPECT_THAT(evaluate().missing_sandbox_layers, testing::ElementsAre("network"));
+}
+
+TEST_F(Stages, EveryCandidatesPolicyHidesTheStores) {
+  options.allow_read = {"."};
+  options.hidden = {"/runs"};
+  options.protocol = Protocol::KernelBench;
+  workers->on<protocol::HarnessConstruct>([](FakeWorker&, const auto&) { return Fault{}; });
+  evaluate();
+  const auto hides = [](const base::Path& store) {
+    return [=](const FakeWorker& worker) {
+      return !worker.candidate.empty() && std::ranges::count(worker.policy.hidden, store) == 1;
+    };
+  };
+  EXPECT_EQ(workers->times_heard("load_candidate"), 2);
+  EXPECT_EQ(workers->count(hides("/runs")), 2);
+  EXPECT_EQ(workers->count(hides(std::filesystem::absolute(".winnow"))), 2);
+}
+
+TEST_F(Stages, WhatIsKeptDependsOnItsOwnGroupsOfOptions) {
+  const auto work_after = [&](const std::function<void()>& change) {
+    change();
+    const int loads = workers->times_heard("load_reference"),
+              plans = workers->times_heard("count_operations");
+    evaluate();
+    return std::pair(workers->times_heard("load_reference") - loads,
+                     workers->times_heard("count_operations") - plans);
+  };
+  EXPECT_EQ(work_after([] {}), std::pair(1, 1));
+  EXPECT_EQ(work_after([&] { options.strict = options.warm_cache = true; }), std::pair(0, 0));
+  EXPECT_EQ(work_after([&] { options.trials = 2; }), std::pair(0, 1));
+  EXPECT_EQ(work_after([&] { options.precision = Precision::Bf16; }), std::pair(1, 1));
+  EXPECT_EQ(work_after([&] { problem.entry.inputs = "make_inputs"; }), std::pair(1, 1));
+}
+
+TEST_F(Stages, IdleWorkersAreGivenUpWhenAnotherProcessRunsShort) {
+  const auto alive = [&] { return workers->count([](const FakeWorker& worker) { return !worker.gone; }); };
+  const std::uint64_t seed = evaluate().seed;
+  EXPECT_EQ(alive(), 2);
+  std::optional held = judge.open(problem, options)->load({"kernel.py", "50"}, options);
+  device::ask_for_memory(judge.specs("cpu"));
+  EXPECT_EQ(alive(), 3);
+  held.reset();
+  EXPECT_TRUE(comes_to_pass([&] {
+    device::ask_for_memory(judge.specs("cpu"));
+    return alive() == 0;
+  }));
+  const Evaluation again = evaluate();
+  EXPECT_TRUE(again.correct());
+  EXPECT_EQ(again.seed, seed);
+}
+
+}  // namespace
+}  // namespace winnow::judge
