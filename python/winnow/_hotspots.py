@@ -20,6 +20,7 @@ from winnow._model_state import Arguments, cuda_devices, left_as_it_was, plain_m
 from winnow.errors import InfrastructureError
 from winnow.worker.dispatch import plain_tensors
 from winnow.worker.memory import dtype_name
+from winnow.worker.protocol import Operations
 from winnow.worker.reference.operation_count import OperationCount
 
 _RUNS = 5
@@ -118,12 +119,15 @@ def _unit(tensors: list[Tensor]) -> str:
 
 def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[dict[str, Any]]]:
     counted = OperationCount()
-    started: list[tuple[dict[str, int], list[Tensor]]] = []
+    started: list[tuple[Operations, list[Tensor]]] = []
     work = defaultdict(list)
 
     def after(name: str, module: nn.Module, result: Any) -> None:
         (before, inputs), now, outputs = started.pop(), counted.to_message(), plain_tensors(result)
-        counts = {key: now[key] - before[key] for key in ("matrix_flops", "elements")}
+        counts = {
+            "matrix_flops": now["matrix_flops"] - before["matrix_flops"],
+            "elements": now["elements"] - before["elements"],
+        }
         # A table is not read whole: its rows are about as many bytes as the result.
         tables = [m.weight for m in module.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
         weights = [w for w in plain_tensors([*module.parameters()]) if all(w is not t for t in tables)]

@@ -503,7 +503,7 @@ Reply = TypeVar("Reply")
 Handlers = dict[str, Callable[[Any], Any]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Operation(Generic[Request, Reply]):
     name: str
     # For a job that few workers have: its module's handlers(role) serves it, and only those workers import that.

@@ -2,6 +2,7 @@
 // the times that a test gives them. A test replaces the replies that it is about.
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "judge/judge.hpp"
