@@ -17,19 +17,12 @@ bool is_control(char32_t code) {
   return (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
 }
 
-void append_as_escapes(std::string& safe, std::string_view bytes) {
-  for (const unsigned char byte : bytes) safe += fmt::format("\\x{:02x}", byte);
-}
-
-void append_without_controls(std::string& safe, std::string_view valid) {
-  const char* copied = valid.begin();
-  for (const char* next = copied; next != valid.end();) {
-    const char* start = next;
-    if (!is_control(utf8::unchecked::next(next))) continue;
-    append_as_escapes(safe.append(copied, start), {start, next});
-    copied = next;
-  }
-  safe.append(copied, valid.end());
+// The length of the character at the start of `text`, or 0 if it is malformed or a control character.
+std::size_t printable_length(std::string_view text) {
+  const std::string_view longest = text.substr(0, 4);
+  if (utf8::find_invalid(longest.begin(), longest.end()) == longest.begin()) return 0;
+  const char* end = text.begin();
+  return is_control(utf8::unchecked::next(end)) ? 0 : end - text.begin();
 }
 
 std::string three_digits(double value, std::string_view unit) {
@@ -79,10 +72,11 @@ std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
   while (!text.empty()) {
-    const std::size_t valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();
-    append_without_controls(safe, text.substr(0, valid));
-    append_as_escapes(safe, text.substr(valid, 1));
-    text.remove_prefix(std::min(valid + 1, text.size()));
+    const char* plain_end = std::find_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; });
+    const std::size_t length = plain_end != text.begin() ? plain_end - text.begin() : printable_length(text);
+    safe += text.substr(0, length);
+    if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return safe;
 }

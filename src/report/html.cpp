@@ -25,7 +25,13 @@ mustache::mustache& parsed(std::string_view source) {
 }  // namespace
 
 std::string escape(std::string_view text) {
-  return mustache::html_escape(base::printable(base::replace_all(text, "\r\n", "\n")));
+  // The library's html_escape copies byte by byte, which is slow on megabytes of code.
+  std::string safe = base::printable(base::replace_all(text, "\r\n", "\n"));
+  for (const auto& [sign, entity] :
+       {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&#34;"}, {"'", "&#39;"}}) {
+    if (base::contains(safe, sign)) safe = base::replace_all(safe, sign, entity);
+  }
+  return safe;
 }
 
 struct View::Data : mustache::data {
@@ -53,6 +59,7 @@ View& View::set(std::string key, std::vector<View> items) {
 }
 
 View& View::add(Value value) {
+  values_.reserve(4);
   values_.push_back(std::move(value));
   return *this;
 }

@@ -14,7 +14,7 @@ namespace {
 
 TEST(Escape, LeavesNoMarkupAndNoStrayBytes) {
   EXPECT_EQ(escape("<a b=\"c\" d='é'>&\r\n\x1b\xff"),
-            "&lt;a b=&quot;c&quot; d=&apos;é&apos;&gt;&amp;\n\\x1b\\xff");
+            "&lt;a b=&#34;c&#34; d=&#39;é&#39;&gt;&amp;\n\\x1b\\xff");
   std::mt19937 random(1);
   for (int round = 0; round < 500; ++round) {
     std::string bytes;
