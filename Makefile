@@ -1,4 +1,4 @@
-.PHONY: demo install test test-live lint set-up plain-wheel wheel check-wheel check-install dev format
+.PHONY: demo install test test-gpu test-live lint set-up plain-wheel wheel check-wheel check-install dev format
 .DEFAULT_GOAL := install
 
 PYTHON ?= .venv/bin/python
@@ -10,7 +10,7 @@ BUILD_OPTIONS = --no-deps --no-build-isolation --disable-pip-version-check --con
 export CCACHE_BASEDIR = $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-PURPOSE = $(if $(filter test lint,$(MAKECMDGOALS)),test,use)
+PURPOSE = $(if $(filter test lint,$(MAKECMDGOALS)),test,$(if $(filter test-gpu,$(MAKECMDGOALS)),test-gpu,use))
 NATIVE_TESTS = $(if $(filter test,$(PURPOSE)),ON,OFF)
 
 # Leaves .venv/bin/winnow. WHEEL=FILE installs a wheel that was built elsewhere.
@@ -29,7 +29,11 @@ plain-wheel: set-up
 
 test: install
 	ctest --test-dir build/wheel --output-on-failure --parallel 2
-	$(PYTHON) -m pytest -q -n 2 --dist loadfile
+	$(PYTHON) -m pytest -q -n 2 --dist loadgroup $(PYTEST_ARGS)
+
+# The tests marked gpu. It fails on a machine without one.
+test-gpu: install
+	$(PYTHON) -m pytest -q -n logical --maxprocesses 12 --dist loadgroup --gpu $(PYTEST_ARGS)
 
 # After `make test`, whose build says how each file is compiled.
 lint:

@@ -1,10 +1,90 @@
+import contextlib
+import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
+
+HAS_GPU = os.path.exists("/dev/nvidiactl")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu", action="store_true", help="runs only the tests marked gpu, and fails without one"
+    )
+
+
+def shared_folder():
+    """Of all of pytest's workers."""
+    return Path(os.environ["WINNOW_CACHE_DIR"]).parent
+
+
+def server_variables(name):
+    """A command meets only a server whose workers have its own environment. TZ counts, and changes nothing."""
+    return {"TZ": f"<{name}>0"}
+
+
+@contextlib.contextmanager
+def serving(name):
+    command = [sys.executable, "-m", "winnow", "serve", "--idle", "3600"]
+    with subprocess.Popen(command, env=os.environ | server_variables(name), stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline().startswith(b"listening")
+            yield server_variables(name)
+        finally:
+            server.terminate()
+
+
+def pytest_configure(config):
+    """The first process sets the scene, and xdist's workers inherit its environment."""
+    if hasattr(config, "workerinput"):
+        # On the CPU no test needs quiet, so one worker's timing need not hold up the others.
+        if not config.option.gpu:
+            os.environ["WINNOW_LOCK_DIR"] += config.workerinput["workerid"]
+        return
+    if config.option.gpu and not HAS_GPU:
+        raise pytest.UsageError("the GPU tests cannot run: this machine has no CUDA GPU")
+    scene = contextlib.ExitStack()
+    config.add_cleanup(scene.close)
+    folder = scene.enter_context(tempfile.TemporaryDirectory(prefix="tests-of-winnow-"))
+    os.environ.update(WINNOW_CACHE_DIR=f"{folder}/cache", WINNOW_LOCK_DIR=f"{folder}/locks")
+    # Tests run side by side, and OpenMP crawls when its threads have to share cores.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    if config.option.gpu:
+        # One for all workers, since each server would keep its own idle share of the GPU's memory.
+        scene.enter_context(serving("gpu"))
+
+
+def has_gpu_tests(path):
+    """By its text, because importing the other files takes packages that a GPU machine may lack."""
+    return bool(re.search(r"mark\.gpu|def test_\w+\([^)]*\bdevice\b", path.read_text()))
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.option.gpu and collection_path.match("test_*.py") and not has_gpu_tests(collection_path):
+        return True
+    return None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    on_gpu = [item for item in items if item.get_closest_marker("gpu")]
+    for path in {item.path for item in on_gpu}:
+        assert has_gpu_tests(path), f"--gpu would overlook {path}"
+    if config.option.gpu:
+        config.hook.pytest_deselected(items=[item for item in items if not item.get_closest_marker("gpu")])
+        items[:] = on_gpu
+    elif not HAS_GPU:
+        for item in on_gpu:
+            item.add_marker(pytest.mark.skip(reason="this machine has no CUDA GPU"))
+    # Slow ones first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 @dataclass
@@ -19,16 +99,6 @@ class Finished:
 
     def codes(self, severity):
         return [finding["code"] for finding in self.json["findings"] if finding["severity"] == severity]
-
-
-@pytest.fixture(scope="session", autouse=True)
-def build_cache(tmp_path_factory):
-    """Keeps the tests out of the user's cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        folder = tmp_path_factory.mktemp("cache")
-        patch.setenv("WINNOW_CACHE_DIR", str(folder))
-        patch.setenv("WINNOW_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
-        yield folder
 
 
 @pytest.fixture
@@ -50,26 +120,33 @@ def cli(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def server_environment(tmp_path_factory):
+def server_environment(pytestconfig):
     """A command with these variables meets a warm server. Any other runs on its own."""
-    # One thread: tests run side by side, and OpenMP crawls when its threads have to share cores.
-    variables = {"WINNOW_CACHE_DIR": str(tmp_path_factory.mktemp("server-cache")), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "winnow", "serve"]
-    with subprocess.Popen(command, env={**os.environ, **variables}, stdout=subprocess.PIPE) as server:
-        assert server.stdout.readline().startswith(b"listening")
-        yield variables
-        server.terminate()
+    if pytestconfig.option.gpu:
+        yield server_variables("gpu")
+    else:
+        with serving(f"pid{os.getpid()}") as variables:
+            yield variables
+
+
+def lasting_file(problem):
+    """The same path for the same text, so that a server finds the problem warm in the next test."""
+    folder = shared_folder() / hashlib.sha256(problem.encode()).hexdigest()[:16]
+    folder.mkdir(exist_ok=True)
+    (draft := folder / str(os.getpid())).write_text(problem)
+    return draft.replace(folder / "problem.py")
 
 
 @pytest.fixture
 def judged(cli, tmp_path, server_environment):
-    """`winnow eval --json` on two sources, through the warm server."""
+    """`winnow eval --json` through the warm server. The candidate is text, and the problem text or a path."""
 
     def run(problem, candidate, *options, device="cpu"):
-        (tmp_path / "problem.py").write_text(problem)
         (tmp_path / "candidate.py").write_text(candidate)
-        words = ["eval", "problem.py", "candidate.py", "--json", "--device", device, *options]
-        return cli(*words, env=server_environment)
+        path = lasting_file(problem) if isinstance(problem, str) else problem
+        return cli(
+            "eval", path, "candidate.py", "--json", "--device", device, *options, env=server_environment
+        )
 
     return run
 
@@ -79,8 +156,10 @@ def device(request):
     return request.param
 
 
-def pytest_collection_modifyitems(items):
-    if not os.path.exists("/dev/nvidiactl"):
-        for item in items:
-            if item.get_closest_marker("gpu"):
-                item.add_marker(pytest.mark.skip(reason="this machine has no CUDA GPU"))
+@pytest.fixture
+def gives_memory_back():
+    """PyTorch would keep a test's gigabytes from the other workers."""
+    import torch
+
+    yield
+    torch.cuda.empty_cache()

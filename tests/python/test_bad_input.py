@@ -216,7 +216,7 @@ def test_a_module_beside_the_candidate_can_be_allowed(cli, tmp_path):
     (tmp_path / "c.py").write_text(BLEND.candidate("a * factors.SCALE - b") + "import factors\n")
     path = os.pathsep.join(filter(None, [str(tmp_path / "mine"), os.environ.get("PYTHONPATH")]))
     words = ["eval", "p.py", "c.py", "--device", "cpu", "--allow-read", "mine"]
-    assert cli(*words, env={"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}).status == 0
+    assert cli(*words, env={"PYTHONPATH": path}).status == 0
 
 
 def test_the_server_is_private_unique_and_leaves_when_idle(cli, tmp_path):

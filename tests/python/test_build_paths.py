@@ -7,7 +7,7 @@ import torch
 from building import SOURCES, installed, needs_nvcc
 from winnow.worker.sandboxed import extensions
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("build_paths")]
 
 MATRIX = torch.arange(8.0).reshape(2, 4)
 DTYPES = [

@@ -94,6 +94,7 @@ MODULES = {
 }
 
 
+@pytest.mark.xdist_group("ops")
 @pytest.mark.parametrize("kind", MODULES)
 def test_the_problem_is_the_module(kind, tmp_path, device):
     make, draw = MODULES[kind]

@@ -20,6 +20,9 @@ from winnow.compat.kernelbench import (
     get_torch_dtype_from_string,
 )
 
+# They share warm judges in the process.
+pytestmark = pytest.mark.xdist_group("library")
+
 RIGHT = candidate("return x.clamp(min=0)")
 WRONG = candidate("return x.clone()")
 
@@ -28,7 +31,7 @@ def script(tmp_path, body, **variables):
     """Runs a user's script, which knows the three sources."""
     path = tmp_path / "script.py"
     path.write_text(f"RELU, RIGHT, WRONG = {(RELU, RIGHT, WRONG)!r}\n" + textwrap.dedent(body))
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", **variables}
+    environment = {**os.environ, **variables}
     done = subprocess.run(
         [sys.executable, path], capture_output=True, text=True, env=environment, timeout=400
     )

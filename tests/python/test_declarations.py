@@ -99,9 +99,9 @@ READ = "def read(name):\n    return open(os.path.join(os.path.dirname(__file__),
 def test_the_sandbox_reads_the_declared_data_and_no_other(judged, tmp_path):
     for name in ("factor.txt", "other.txt"):
         (tmp_path / name).write_text("1.5")
-    source = READER.source + READ + "DATA_FILES = ['factor.txt']\n"
-    assert judged(source, READER.candidate()).json["verdict"] == "correct"
-    result = judged(source, READER.candidate(init="self.factor = float(read('other.txt'))")).json
+    (problem := tmp_path / "problem.py").write_text(READER.source + READ + "DATA_FILES = ['factor.txt']\n")
+    assert judged(problem, READER.candidate()).json["verdict"] == "correct"
+    result = judged(problem, READER.candidate(init="self.factor = float(read('other.txt'))")).json
     if "files" in result["sandbox"]["missing"]:
         pytest.skip("needs Landlock")
     assert "PermissionError" in result["findings"][0]["message"]
@@ -144,7 +144,7 @@ def test_of_a_model_cache_only_the_problems_own_downloads_are_readable(cli, tmp_
     ]
     peek = f"for path in {private}:\n    try:\n        open(path)\n        print('open')\n    except PermissionError:\n        print('closed')\n"
     (tmp_path / "candidate.py").write_text(READER.candidate() + peek)
-    environment = {"HF_HUB_CACHE": str(tmp_path / "home/hub"), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    environment = {"HF_HUB_CACHE": str(tmp_path / "home/hub"), "HF_HUB_OFFLINE": "1"}
     result = cli("eval", "problem.py", "candidate.py", "--json", "--device", "cpu", env=environment).json
     assert result["verdict"] == "correct", result["findings"]
     if "files" in result["sandbox"]["missing"]:
@@ -159,7 +159,7 @@ def test_a_checkpoint_from_torch_hub_is_readable(cli, tmp_path):
     problem = Problem("x", "torch.randn(9)", "x * self.factor", init)
     (tmp_path / "problem.py").write_text(problem.source)
     (tmp_path / "candidate.py").write_text(problem.candidate())
-    environment = {"TORCH_HOME": str(tmp_path / "home"), "OMP_NUM_THREADS": "1"}
+    environment = {"TORCH_HOME": str(tmp_path / "home")}
     result = cli("eval", "problem.py", "candidate.py", "--json", "--device", "cpu", env=environment).json
     assert result["verdict"] == "correct", result["findings"]
 

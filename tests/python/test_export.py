@@ -16,6 +16,8 @@ import torch
 import winnow
 from torch import nn
 
+shares_packages = pytest.mark.xdist_group("export")
+
 PROBLEM = """
 import torch
 from torch import nn
@@ -122,7 +124,7 @@ def export(folder, name, problem, candidate, *options, device="cpu"):
     done = subprocess.run(
         [sys.executable, "-m", "winnow", *map(str, words), "--trials", "2", *options],
         cwd=folder,
-        env={**os.environ, "OMP_NUM_THREADS": "1", **hidden},
+        env={**os.environ, **hidden},
         capture_output=True,
         text=True,
     )
@@ -181,6 +183,7 @@ def awkward(tmp_path_factory, place):
     )
 
 
+@shares_packages
 @torch.no_grad()
 def test_it_loads_the_original_state_dict(trainable, awkward, place):
     for package in (trainable, awkward):
@@ -194,6 +197,7 @@ def test_it_loads_the_original_state_dict(trainable, awkward, place):
         assert package.verdict["verdict"] == "correct" and package.verdict["timing"]["speedup"] > 0
 
 
+@shares_packages
 @torch.no_grad()
 def test_it_compiles_without_a_break(awkward, place):
     model = reference(device=place)
@@ -215,6 +219,7 @@ def test_it_compiles_without_a_break(awkward, place):
     assert f"torch.ops.{awkward.__name__}.forward" in str(graph)
 
 
+@shares_packages
 def test_it_falls_back_outside_what_was_verified(awkward, place):
     x = torch.randn(6, 8, device=place)
 
@@ -264,11 +269,13 @@ def check_training(package, place):
     assert_kernel_runs(package, lambda: gradients(model, compiled(model), x), wanted, calls=2)
 
 
+@shares_packages
 def test_a_verified_backward_is_used(trainable, place):
     check_training(trainable, place)
 
 
 @pytest.mark.parametrize("offset", [0, 1], ids=["directly", "through_the_operator"])
+@shares_packages
 def test_second_derivatives_are_refused(trainable, place, offset):
     model = trainable.ModelNew(8, 0.25).to(place).eval()
     x = torch.randn(49, device=place, requires_grad=True)[offset : offset + 48].view(6, 8)
@@ -278,6 +285,7 @@ def test_second_derivatives_are_refused(trainable, place, offset):
         torch.autograd.grad(y.square().sum(), x, create_graph=True)
 
 
+@shares_packages
 @torch.inference_mode()
 def test_derived_copies_follow_changes_that_pytorch_does_not_count(awkward, place):
     original, x = reference(device=place), torch.randn(6, 8, device=place)
@@ -293,6 +301,7 @@ def test_derived_copies_follow_changes_that_pytorch_does_not_count(awkward, plac
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_a_triton_kernel_exports(tmp_path):
     package = exported(tmp_path, "with_triton", PROBLEM, TRITON + TRAINABLE, "--backward", device="cuda")
     check_training(package, "cuda")
@@ -306,6 +315,7 @@ def test_a_kernel_with_stock_headers_exports(tmp_path):
     check_training(exported(tmp_path, "stock", PROBLEM, kernel_source("cpu") + TRAINABLE, *options), "cpu")
 
 
+@shares_packages
 @torch.no_grad()
 def test_swapping_keeps_the_model(awkward, place):
     layers = [reference(), reference(), reference(8, 0.5)]
@@ -330,6 +340,7 @@ def test_swapping_keeps_the_model(awkward, place):
     assert_kernel_runs(awkward, lambda: [layer(x) for layer in layers], wanted, calls=0)
 
 
+@shares_packages
 def test_it_installs_and_runs_without_winnow_or_a_compiler(trainable, tmp_path, place):
     folder = Path(trainable.__file__).parents[1]
     install = [
@@ -350,7 +361,7 @@ def test_it_installs_and_runs_without_winnow_or_a_compiler(trainable, tmp_path, 
         f"result = unittest.main('{trainable.__name__}.test_kernel', exit=False).result\n"
         "assert result.wasSuccessful() and result.testsRun == 3 and not result.skipped"
     )
-    environment = {**os.environ, "PATH": "", "OMP_NUM_THREADS": "1"}
+    environment = {**os.environ, "PATH": ""}
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
@@ -361,6 +372,7 @@ def test_it_installs_and_runs_without_winnow_or_a_compiler(trainable, tmp_path, 
     assert built >= ({".sm_80", ".sm_90"} if place == "cuda" else {".cpu"})
 
 
+@shares_packages
 @torch.no_grad()
 def test_another_processor_gets_a_warning_and_the_reference(awkward, tmp_path, monkeypatch, place):
     copied = shutil.copytree(Path(awkward.__file__).parent, tmp_path / f"elsewhere_{place}")
@@ -413,6 +425,7 @@ class ModelNew(Model):
 """
 
 
+@pytest.mark.slow
 def test_a_captured_module_that_changes_things(tmp_path, device):
     original, x = Twice().to(device), torch.randn(9, 4, device=device)
     nn.init.normal_(original.second.norm.weight)
@@ -469,6 +482,7 @@ def masked(tmp_path_factory):
     return exported(tmp_path_factory.mktemp("masked"), "masked", MASKED, candidate)
 
 
+@shares_packages
 def test_a_kernel_that_was_judged_on_one_rank_stays_out_of_a_group(masked, monkeypatch):
     model, x = masked.ModelNew(), torch.randn(4, 4)
     assert masked.fallback_reason(model, x) is None
@@ -477,6 +491,7 @@ def test_a_kernel_that_was_judged_on_one_rank_stays_out_of_a_group(masked, monke
     assert "verified on one rank" in masked.fallback_reason(model, x)
 
 
+@shares_packages
 @torch.no_grad()
 def test_a_kernel_that_ignores_a_buffer_runs_only_with_its_values(masked):
     package = masked

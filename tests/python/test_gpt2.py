@@ -10,12 +10,13 @@ import pytest
 EXAMPLE = Path(__file__).parents[2] / "examples" / "gpt2"
 
 
+@pytest.mark.slow
 def test_from_a_hot_spot_to_an_installed_kernel(tmp_path, device):
     if not importlib.util.find_spec("transformers"):
         pytest.skip("transformers is not installed")
     done = subprocess.run(
         [EXAMPLE / "run.sh", tmp_path / "work", device, "--small"],
-        env={**os.environ, "PYTHON": sys.executable, "OMP_NUM_THREADS": "1"},
+        env={**os.environ, "PYTHON": sys.executable},
         capture_output=True,
         text=True,
     )

@@ -7,6 +7,9 @@ import torch
 from ops_support import assert_same
 from winnow.ops import masked_row_broadcast, masked_row_broadcast_
 
+# One process, and so one CUDA context.
+pytestmark = pytest.mark.xdist_group("ops")
+
 SHAPES = [
     (18, 44),
     (1, 1),

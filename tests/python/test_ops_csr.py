@@ -16,6 +16,9 @@ from ops_support import (
 )
 from winnow.ops import CsrPlan, csr_max
 
+# One process, and so one CUDA context.
+pytestmark = pytest.mark.xdist_group("ops")
+
 INDEX_DTYPES = [torch.int32, torch.int64]
 
 
@@ -129,7 +132,7 @@ def test_views_of_a_larger_graph(device):
     check_every_way(row_ptr[3:30], col_idx, torch.randn(1, 8, device=device).expand(10, 8))
 
 
-def test_offsets_beyond_31_bits(device):
+def test_offsets_beyond_31_bits(device, gives_memory_back):
     """On the CPU, the pages that nothing touches take no memory."""
     torch._C._set_deterministic_algorithms(False)
     rng = np.random.default_rng(3)

@@ -11,6 +11,9 @@ from ops_support import assert_same, make_graph, reference_gradient, reference_m
 from torch.fx.experimental.proxy_tensor import make_fx
 from winnow.ops import CsrPlan, csr_max, masked_row_broadcast, masked_row_broadcast_
 
+# One process, and so one CUDA context.
+pytestmark = pytest.mark.xdist_group("ops_pytorch")
+
 
 def make_inputs(device, hub=700):
     torch.manual_seed(0)
@@ -120,8 +123,8 @@ print(out.item())
 
 
 @pytest.mark.gpu
-def test_outputs_beyond_31_bits():
-    if torch.cuda.mem_get_info()[0] < 16 << 30:
+def test_outputs_beyond_31_bits(gives_memory_back):
+    if torch.cuda.get_device_properties(0).total_memory < 16 << 30:
         pytest.skip("needs 16 GiB of GPU memory")
     rows, width = 2**21 + 3, 1024
     x = torch.randn(5, width, dtype=torch.float16, device="cuda")

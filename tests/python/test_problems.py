@@ -133,6 +133,7 @@ def test_a_file_comes_before_a_shipped_name(suites, tmp_path):
     assert suites("problems softmax").out == PROBLEM.format(5)
 
 
+@pytest.mark.slow
 def test_the_shipped_problems_are_clean(cli, server_environment, device):
     listed = cli("problems", "--json").json
     assert len(listed) >= 20

@@ -19,6 +19,9 @@ import winnow
 from corpus import BLEND
 from sweeping import SIZED
 
+# They share warm judges in the process.
+pytestmark = pytest.mark.xdist_group("library")
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RIGHT = BLEND.candidate()
 WRONG = BLEND.candidate("a + b")

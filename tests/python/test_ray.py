@@ -24,6 +24,7 @@ RAY_SETTINGS = {
 }
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_node(tmp_path):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")

@@ -13,11 +13,6 @@ RIGHT = candidate("return x.clamp(min=0)")
 WRONG = candidate("return x.clone()")
 
 
-@pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-
-
 def write(root, files):
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

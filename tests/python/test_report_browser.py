@@ -11,7 +11,10 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-pytestmark = pytest.mark.skipif(not find_browser(), reason="needs chromium and chromium-driver")
+pytestmark = [
+    pytest.mark.skipif(not find_browser(), reason="needs chromium and chromium-driver"),
+    pytest.mark.xdist_group("browser"),
+]
 
 MARKUP = (
     """"'></pre></title><script>window.broken=1</script><img src=x onerror="window.broken=1">{{body}}&lt;"""

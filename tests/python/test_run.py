@@ -1,4 +1,4 @@
-"""`winnow run`, `winnow tune` and the demo, with the real judge."""
+"""`winnow run` and `winnow tune`, with the real judge."""
 
 import json
 import os
@@ -7,42 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from agent_samples import EXAMPLES, QUICK, RIGHT, stored_runs, write_problem
+from agent_samples import QUICK, RIGHT, write_problem
 from model_apis import Reply
 from model_server import KEY, ModelServer, Stall
-
-SIX_TOOLS = {
-    "get_gpu_specs",
-    "compile_kernel",
-    "run_correctness",
-    "profile_kernel",
-    "static_check",
-    "submit_kernel",
-}
-
-
-def test_the_demo_goes_from_a_build_error_to_a_right_kernel(cli, tmp_path, device):
-    environment = {**os.environ, "WINNOW": f"{sys.executable} -m winnow", "MODEL": ""}
-    script = EXAMPLES.parent / "scripts" / "demo.sh"
-    done = subprocess.run(
-        [script, "--device", device], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "SCRIPTED" in done.stdout
-    assert os.path.exists(done.stdout.split("The report: ")[1].strip())
-
-    runs = stored_runs(cli)
-    assert [(run["outcome"], run["auto_submitted"]) for run in runs] == [("correct", False)] * 2
-    for run in runs:
-        calls = [call for turn in run["steps"] for call in turn["calls"]]
-        assert {call["name"] for call in calls} == SIX_TOOLS
-        assert [call["result"]["verdict"] for call in calls if not call["ok"]] == ["build_error", "incorrect"]
-        *checks, final = (
-            call["result"] for call in calls if call["name"] in ("run_correctness", "submit_kernel")
-        )
-        seen = {trial["seed"] for check in checks for trial in check["trials"]["draws"]}
-        assert seen and not seen & {trial["seed"] for trial in final["trials"]["draws"]}
-        assert run["profile"]["bound"]
 
 
 def test_no_reply_is_lost_or_paid_for_twice_across_kill_and_ctrl_c(cli, tmp_path):

@@ -155,7 +155,7 @@ api_key_env = "M_KEY"
 tpm = 1000000
 """)
         words = ["sweep", "configs/sweep.toml", "--device", "cpu", "--no-require-kernel"]
-        done = cli(*words, cwd=checkout, env={"M_KEY": KEY, "OMP_NUM_THREADS": "1"})
+        done = cli(*words, cwd=checkout, env={"M_KEY": KEY})
     assert done.status == 0, done.err
     assert "The report is at http://127.0.0.1:" in done.err
     (request,) = server.requests
