@@ -8,6 +8,20 @@ HEADER = (
 )
 
 
+def slowed(problem):
+    """With a millisecond more in each call of the reference, which leaves a timing on the CPU beyond doubt.
+
+    That one stops after a quarter of a second. A tie is sampled for two seconds.
+    """
+    return f"""{problem}
+def _call_slowly(self, *inputs):
+    if type(self) is Model:
+        __import__("time").sleep(0.001)
+    return super(Model, self).__call__(*inputs)
+Model.__call__ = _call_slowly
+"""
+
+
 def _class(name, arguments, forward, init):
     body = lambda text: textwrap.indent(textwrap.dedent(text).strip(), " " * 8)  # noqa: E731
     if "return" not in forward and "\n" not in forward:

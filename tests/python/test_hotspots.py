@@ -1,4 +1,5 @@
 import copy
+import time
 
 import pytest
 import torch
@@ -38,7 +39,9 @@ class Net(nn.Module):
         return x
 
 
-def test_repeated_layers_are_ranked_as_one(tmp_path, device):
+def test_repeated_layers_are_ranked_as_one(tmp_path, monkeypatch, device):
+    # By the wall clock, any module can come first on a busy machine.
+    monkeypatch.setattr(time, "perf_counter", time.thread_time)
     model, x = Net().to(device), torch.randn(32, 64, device=device)
     state, before = copy.deepcopy(model.state_dict()), x.clone()
     spots = winnow.hotspots(model, x, name="two")

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import glob
 import inspect
 import json
 import os
@@ -8,24 +9,28 @@ import runpy
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
 import pytest
 import winnow
-from corpus import BLEND
+from corpus import BLEND, slowed
 from sweeping import SIZED
 
 # They share warm judges in the process.
 pytestmark = pytest.mark.xdist_group("library")
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+PROBLEM = slowed(BLEND.source)
 RIGHT = BLEND.candidate()
 WRONG = BLEND.candidate("a + b")
 HANGING = BLEND.candidate("time.sleep(3600)")
+ANNOUNCES_AND_HANGS = "ANNOUNCE\ntime.sleep(3600)"
 BROKEN = "def f(:\n"
 ANY_CODE = {"require_kernel": False}
 
@@ -37,6 +42,19 @@ def children():
             if f"\nPPid:\t{os.getpid()}\n" in status.read_text():
                 found.add(int(status.parent.name))
     return found
+
+
+def running(judge, forward, **options):
+    """Submits a candidate, and returns once it has passed the word ANNOUNCE in `forward`."""
+    name = uuid.uuid4().hex
+    candidate = BLEND.candidate(forward.replace("ANNOUNCE", f"open({name!r}, 'w')"))
+    call = judge.submit(PROBLEM, candidate, **{"timeout": 3600, **options})
+    ends = time.monotonic() + 300
+    # Its scratch folder is the only place where it can leave a sign.
+    while not glob.glob(f"{tempfile.gettempdir()}/winnow-*/*/scratch/{name}"):
+        assert not call.done() and time.monotonic() < ends
+        time.sleep(0.02)
+    return call
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +70,7 @@ def test_importing_winnow_loads_neither_torch_nor_ray():
 
 def test_the_typed_options_are_those_of_eval():
     with pytest.raises(winnow.UsageError, match="did you mean 'trials'"):
-        winnow.evaluate(BLEND.source, RIGHT, trails=1)
+        winnow.evaluate(PROBLEM, RIGHT, trails=1)
     help_text = subprocess.check_output([sys.executable, "-m", "winnow", "eval", "--help"], text=True)
     flags = {word.split(",")[0] for line in help_text.splitlines() for word in line.split()[:1]}
     names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
@@ -72,7 +90,7 @@ def test_a_problem_is_found_in_a_suite(tmp_path):
 
 
 def test_evaluate_takes_paths_and_text_and_mirrors_the_json(tmp_path):
-    (tmp_path / "problem.py").write_bytes(BLEND.source.replace("\n", "\r\n").encode("utf-16"))
+    (tmp_path / "problem.py").write_bytes(PROBLEM.replace("\n", "\r\n").encode("utf-16"))
     result = winnow.evaluate(str(tmp_path / "problem.py"), RIGHT, device="cpu", seed=5, trials=1, draws="own")
     assert (result.verdict, result["seed"], result.correct) == ("correct", 5, True)
     assert result.timing.candidate_us.median == result["timing"]["candidate_us"]["median"] > 0
@@ -84,36 +102,36 @@ def test_evaluate_takes_paths_and_text_and_mirrors_the_json(tmp_path):
 
 
 def test_a_judge_requires_a_kernel(judge):
-    result = judge.evaluate(BLEND.source, RIGHT)
+    result = judge.evaluate(PROBLEM, RIGHT)
     assert (result.verdict, result.findings[0].code) == ("incorrect", "no_custom_kernel")
 
 
 def test_a_batch_keeps_its_order(judge):
     cases = [(RIGHT, "correct"), (WRONG, "incorrect"), (BROKEN, "build_error"), ("", "build_error")]
     cases += [(BLEND.candidate("os.abort()"), "crashed"), (WRONG, "incorrect")]
-    results = judge.batch([(BLEND.source, code) for code, _ in cases], **ANY_CODE)
+    results = judge.batch([(PROBLEM, code) for code, _ in cases], **ANY_CODE)
     assert [result.verdict for result in results] == [verdict for _, verdict in cases]
 
 
 def test_a_deadline_is_no_verdict_but_a_timeout_is(judge):
-    assert judge.evaluate(BLEND.source, HANGING, timeout=1).verdict == "timeout"
+    assert judge.evaluate(PROBLEM, HANGING, timeout=1).verdict == "timeout"
     with pytest.raises(winnow.DeadlineExceeded):
-        judge.evaluate(BLEND.source, HANGING, deadline=0.5)
-    pairs = [(BLEND.source, HANGING), (BLEND.source, "missing.py")]
+        judge.evaluate(PROBLEM, HANGING, deadline=0.5)
+    pairs = [(PROBLEM, HANGING), (PROBLEM, "missing.py")]
     results = judge.batch(pairs, deadline=0.5, return_exceptions=True)
     assert [type(result) for result in results] == [winnow.DeadlineExceeded, winnow.UsageError]
 
 
 def test_a_deadline_holds_behind_a_full_queue(judge):
-    calls = [judge.submit(BLEND.source, HANGING, timeout=3600) for _ in range(40)]
+    calls = [judge.submit(PROBLEM, HANGING, timeout=3600) for _ in range(40)]
     with pytest.raises(winnow.DeadlineExceeded):
-        judge.submit(BLEND.source, WRONG, deadline=0.1).result(timeout=600)
+        judge.submit(PROBLEM, WRONG, deadline=0.1).result(timeout=600)
     assert all(call.cancel() for call in reversed(calls))
 
 
 def test_threads_and_coroutines_share_a_judge(judge):
     async def both():
-        return await asyncio.gather(*(judge.evaluate_async(BLEND.source, code) for code in (BROKEN, WRONG)))
+        return await asyncio.gather(*(judge.evaluate_async(PROBLEM, code) for code in (BROKEN, WRONG)))
 
     with ThreadPoolExecutor(3) as threads:
         rounds = list(threads.map(lambda _: asyncio.run(both()), range(3)))
@@ -122,18 +140,18 @@ def test_threads_and_coroutines_share_a_judge(judge):
 
 def test_source_is_never_a_path(judge, tmp_path):
     (tmp_path / "right.py").write_text(RIGHT)
-    assert judge.evaluate(BLEND.source, winnow.Source(str(tmp_path / "right.py"))).verdict == "build_error"
+    assert judge.evaluate(PROBLEM, winnow.Source(str(tmp_path / "right.py"))).verdict == "build_error"
 
 
 def test_a_reply_without_text_costs_a_batch_only_its_own_result(judge):
-    pairs = [(BLEND.source, code) for code in (winnow.Source(None), WRONG.encode(), BROKEN)]
+    pairs = [(PROBLEM, code) for code in (winnow.Source(None), WRONG.encode(), BROKEN)]
     empty, raw, broken = judge.batch(pairs, return_exceptions=True)
     assert (str(empty), str(raw)[-9:]) == ("the candidate must be a path or text, not NoneType", "not bytes")
     assert broken.verdict == "build_error"
 
 
 def test_a_problem_finds_the_files_beside_it(judge, tmp_path, monkeypatch):
-    text = BLEND.source.replace("3001", "N, columns()") + SIZED
+    text = PROBLEM.replace("3001", "N, columns()") + SIZED
     (tmp_path / "problem.py").write_text(text)
     (tmp_path / "size.txt").write_text("7")
     monkeypatch.chdir(tmp_path)
@@ -150,30 +168,34 @@ def test_a_problem_finds_the_files_beside_it(judge, tmp_path, monkeypatch):
 
 
 def test_a_candidate_that_hangs_does_not_hold_up_a_measurement(judge):
-    hanging = judge.submit(BLEND.source, HANGING, timeout=3600)
-    time.sleep(1)
-    assert judge.evaluate(BLEND.source, RIGHT, deadline=600, **ANY_CODE).correct
+    hanging = running(judge, ANNOUNCES_AND_HANGS)
+    assert judge.evaluate(PROBLEM, RIGHT, deadline=600, **ANY_CODE).correct
     assert hanging.cancel()
 
 
 def test_candidates_that_give_way_still_time_out(judge):
-    hanging = [judge.submit(BLEND.source, BLEND.candidate("any(iter(int, 1))"), timeout=2) for _ in range(2)]
-    assert judge.evaluate(BLEND.source, RIGHT, deadline=600, **ANY_CODE).correct
+    hanging = [judge.submit(PROBLEM, BLEND.candidate("any(iter(int, 1))"), timeout=2) for _ in range(2)]
+    assert judge.evaluate(PROBLEM, RIGHT, deadline=600, **ANY_CODE).correct
     assert [call.result(600).verdict for call in hanging] == ["timeout"] * 2
 
 
 def test_memory_that_others_hold_does_not_count_against_a_candidate(judge, tmp_path):
-    crowded = tmp_path / "crowded"
-    crowded.touch()
-    needy = f"import os\nif os.path.exists({str(crowded)!r}):\n    raise MemoryError\n" + WRONG
-    assert judge.evaluate(BLEND.source, needy, allow_read=[tmp_path]).findings[0].code == "out_of_memory"
+    assert judge.evaluate(PROBLEM, "raise MemoryError\n" + WRONG).findings[0].code == "out_of_memory"
 
-    other = judge.submit(BLEND.source, HANGING, timeout=3600)
-    time.sleep(1)
-    call = judge.submit(BLEND.source, needy, allow_read=[tmp_path])
-    time.sleep(2)
+    (crowded := tmp_path / "crowded").touch()
+    # Once it has announced itself, this attempt is bound to fail. Only a second one can return.
+    needy = f"""
+    if os.path.exists({str(crowded)!r}):
+        ANNOUNCE
+        while os.path.exists({str(crowded)!r}):
+            time.sleep(0.02)
+        raise MemoryError
+    return a + b
+    """
+    other = running(judge, ANNOUNCES_AND_HANGS)
+    call = running(judge, needy, allow_read=[tmp_path])
     crowded.unlink()
-    other.cancel()
+    assert other.cancel()
     assert call.result(600).findings[0].code == "wrong_output"
 
 
@@ -187,38 +209,37 @@ def test_a_batch_is_spread_over_the_devices(monkeypatch):
     monkeypatch.setattr(winnow._core, "resolve_device", lambda name: name)
     monkeypatch.setattr(winnow._core, "call", answer)
     with winnow.Judge(["cuda:0", "cuda:1", "cuda:2"]) as judge:
-        devices = sorted(result.device for result in judge.batch([(BLEND.source, RIGHT)] * 6))
+        devices = sorted(result.device for result in judge.batch([(PROBLEM, RIGHT)] * 6))
     assert devices == ["cuda:0", "cuda:0", "cuda:1", "cuda:1", "cuda:2", "cuda:2"]
 
 
 def test_a_failing_machine_raises_and_gives_no_reward(judge):
     with pytest.raises(winnow.InfrastructureError):
-        judge.evaluate(BLEND.source, WRONG, device="cuda:99")
+        judge.evaluate(PROBLEM, WRONG, device="cuda:99")
     example = runpy.run_path(str(EXAMPLES / "reward.py"))
-    assert example["rewards"](judge, BLEND.source, [WRONG, BROKEN]) == [0, 0]
-    assert example["rewards"](judge, BLEND.source + "1 / 0\n", [RIGHT]) == [None]
-    assert example["reward"](judge.evaluate(BLEND.source, RIGHT, **ANY_CODE)) >= 1
+    assert example["rewards"](judge, PROBLEM, [WRONG, BROKEN]) == [0, 0]
+    assert example["rewards"](judge, PROBLEM + "1 / 0\n", [RIGHT]) == [None]
+    assert example["reward"](judge.evaluate(PROBLEM, RIGHT, **ANY_CODE)) >= 1
 
 
 def test_a_lost_worker_is_retried_and_closing_ends_everything():
     before = children()
     judge = winnow.Judge("cpu", trials=1, draws="own")
-    assert judge.evaluate(BLEND.source, WRONG).verdict == "incorrect"
+    assert judge.evaluate(PROBLEM, WRONG).verdict == "incorrect"
     (parent,) = children() - before
     os.kill(parent, signal.SIGKILL)
-    assert judge.evaluate(BLEND.source, WRONG).verdict == "incorrect"
+    assert judge.evaluate(PROBLEM, WRONG).verdict == "incorrect"
 
-    call = judge.submit(BLEND.source, HANGING, timeout=3600)
-    time.sleep(1)
+    call = running(judge, ANNOUNCES_AND_HANGS)
     judge.close()
     assert call.cancelled()
     assert children() == before
     with pytest.raises(winnow.UsageError, match="closed"):
-        judge.evaluate(BLEND.source, WRONG)
+        judge.evaluate(PROBLEM, WRONG)
 
 
 def test_a_toolbox_serves_a_loop_of_ones_own(judge):
-    tools = winnow.Toolbox(BLEND.source, judge=judge, tools="basic", **ANY_CODE)
+    tools = winnow.Toolbox(PROBLEM, judge=judge, tools="basic", **ANY_CODE)
     schemas = {schema["name"]: schema for schema in tools.schemas}
     assert "kernel_code" in schemas["run_correctness"]["parameters"]["properties"]
 
@@ -228,7 +249,7 @@ def test_a_toolbox_serves_a_loop_of_ones_own(judge):
     fixed = tools.call("submit_kernel", {"kernel_id": "k1", "edits": edits})
     assert (fixed.ok, fixed.kernel_id, fixed.evaluation.verdict) == (True, "k2", "correct")
 
-    other_episode = winnow.Toolbox(BLEND.source, judge=judge)
+    other_episode = winnow.Toolbox(PROBLEM, judge=judge)
     mistakes = [
         other_episode.call("run_correctness", {"kernel_id": "k1"}),
         tools.call("tune_kernel"),
