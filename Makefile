@@ -27,9 +27,10 @@ plain-wheel: set-up
 	@rm -rf build/plain-wheel
 	@$(PYTHON) -m pip wheel --quiet --no-index $(BUILD_OPTIONS) --wheel-dir build/plain-wheel .
 
+# Three workers keep two cores busy, since many tests wait for a timeout or a retry.
 test: install
 	ctest --test-dir build/wheel --output-on-failure --parallel 2
-	$(PYTHON) -m pytest -q -n 2 --dist loadgroup $(PYTEST_ARGS)
+	$(PYTHON) -m pytest -q -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 # The tests marked gpu. It fails on a machine without one.
 test-gpu: install

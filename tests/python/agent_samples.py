@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+from corpus import slowed
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
-PROBLEM = """
+PROBLEM = slowed("""
 import torch
 
 class Model(torch.nn.Module):
@@ -17,7 +19,7 @@ def get_inputs():
 
 def get_init_inputs():
     return []
-"""
+""")
 
 RIGHT = """import torch
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from corpus import slowed
 
 HAS_GPU = os.path.exists("/dev/nvidiactl")
 
@@ -139,10 +140,12 @@ def lasting_file(problem):
 
 @pytest.fixture
 def judged(cli, tmp_path, server_environment):
-    """`winnow eval --json` through the warm server. The candidate is text, and the problem text or a path."""
+    """`winnow eval --json` through the warm server. A problem that is a path is judged just as it is."""
 
     def run(problem, candidate, *options, device="cpu"):
         (tmp_path / "candidate.py").write_text(candidate)
+        if device == "cpu" and isinstance(problem, str) and "class Model(" in problem:
+            problem = slowed(problem)
         path = lasting_file(problem) if isinstance(problem, str) else problem
         return cli(
             "eval", path, "candidate.py", "--json", "--device", device, *options, env=server_environment

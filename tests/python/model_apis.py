@@ -5,6 +5,7 @@ that their APIs add. Replies are checked against the SDK types too, so that the 
 """
 
 import collections.abc
+import functools
 import json
 import re
 import types
@@ -32,6 +33,11 @@ class Reply:
         return [(name, given if isinstance(given, str) else json.dumps(given)) for name, given in self.calls]
 
 
+@functools.cache
+def fields_of(hint):
+    return typing_extensions.get_type_hints(hint, include_extras=True)
+
+
 def fits(value, hint):
     """Pydantic would let unknown keys pass, and leaves the SDKs' many Iterable fields unchecked."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
@@ -42,7 +48,7 @@ def fits(value, hint):
     if origin in (typing.Literal, typing_extensions.Literal):
         return value in arguments
     if typing_extensions.is_typeddict(hint):
-        fields = typing_extensions.get_type_hints(hint, include_extras=True)
+        fields = fields_of(hint)
         required = {
             key for key, one in fields.items() if typing.get_origin(one) is typing_extensions.Required
         }
@@ -282,6 +288,11 @@ class Anthropic:
 APIS = {"chat": Chat, "openai": Responses, "anthropic": Anthropic}
 
 
+@functools.cache
+def list_adapter(hint):
+    return pydantic.TypeAdapter(list[hint])
+
+
 def validated(values, hint):
-    pydantic.TypeAdapter(list[hint]).validate_python(values)
+    list_adapter(hint).validate_python(values)
     return values

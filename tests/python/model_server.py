@@ -20,7 +20,7 @@ class Status:
 
 @dataclass
 class Raw:
-    """A response with status 200 and this body."""
+    """A response with status 200 and this body, which may be asked for again at once."""
 
     body: bytes
 
@@ -70,7 +70,7 @@ class Handler(BaseHTTPRequestHandler):
             case Status(code, body, headers):
                 self.respond(json.dumps(body).encode(), code, headers)
             case Raw(body):
-                self.respond(body)
+                self.respond(body, headers={"Retry-After": "0"})
             case Stall():
                 step.reached.set()
                 self.rfile.read()
@@ -106,7 +106,7 @@ class ModelServer(ThreadingHTTPServer):
         self.options = ["--model", f"{provider}:m", "--base-url", self.url]
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self
 
     def __exit__(self, failure, *_):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from corpus import BLEND
+from corpus import BLEND, slowed
 
 WINNOW = [sys.executable, "-m", "winnow"]
 WRONG = BLEND.candidate("a + b")
@@ -25,7 +25,7 @@ def columns():
 
 def write_sweep(folder, models=("wrong", "silent"), repeats=1, delay=0.0):
     (folder / "level1/popcorn").mkdir(parents=True, exist_ok=True)
-    (folder / "level1/popcorn/1_Blend.py").write_text(BLEND.source)
+    (folder / "level1/popcorn/1_Blend.py").write_text(slowed(BLEND.source))
     text = f"""name = "night"
 problems = ["level1/*/*.py"]
 devices = ["cpu"]

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from corpus import BLEND, HEADER, Problem
+from corpus import BLEND, HEADER, Problem, slowed
 
 RIGHT = BLEND.candidate()
 SCRIBBLE = """
@@ -122,7 +122,7 @@ def test_a_missing_gpu_is_the_machines_fault(judged):
 
 
 def test_files_saved_in_other_ways(cli, tmp_path, server_environment):
-    (tmp_path / "é p.py").write_bytes(("# é\n" + BLEND.source).replace("\n", "\r\n").encode("utf-16"))
+    (tmp_path / "é p.py").write_bytes(("# é\n" + slowed(BLEND.source)).replace("\n", "\r\n").encode("utf-16"))
     reply = f"Here it is:\n```python\n{RIGHT.replace('    ', chr(9))}if __name__ == '__main__':\n\t1 / 0\n```\nDone."
     (tmp_path / "c.py").write_bytes(reply.encode("utf-8-sig"))
     assert cli("eval", "é p.py", "c.py", "--device", "cpu", env=server_environment).status == 0
@@ -212,7 +212,7 @@ def test_an_interrupted_command_ends_its_work_in_the_server(tmp_path, server_env
 def test_a_module_beside_the_candidate_can_be_allowed(cli, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "factors.py").write_text("SCALE = 0.75\n")
-    (tmp_path / "p.py").write_text(BLEND.source)
+    (tmp_path / "p.py").write_text(slowed(BLEND.source))
     (tmp_path / "c.py").write_text(BLEND.candidate("a * factors.SCALE - b") + "import factors\n")
     path = os.pathsep.join(filter(None, [str(tmp_path / "mine"), os.environ.get("PYTHONPATH")]))
     words = ["eval", "p.py", "c.py", "--device", "cpu", "--allow-read", "mine"]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 import winnow
+from corpus import slowed
 from test_protocol import RELU, candidate
 from winnow.compat.kernelbench import (
     KernelExecResult,
@@ -110,7 +111,7 @@ def test_an_excessive_speedup_and_a_source_kernel():
     assert result.source_runtime >= 5 and result.source_backend == "triton"
     assert result.speedup_vs_source == result.source_runtime / result.runtime
 
-    result = eval_kernel_against_ref(RELU, RIGHT, source_kernel_src=WRONG, **common)
+    result = eval_kernel_against_ref(slowed(RELU), RIGHT, source_kernel_src=WRONG, **common)
     assert result.correctness and result.speedup_vs_source == -1
     assert result.metadata["source_kernel_error_name"] == "wrong_output"
 

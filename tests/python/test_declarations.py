@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from corpus import Problem
+from corpus import Problem, slowed
 
 NORM = Problem(
     "x",
@@ -99,7 +99,9 @@ READ = "def read(name):\n    return open(os.path.join(os.path.dirname(__file__),
 def test_the_sandbox_reads_the_declared_data_and_no_other(judged, tmp_path):
     for name in ("factor.txt", "other.txt"):
         (tmp_path / name).write_text("1.5")
-    (problem := tmp_path / "problem.py").write_text(READER.source + READ + "DATA_FILES = ['factor.txt']\n")
+    (problem := tmp_path / "problem.py").write_text(
+        slowed(READER.source) + READ + "DATA_FILES = ['factor.txt']\n"
+    )
     assert judged(problem, READER.candidate()).json["verdict"] == "correct"
     result = judged(problem, READER.candidate(init="self.factor = float(read('other.txt'))")).json
     if "files" in result["sandbox"]["missing"]:
@@ -137,7 +139,7 @@ def test_of_a_model_cache_only_the_problems_own_downloads_are_readable(cli, tmp_
         (repository / "refs/main").write_text("a" * 40)
     (tmp_path / "home/token").write_text("made up")
     hub = "def read(name):\n    from huggingface_hub import hf_hub_download\n    return open(hf_hub_download('lab/used', name)).read()\n"
-    (tmp_path / "problem.py").write_text(READER.source + hub)
+    (tmp_path / "problem.py").write_text(slowed(READER.source + hub))
     private = [
         str(tmp_path / "home" / name)
         for name in ("token", "hub/models--lab--other/refs/main", "hub/blobs/00/other")
@@ -157,7 +159,7 @@ def test_a_checkpoint_from_torch_hub_is_readable(cli, tmp_path):
     url = (tmp_path / "factor.pth").as_uri()
     init = f"self.factor = float(torch.hub.load_state_dict_from_url({url!r}, progress=False)['factor'])"
     problem = Problem("x", "torch.randn(9)", "x * self.factor", init)
-    (tmp_path / "problem.py").write_text(problem.source)
+    (tmp_path / "problem.py").write_text(slowed(problem.source))
     (tmp_path / "candidate.py").write_text(problem.candidate())
     environment = {"TORCH_HOME": str(tmp_path / "home")}
     result = cli("eval", "problem.py", "candidate.py", "--json", "--device", "cpu", env=environment).json

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import torch
 import winnow
+from corpus import slowed
 from torch import nn
 
 shares_packages = pytest.mark.xdist_group("export")
@@ -532,7 +533,10 @@ def get_inputs():
 )
 def test_what_is_refused_leaves_nothing(body, verdict, message, tmp_path):
     status, result = export(
-        tmp_path, "refused", SCALE, f"class ModelNew(Model):\n    def forward(self, x):\n        {body}\n"
+        tmp_path,
+        "refused",
+        slowed(SCALE),
+        f"class ModelNew(Model):\n    def forward(self, x):\n        {body}\n",
     )
     assert (status, result["verdict"], result["package"]) == (1, verdict, None)
     assert message in result["findings"][0]["message"]

@@ -129,8 +129,11 @@ def test_a_compiler_error_shows_the_candidates_line(judged, device):
 
 
 @pytest.mark.slow
-def test_the_compiled_baseline(judged, device):
-    timing = judged(BLEND.source, BLEND.candidate(), "--baseline", "both", device=device).json["timing"]
+def test_the_compiled_baseline(judged, tmp_path, device):
+    # Inductor would spend half a minute on probing the processor, and on the headers for its vectors.
+    plain = "import torch._inductor.config as c\nc.cpp.vec_isa_ok = c.cpp_cache_precompile_headers = False\n"
+    (problem := tmp_path / "problem.py").write_text(BLEND.source + (plain if device == "cpu" else ""))
+    timing = judged(problem, BLEND.candidate(), "--baseline", "both", device=device).json["timing"]
     assert timing["reference_us"]["median"] == min(timing["eager_us"], timing["compile_us"])
 
 

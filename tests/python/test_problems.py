@@ -2,7 +2,7 @@
 
 import pytest
 from agent_samples import QUICK
-from corpus import Problem
+from corpus import Problem, slowed
 
 PROBLEM = """import torch
 n = {}
@@ -32,7 +32,7 @@ FILES = {
 def suites(cli, tmp_path, server_environment):
     for name, size in FILES.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(PROBLEM.format(size))
+        (tmp_path / name).write_text(slowed(PROBLEM.format(size)))
     (tmp_path / "candidate.py").write_text(CANDIDATE)
     return lambda line: cli(*line.split(), env=server_environment)
 
@@ -138,7 +138,7 @@ def test_the_shipped_problems_are_clean(cli, server_environment, device):
     listed = cli("problems", "--json").json
     assert len(listed) >= 20
     assert all(problem["summary"] for problem in listed)
-    sizes = ["--fit-mb", 24] if device == "cpu" else []
+    sizes = ["--fit-mb", 12] if device == "cpu" else []
     names = [problem["name"] for problem in listed]
     done = cli("audit", *names, *sizes, "--device", device, "--seed", 1, "--json", env=server_environment)
     assert [report["findings"] for report in done.json["problems"]] == [[]] * len(names)

@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from test_protocol import RELU, candidate, problem
+from corpus import slowed
+from test_protocol import candidate, problem
 
+RELU = slowed(problem("return x.relu()"))
 RIGHT = candidate("return x.clamp(min=0)")
 WRONG = candidate("return x.clone()")
 
@@ -107,7 +109,7 @@ def test_a_kernelbench_run(rejudge, tmp_path):
 
 def test_a_popcornbench_sweep(rejudge, tmp_path):
     """Each variant has its own problem 1, and the run's precision holds."""
-    negation = problem("return -x")
+    negation = slowed(problem("return -x"))
     write(tmp_path / "pb/KernelBench/level1", {"original/1_ReLU.py": RELU, "popcorn/1_Neg.py": negation})
 
     def trajectory(name, result, precision="fp32"):

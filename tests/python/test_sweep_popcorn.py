@@ -1,7 +1,7 @@
 """PopcornBench's sweep files, against a small checkout with its layout."""
 
 import pytest
-from corpus import BLEND
+from corpus import BLEND, slowed
 from model_apis import Reply
 from model_server import KEY, ModelServer
 from sweeping import stored_runs
@@ -25,7 +25,7 @@ hardware_translation_oracle_dir = 'KernelBench/level5/oracle'
 @pytest.fixture
 def checkout(tmp_path):
     extras = {"level5/a100/01_T.cu": "__global__ void old() {}", "level5/io/01_T.toml": "distributed_world_size = 2"}  # fmt: skip
-    for name, text in {**dict.fromkeys(FILES, BLEND.source), **extras}.items():
+    for name, text in {**dict.fromkeys(FILES, slowed(BLEND.source)), **extras}.items():
         path = tmp_path / "popcorn/KernelBench" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
