@@ -44,11 +44,15 @@ lint:
 	$(PYTHON) -m mypy
 	$(PYTHON) scripts/tidy.py build/wheel
 
-# A wheel in dist/ that carries the libraries which it needs.
+# A wheel in dist/ that carries the libraries which it needs. dist/needs/ gets the one package
+# that a machine with PyTorch may still lack, and WHEEL=FILE installs what is in needs/ beside the file.
 wheel: plain-wheel
 	@$(PYTHON) -m pip install --quiet --disable-pip-version-check auditwheel patchelf wheel build
 	@rm -f dist/winnow_kernels-*.whl
 	$(PYTHON) scripts/repair_wheel.py build/plain-wheel/*.whl dist
+	@rm -rf dist/needs
+	@$(PYTHON) -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: --platform any \
+		--dest dist/needs "$$(grep ^chardet requirements-dev.txt)"
 
 # Each way of installing is tried in a new environment. The sdist and git build again, through ccache.
 check-wheel: wheel
