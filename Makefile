@@ -1,4 +1,4 @@
-.PHONY: demo install test test-live lint set-up plain-wheel wheel check-wheel check-install dev format
+.PHONY: demo install test test-gpu test-live lint set-up plain-wheel wheel check-wheel check-install dev format
 .DEFAULT_GOAL := install
 
 PYTHON ?= .venv/bin/python
@@ -10,7 +10,7 @@ BUILD_OPTIONS = --no-deps --no-build-isolation --disable-pip-version-check --con
 export CCACHE_BASEDIR = $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-PURPOSE = $(if $(filter test lint,$(MAKECMDGOALS)),test,use)
+PURPOSE = $(if $(filter test lint,$(MAKECMDGOALS)),test,$(if $(filter test-gpu,$(MAKECMDGOALS)),test-gpu,use))
 NATIVE_TESTS = $(if $(filter test,$(PURPOSE)),ON,OFF)
 
 # Leaves .venv/bin/winnow. WHEEL=FILE installs a wheel that was built elsewhere.
@@ -27,9 +27,14 @@ plain-wheel: set-up
 	@rm -rf build/plain-wheel
 	@$(PYTHON) -m pip wheel --quiet --no-index $(BUILD_OPTIONS) --wheel-dir build/plain-wheel .
 
+# Three workers keep two cores busy, since many tests wait for a timeout or a retry.
 test: install
 	ctest --test-dir build/wheel --output-on-failure --parallel 2
-	$(PYTHON) -m pytest -q -n 2 --dist loadfile
+	$(PYTHON) -m pytest -q -n 3 --dist loadgroup $(PYTEST_ARGS)
+
+# The tests marked gpu. It fails on a machine without one.
+test-gpu: install
+	$(PYTHON) -m pytest -q -n logical --maxprocesses 12 --dist loadgroup --gpu $(PYTEST_ARGS)
 
 # After `make test`, whose build says how each file is compiled.
 lint:
@@ -39,11 +44,15 @@ lint:
 	$(PYTHON) -m mypy
 	$(PYTHON) scripts/tidy.py build/wheel
 
-# A wheel in dist/ that carries the libraries which it needs.
+# A wheel in dist/ that carries the libraries which it needs. dist/needs/ gets the one package
+# that a machine with PyTorch may still lack, and WHEEL=FILE installs what is in needs/ beside the file.
 wheel: plain-wheel
 	@$(PYTHON) -m pip install --quiet --disable-pip-version-check auditwheel patchelf wheel build
 	@rm -f dist/winnow_kernels-*.whl
 	$(PYTHON) scripts/repair_wheel.py build/plain-wheel/*.whl dist
+	@rm -rf dist/needs
+	@$(PYTHON) -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: --platform any \
+		--dest dist/needs "$$(grep ^chardet requirements-dev.txt)"
 
 # Each way of installing is tried in a new environment. The sdist and git build again, through ccache.
 check-wheel: wheel

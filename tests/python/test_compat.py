@@ -13,12 +13,16 @@ from pathlib import Path
 import pytest
 import torch
 import winnow
+from corpus import slowed
 from test_protocol import RELU, candidate
 from winnow.compat.kernelbench import (
     KernelExecResult,
     eval_kernel_against_ref,
     get_torch_dtype_from_string,
 )
+
+# They share warm judges in the process.
+pytestmark = pytest.mark.xdist_group("library")
 
 RIGHT = candidate("return x.clamp(min=0)")
 WRONG = candidate("return x.clone()")
@@ -28,7 +32,7 @@ def script(tmp_path, body, **variables):
     """Runs a user's script, which knows the three sources."""
     path = tmp_path / "script.py"
     path.write_text(f"RELU, RIGHT, WRONG = {(RELU, RIGHT, WRONG)!r}\n" + textwrap.dedent(body))
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", **variables}
+    environment = {**os.environ, **variables}
     done = subprocess.run(
         [sys.executable, path], capture_output=True, text=True, env=environment, timeout=400
     )
@@ -107,7 +111,7 @@ def test_an_excessive_speedup_and_a_source_kernel():
     assert result.source_runtime >= 5 and result.source_backend == "triton"
     assert result.speedup_vs_source == result.source_runtime / result.runtime
 
-    result = eval_kernel_against_ref(RELU, RIGHT, source_kernel_src=WRONG, **common)
+    result = eval_kernel_against_ref(slowed(RELU), RIGHT, source_kernel_src=WRONG, **common)
     assert result.correctness and result.speedup_vs_source == -1
     assert result.metadata["source_kernel_error_name"] == "wrong_output"
 
