@@ -32,7 +32,7 @@ function(winnow_headers target name header folder repository tag)
     winnow_announce_download(${name} ${repository})
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
     FetchContent_MakeAvailable(${name})
-    set(found ${${name}_SOURCE_DIR} ${${name}_SOURCE_DIR}/source) # utfcpp keeps its headers there.
+    set(found ${${name}_SOURCE_DIR} ${${name}_SOURCE_DIR}/include ${${name}_SOURCE_DIR}/source)
   endif()
   target_include_directories(${target} SYSTEM PRIVATE ${found})
 endfunction()

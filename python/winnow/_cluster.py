@@ -23,15 +23,15 @@ from winnow.errors import Cancelled, InfrastructureError, UsageError
 
 START_SECONDS = 60  # For the first actors. Those that take longer join later.
 PATIENCE_SECONDS = 600  # For a device, while the cluster has none.
-SURVEY_SECONDS = 2
+SCAN_SECONDS = 2  # Between two looks for new nodes.
 POLL_SECONDS = 0.1
 MOST_LOSSES = 5  # Of one call, which may be what brings the nodes down.
 SERIES_KEPT = 10_000
 
 
 class Worker:
-    def __init__(self, hidden: bytes) -> None:
-        self._engine = Engine.local(1, hidden)
+    def __init__(self) -> None:
+        self._engine = Engine.local(1)
 
     async def ready(self) -> None:
         pass
@@ -57,9 +57,9 @@ def _stop_if_cancelled() -> None:
 
 
 class Cluster:
-    """sweep::Cluster, in src/sweep/host.hpp, calls this from many threads."""
+    """ClusterTools, in src/bindings/python_host.cpp, calls this from many threads."""
 
-    def __init__(self, address: str, device: str, hidden: bytes) -> None:
+    def __init__(self, address: str, device: str) -> None:
         if not ray.is_initialized():
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -69,11 +69,10 @@ class Cluster:
         if device == "cuda" and not has_gpus:
             raise InfrastructureError(f"the Ray cluster at {address} has no GPU")
         self._on_gpus = has_gpus and device != "cpu"
-        self._hidden = hidden
         self._lock = threading.Lock()
         self._devices: dict[tuple[str, int], Device] = {}  # By node and number.
         self._homes: dict[bytes, Device] = {}  # By series.
-        self._next_survey = 0.0
+        self._next_scan = 0.0
         self._start_failure = ""
 
         self._start_actors()
@@ -150,9 +149,9 @@ class Cluster:
 
     def _start_actors(self) -> None:
         """For nodes that are new, and in place of actors that have died."""
-        if time.monotonic() < self._next_survey:
+        if time.monotonic() < self._next_scan:
             return
-        self._next_survey = time.monotonic() + SURVEY_SECONDS
+        self._next_scan = time.monotonic() + SCAN_SECONDS
         for node in ray.nodes():
             resources = node["Resources"] if node["Alive"] else {}
             count = resources.get("GPU", 0) if self._on_gpus else min(1, resources.get("CPU", 0))
@@ -166,7 +165,7 @@ class Cluster:
             num_cpus=0,
             num_gpus=int(self._on_gpus),
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
-        ).remote(self._hidden)
+        ).remote()
         return Device(actor, actor.ready.remote())
 
     def _note_arrivals(self) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from winnow import _core
 from winnow._engine import Engine, Send, wait_for
 from winnow._records import Evaluation
-from winnow._requests import Code, Options, checked_options, encode, load, problem_fields
+from winnow._requests import Code, Options, checked_options, encode, load_candidate, load_problem
 from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
 
 if TYPE_CHECKING:
@@ -150,13 +150,13 @@ class Judge:
         chosen = {**self._options, **checked_options(options)}
 
         def work(send: Send) -> Evaluation:
-            fields = problem_fields(problem)
-            name, text = load(candidate, "candidate.py")
+            loaded = load_problem(problem)
+            kernel = load_candidate(candidate, loaded["entry"])
             with self._least_busy_device() as device:
                 request = {
-                    "tool": "evaluate",
-                    "arguments": {"name": name, "text": text},
-                    **fields,
+                    "tool": "run_correctness",
+                    "problem": loaded,
+                    "kernel": kernel,
                     "options": {"device": device, **chosen},
                 }
                 answer: dict[str, Any] = json.loads(send(encode(request), False))

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from winnow import _core
 from winnow.errors import UsageError
@@ -68,35 +68,30 @@ def suite_problem(suite: str | os.PathLike[str], level: int, id: int, variant: s
     return Path(os.fsdecode(_core.suite_problem(os.fsencode(suite), level, id, variant)))
 
 
-def _is_path(code: str | os.PathLike[str]) -> bool:
-    return not isinstance(code, str) or ("\n" not in code and code.endswith(".py"))
+def _name_and_text(code: Code, role: str) -> tuple[bytes, bytes | None]:
+    """A path has no text."""
+    if isinstance(code, os.PathLike) or (isinstance(code, str) and "\n" not in code and code.endswith(".py")):
+        return os.fsencode(code), None
+    source = code if isinstance(code, Source) else Source(code)
+    if not isinstance(source.text, str):
+        raise UsageError(f"the {role} must be a path or text, not {type(source.text).__name__}")
+    return (source.name or f"{role}.py").encode(), source.text.encode(errors="replace")
 
 
-def load(code: Code, default_name: str) -> tuple[str, str]:
-    """The name and the text."""
-    given = code.text if isinstance(code, Source) else code
-    if not isinstance(given, str if isinstance(code, Source) else (str, os.PathLike)):
-        role = default_name.removesuffix(".py")
-        raise UsageError(f"the {role} must be a path or text, not {type(given).__name__}")
-    if isinstance(code, str) and not _is_path(code):
-        code = Source(code)
-    if isinstance(code, Source):
-        name = code.name or default_name
-        return name, _core.clean_source(name, code.text.encode(errors="replace")).decode()
-    path = os.fsencode(code)
-    return path.decode(errors="replace"), _core.read_source(path).decode()
-
-
-def problem_fields(problem: Code) -> dict[str, str]:
-    """Of a request. A single word names a problem that winnow ships."""
+def load_problem(problem: Code) -> dict[str, Any]:
+    """As a request has it. A single word names a problem that winnow ships."""
     if isinstance(problem, str) and problem.isidentifier():
-        problem = Path(os.fsdecode(_core.find_problem(os.fsencode(PACKAGE), problem.encode())))
-    name, text = load(problem, "problem.py")
-    if isinstance(problem, Source):
-        folder = os.path.realpath(problem.folder) if problem.folder else ""
-    else:
-        folder = os.path.dirname(os.path.realpath(problem)) if _is_path(problem) else ""
-    return {"problem_name": name, "problem_source": text, "problem_folder": folder}
+        problem = Path(problem)
+    name, text = _name_and_text(problem, "problem")
+    loaded: dict[str, Any] = json.loads(_core.load_problem(os.fsencode(PACKAGE), name, text))
+    if isinstance(problem, Source) and problem.folder:
+        loaded["source"]["folder"] = os.path.realpath(problem.folder)
+    return loaded
+
+
+def load_candidate(candidate: Code, entry_points: Mapping[str, str]) -> object:
+    """As a request has it."""
+    return json.loads(_core.load_candidate(encode(entry_points), *_name_and_text(candidate, "candidate")))
 
 
 def _plain(value: object) -> object:

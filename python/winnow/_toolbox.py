@@ -12,7 +12,7 @@ from winnow import _core
 from winnow._engine import wait_for
 from winnow._judge import Judge, shared_judge
 from winnow._records import ToolResult
-from winnow._requests import Code, Options, checked_options, encode, problem_fields
+from winnow._requests import Code, Options, checked_options, encode, load_problem
 from winnow.errors import InfrastructureError, UsageError
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ class Toolbox:
         choice = tools if isinstance(tools, str) else ",".join(tools)
         self.schemas: list[dict[str, Any]] = json.loads(_core.tool_schemas(choice.encode()))
         given = checked_options(options)
-        fields = problem_fields(problem)
+        loaded = load_problem(problem)
         device = judge._next_device() if judge else ""
         judge = judge or shared_judge()
         self._engine = judge._engine
         series = uuid.uuid4().hex
         self._request = {
-            **fields,
+            "problem": loaded,
             "options": {"device": device, **judge._options, **given},
             "hide_speedup": hide_speedup,
             "series": series,

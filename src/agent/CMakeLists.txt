@@ -1,4 +1,4 @@
-winnow_part(agent PUBLIC winnow_llm winnow_store winnow_judge PRIVATE winnow_device winnow_lint winnow_profile)
+winnow_part(agent PUBLIC winnow_llm winnow_service)
 winnow_use_mustache(winnow_agent)
 
 foreach(prompt system task feedback digest backend_cuda backend_cpp backend_triton backend_cupy backend_cute

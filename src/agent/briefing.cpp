@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "agent/catalogue.hpp"
-#include "agent/kernels.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "llm/members.hpp"
+#include "service/catalogue.hpp"
+#include "service/kernels.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -110,8 +110,8 @@ void write_first_prompts(store::Run& run, const Settings& settings, const Prompt
                  {"resubmit", policy.resubmit},
                  {"start_from", run.kernels.empty() ? "" : base::trim(run.kernels.front().code)}};
   variables.update(rules_of_the_verdict(settings.judge, facts));
-  for (const ToolDefinition& tool : catalogue()) variables[tool.name] = false;
-  for (const std::string& tool : choose_tools(policy.tools)) variables[tool] = !policy.single_turn;
+  for (const service::ToolDefinition& tool : service::catalogue()) variables[tool.name] = false;
+  for (const std::string& tool : service::choose_tools(policy.tools)) variables[tool] = !policy.single_turn;
   variables["backend"] = prompts.render("backend_" + run.backend, variables);
   run.system_prompt = prompts.render("system", variables);
   run.first_prompt = prompts.render("task", variables);
@@ -133,21 +133,22 @@ std::string feedback_for(const store::Run& run, Trouble trouble, const Policy& p
 }
 
 std::string digest_of(const store::Run& run, bool brief, const Prompts& prompts) {
-  const store::Kernel* best = best_kernel(run.kernels);
+  const auto verified = service::best_kernel(run.kernels);
+  const store::Kernel* best = verified ? verified->kernel : nullptr;
   const store::Kernel* latest =
       run.kernels.empty() || &run.kernels.back() == best ? nullptr : &run.kernels.back();
   const auto source = [brief](const store::Kernel* kernel) {
     return kernel == nullptr || brief ? "" : base::trim(kernel->code);
   };
-  const std::optional<double> time = best != nullptr ? median_us(best->evaluation) : std::nullopt;
-  return prompts.render("digest", {{"turns", run.turns.size()},
-                                   {"history", call_history(run, brief ? 5 : 60)},
-                                   {"best_id", best != nullptr ? best->id : ""},
-                                   {"best_time", time ? base::format_microseconds(*time) : ""},
-                                   {"best_code", source(best)},
-                                   {"latest_id", latest != nullptr ? latest->id : ""},
-                                   {"latest_code", source(latest)},
-                                   {"last_results", last_results(run, brief ? 600 : 4000)}});
+  return prompts.render("digest",
+                        {{"turns", run.turns.size()},
+                         {"history", call_history(run, brief ? 5 : 60)},
+                         {"best_id", best != nullptr ? best->id : ""},
+                         {"best_time", verified ? base::format_microseconds(verified->median_us) : ""},
+                         {"best_code", source(best)},
+                         {"latest_id", latest != nullptr ? latest->id : ""},
+                         {"latest_code", source(latest)},
+                         {"last_results", last_results(run, brief ? 600 : 4000)}});
 }
 
 void check_prompts(const Settings& settings) {

@@ -5,15 +5,22 @@
 #include <algorithm>
 
 #include "agent/briefing.hpp"
-#include "agent/catalogue.hpp"
 #include "agent/history.hpp"
+#include "agent/new_run.hpp"
 #include "agent/outcome.hpp"
 #include "agent/time_limit.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "service/catalogue.hpp"
 
 namespace winnow::agent {
 namespace {
+
+using service::Answer;
+using service::kRunCorrectness;
+using service::kSubmitKernel;
+using service::ToolResult;
+using service::ToolStatus;
 
 constexpr std::size_t kMaxCallsInTurn = 32;
 
@@ -28,8 +35,9 @@ class Loop {
         settings_(settings_from_json(run.settings)),
         policy_(settings_.agent),
         prompts_(policy_.prompts),
-        offered_(choose_tools(policy_.single_turn ? std::vector<std::string>{kSubmitKernel} : policy_.tools)),
-        tools_(run, services.tools, services.observer),
+        offered_(service::choose_tools(policy_.single_turn ? std::vector<std::string>{kSubmitKernel}
+                                                           : policy_.tools)),
+        tools_(run, services.tools, services.store, services.observer),
         seconds_before_(run.seconds) {}
 
   void run() {
@@ -81,7 +89,7 @@ class Loop {
   }
 
   Step brief_model() {
-    const ToolResult facts = tools_.ask(tools_.request(kDescribeProblem, Json::object()));
+    const ToolResult facts = tools_.ask(tools_.request(service::kDescribeProblem));
     if (!facts.ok()) return fail(facts);
     if (!facts.text.empty()) services_.observer.notice(base::trim(facts.text));
     write_first_prompts(run_, settings_, prompts_, facts.result);
@@ -121,7 +129,10 @@ class Loop {
   Step ask_model() {
     llm::Conversation conversation = conversation_of(run_);
     if (!policy_.single_turn) {
-      for (const std::string& name : offered_) conversation.tools.push_back(find_tool(name)->spec());
+      for (const std::string& name : offered_) {
+        const service::ToolDefinition& tool = *service::find_tool(name);
+        conversation.tools.push_back({name, tool.description, tool.parameters()});
+      }
     }
     if (!fits_context(conversation) && make_room()) return std::nullopt;
     services_.observer.asking(run_);
@@ -144,7 +155,7 @@ class Loop {
   Trouble review(llm::Reply& reply) const {
     if (reply.stop == llm::Stop::CutOff && !policy_.single_turn) return Trouble::CutOff;
     if (!reply.calls.empty()) return Trouble::None;
-    if (const auto code = kernel_in_reply(reply.text)) {
+    if (const auto code = service::kernel_in_reply(reply.text, problem_of(run_).entry)) {
       reply.calls.push_back({"", is_offered(kRunCorrectness) ? kRunCorrectness : kSubmitKernel,
                              base::dump_json({{"kernel_code", *code}})});
       return policy_.single_turn ? Trouble::None : Trouble::FencedCode;
@@ -202,7 +213,7 @@ class Loop {
   Step run_call(store::Turn& turn, store::ToolCall& call) {
     const base::Stopwatch watch;
     Answer answer = answer_to(call);
-    if (answer.status == ToolStatus::MachineFault && find_tool(call.name)->dispensable) {
+    if (answer.status == ToolStatus::MachineFault && service::find_tool(call.name)->dispensable) {
       answer.text = "This machine cannot serve " + call.name + ", through no fault of yours. " + answer.text;
     } else if (answer.status == ToolStatus::MachineFault || answer.status == ToolStatus::ProblemFault) {
       return fail(answer);  // The call stays open, for a resumed run to make again.

@@ -4,8 +4,8 @@
 #include <array>
 #include <string_view>
 
-#include "agent/tools.hpp"
 #include "llm/model.hpp"
+#include "service/request.hpp"
 #include "store/store.hpp"
 
 namespace winnow::agent {
@@ -46,7 +46,7 @@ class Observer {
 // Any number of runs may share these, each on a thread of its own.
 struct Services {
   llm::Model& model;
-  Tools& tools;
+  service::Tools& tools;
   store::Store& store;
   Observer& observer;
 };
@@ -58,7 +58,7 @@ void advance(store::Run& run, const Services& services);
 
 // Gives a finished run's kernel its profile and its check with PyTorch's own headers, where it lacks them.
 // The latter takes a minute or so, and changes no outcome. Throws Cancelled, and as above.
-void complete_record(store::Run& run, Tools& tools, store::Store& store, Observer& observer);
+void complete_record(store::Run& run, service::Tools& tools, store::Store& store, Observer& observer);
 
 // As `winnow run` exits: 0 correct, 1 no correct kernel, 2 a broken problem, 3 a failed service, 130 Ctrl-C.
 int exit_status(const store::Run& run);

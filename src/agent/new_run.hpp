@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/settings.hpp"
-#include "base/source_text.hpp"
+#include "problem/problem.hpp"
 #include "store/run.hpp"
 
 namespace winnow::agent {
@@ -11,17 +11,9 @@ namespace winnow::agent {
 store::Run new_run(const base::Path& problem, Settings settings);
 
 // As it was when the run began, with the folder that holds its data.
-base::Source problem_of(const store::Run& run);
+problem::Problem problem_of(const store::Run& run);
 
 // Changes the settings with which a run goes on. Throws UsageError.
 void set_settings(store::Run& run, Settings settings);
-
-struct Placement {
-  std::optional<int> level;
-  std::optional<std::string> variant;
-};
-
-// From the last folders of a path such as level1/popcorn/17_X.py or level2/5_Y.py.
-Placement placement_of(const base::Path& problem);
 
 }  // namespace winnow::agent

@@ -1,8 +1,6 @@
 #include "agent/outcome.hpp"
 
-#include "agent/catalogue.hpp"
 #include "base/names.hpp"
-#include "llm/members.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -10,7 +8,8 @@ namespace {
 void take_result(store::Run& run, const std::string& code, const Json& evaluation) {
   run.kernel_code = code;
   run.evaluation = evaluation;
-  run.outcome = evaluation.is_null() ? "no_kernel" : llm::text_member(evaluation, "verdict");
+  run.outcome =
+      evaluation.is_null() ? "no_kernel" : base::name_of(judge::evaluation_from_json(evaluation).verdict);
 }
 
 void take_submission(store::Run& run, const std::string& kernel_id, const Json& evaluation) {
@@ -25,28 +24,28 @@ const store::ToolCall* last_submission(const store::Run& run) {
   const store::ToolCall* last = nullptr;
   for (const store::Turn& turn : run.turns) {
     for (const store::ToolCall& call : turn.calls) {
-      if (call.name == kSubmitKernel && call.result.contains("verdict")) last = &call;
+      if (call.name == service::kSubmitKernel && !call.result.is_null()) last = &call;
     }
   }
   return last;
 }
 
 void settle_outcome(store::Run& run, const Policy& policy, std::optional<Ending> ending,
-                    const std::optional<Answer>& automatic) {
+                    const std::optional<service::Answer>& automatic) {
   run.ending = ending ? base::name_of(*ending) : "";
   run.finished = ending && *ending < Ending::ModelError;
   run.auto_submitted = false;
   take_result(run, "", nullptr);
 
   const store::ToolCall* submission = last_submission(run);
-  const store::Kernel* best = policy.auto_submit || !run.finished ? best_kernel(run.kernels) : nullptr;
+  const auto best = policy.auto_submit || !run.finished ? service::best_kernel(run.kernels) : std::nullopt;
   if (submission != nullptr && submission->ok)
     return take_submission(run, submission->kernel_id, submission->result);
-  if (automatic && (automatic->ok() || (automatic->status == ToolStatus::Failed && run.finished))) {
+  if (automatic && (automatic->ok() || (automatic->status == service::ToolStatus::Failed && run.finished))) {
     take_submission(run, automatic->kernel_id, automatic->result);
     run.auto_submitted = true;
-  } else if (best != nullptr) {
-    take_result(run, best->code, best->evaluation);
+  } else if (best) {
+    take_result(run, best->kernel->code, best->kernel->evaluation);
     run.auto_submitted = ending && policy.auto_submit;
   } else if (ending == Ending::ProblemError) {
     run.outcome = base::name_of(judge::Verdict::ProblemError);
@@ -57,34 +56,34 @@ void settle_outcome(store::Run& run, const Policy& policy, std::optional<Ending>
   }
 }
 
-std::optional<Answer> submit_best(const store::Run& run, RunTools& tools) {
-  std::optional<Answer> answer;
-  for (const store::Kernel* kernel : verified_kernels(run.kernels)) {
-    answer = tools.call(kSubmitKernel, {{"kernel_id", kernel->id}});
-    if (answer->status != ToolStatus::Failed) break;
+std::optional<service::Answer> submit_best(const store::Run& run, RunTools& tools) {
+  std::optional<service::Answer> answer;
+  for (const service::VerifiedKernel& verified : service::verified_kernels(run.kernels)) {
+    answer = tools.call(service::kSubmitKernel, {{"kernel_id", verified.kernel->id}});
+    if (answer->status != service::ToolStatus::Failed) break;
   }
   return answer;
 }
 
-void complete_record(store::Run& run, Tools& tools, store::Store& store, Observer& observer) {
-  if (!run.finished || !is_correct(run.evaluation)) return;
-  const RunTools run_tools(run, tools, observer);
-  const Json arguments{{"kernel_code", run.kernel_code}};
+void complete_record(store::Run& run, service::Tools& tools, store::Store& store, Observer& observer) {
+  const auto evaluation = service::stored_evaluation(run.evaluation);
+  if (!run.finished || !evaluation || !evaluation->correct()) return;
+  const RunTools run_tools(run, tools, store, observer);
   if (run.profile.is_null()) {
-    ToolRequest request = run_tools.request(kProfileKernel, arguments);
+    service::ToolRequest request = run_tools.request(service::kProfileKernel, run.kernel_code);
     request.series.clear();
-    const ToolResult profile = run_tools.ask(request);
+    const service::ToolResult profile = run_tools.ask(request);
     if (profile.ok()) run.profile = profile.result;
     if (!profile.ok()) observer.notice("the final kernel could not be profiled: " + profile.text);
     store.save(run);
   }
   if (!run.stock_check.is_null() || !settings_from_json(run.settings).agent.stock_check) return;
-  if (llm::member(llm::member(run.evaluation, "build"), "path") == base::name_of(compile::BuildPath::Fast)) {
+  if (evaluation->build.path == compile::BuildPath::Fast) {
     observer.notice("building the final kernel with PyTorch's own headers (--no-stock-check skips this)");
-    ToolRequest request = run_tools.request(kRunCorrectness, arguments);
+    service::ToolRequest request = run_tools.request(service::kRunCorrectness, run.kernel_code);
     request.options.build = compile::BuildMode::Stock;
-    const ToolResult check = run_tools.ask(request);
-    if (check.status != ToolStatus::MachineFault) run.stock_check = check.evaluation;
+    const service::ToolResult check = run_tools.ask(request);
+    if (check.status != service::ToolStatus::MachineFault) run.stock_check = check.result;
     if (!check.ok()) observer.notice("with PyTorch's own headers: " + check.text);
   } else {
     run.stock_check = run.evaluation;  // The light headers had no part in it.

@@ -12,9 +12,9 @@ const store::ToolCall* last_submission(const store::Run& run);
 // or else the best verified kernel, or else the rejected submission. An `ending` of nothing means that the
 // run goes on. `automatic` is what submit_best returned.
 void settle_outcome(store::Run& run, const Policy& policy, std::optional<Ending> ending,
-                    const std::optional<Answer>& automatic);
+                    const std::optional<service::Answer>& automatic);
 
 // Submits the verified kernels, best first, until one is not rejected. Returns the last answer, if any.
-std::optional<Answer> submit_best(const store::Run& run, RunTools& tools);
+std::optional<service::Answer> submit_best(const store::Run& run, RunTools& tools);
 
 }  // namespace winnow::agent

@@ -6,13 +6,16 @@
 
 namespace winnow::agent {
 
-RunTools::RunTools(store::Run& run, Tools& tools, Observer& observer)
-    : run_(run), tools_(tools), observer_(observer), session_(tools, run.kernels) {}
+RunTools::RunTools(store::Run& run, service::Tools& tools, const store::Store& store, Observer& observer)
+    : run_(run), tools_(tools), store_(store), observer_(observer), kernels_(tools, run.kernels) {}
 
-ToolRequest RunTools::request(const std::string& tool, Json arguments) const {
+service::ToolRequest RunTools::request(const std::string& tool, const std::string& kernel) const {
   const Settings settings = settings_from_json(run_.settings);
-  return {tool,           std::move(arguments),        problem_of(run_),
-          settings.judge, settings.agent.hide_speedup, fmt::format("run {} of {}", run_.id, run_.started)};
+  service::ToolRequest made{tool, problem_of(run_), {service::kNamelessKernel, kernel}, settings.judge};
+  made.hide_speedup = settings.agent.hide_speedup;
+  made.series = fmt::format("run {} of {}", run_.id, run_.started);
+  made.stores.push_back(std::filesystem::absolute(store_.directory()));
+  return made;
 }
 
 judge::Progress RunTools::progress_of(const std::string& tool) const {
@@ -20,13 +23,15 @@ judge::Progress RunTools::progress_of(const std::string& tool) const {
   return [this, tool](std::string_view stage) { observer_.stage(fmt::format("{}: {}", tool, stage)); };
 }
 
-Answer RunTools::call(const std::string& tool, Json arguments) {
+service::Answer RunTools::call(const std::string& tool, Json arguments) {
   const int turn = std::max(0, static_cast<int>(run_.turns.size()) - 1);
-  return session_.call(request(tool, std::move(arguments)), turn, progress_of(tool));
+  service::ToolRequest made = request(tool);
+  made.arguments = std::move(arguments);
+  return kernels_.call(std::move(made), turn, progress_of(tool));
 }
 
-ToolResult RunTools::ask(const ToolRequest& request) const {
-  return call_with_retries(tools_, request, progress_of(request.tool));
+service::ToolResult RunTools::ask(const service::ToolRequest& request) const {
+  return service::call_with_retries(tools_, request, progress_of(request.tool));
 }
 
 }  // namespace winnow::agent

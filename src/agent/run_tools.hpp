@@ -1,30 +1,31 @@
 #pragma once
 
 #include "agent/loop.hpp"
-#include "agent/session.hpp"
 #include "agent/settings.hpp"
+#include "service/kernel_tracker.hpp"
 
 namespace winnow::agent {
 
-// The tools as one run uses them: on its problem, with its settings, and heard by its observer.
+// The tools as one run uses them: on its problem, with its settings, and reported to its observer.
 class RunTools {
  public:
-  RunTools(store::Run& run, Tools& tools, Observer& observer);
+  RunTools(store::Run& run, service::Tools& tools, const store::Store& store, Observer& observer);
 
   // A new request for each call, with the run's present settings.
-  ToolRequest request(const std::string& tool, Json arguments) const;
+  service::ToolRequest request(const std::string& tool, const std::string& kernel = {}) const;
   // Records kernels and verdicts in the run.
-  Answer call(const std::string& tool, Json arguments);
+  service::Answer call(const std::string& tool, Json arguments);
   // Records nothing.
-  ToolResult ask(const ToolRequest& request) const;
+  service::ToolResult ask(const service::ToolRequest& request) const;
 
  private:
   judge::Progress progress_of(const std::string& tool) const;
 
   store::Run& run_;
-  Tools& tools_;
+  service::Tools& tools_;
+  const store::Store& store_;
   Observer& observer_;
-  Session session_;
+  service::KernelTracker kernels_;
 };
 
 }  // namespace winnow::agent

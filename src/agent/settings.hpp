@@ -27,6 +27,9 @@ struct Policy {
   std::string backend;                // Empty: "cuda" on a GPU, and "cpp" on the CPU.
   std::string prompts;                // A folder whose files replace the built-in ones.
   std::string start_from;             // A kernel's file.
+  WINNOW_FIELDS(max_turns, max_tool_calls, max_tokens, max_seconds, warn_turns, tools, hide_speedup,
+                single_turn, auto_submit, resubmit, stock_check, context_tokens, max_result_bytes, backend,
+                prompts, start_from)
 
   int turn_limit() const { return single_turn ? 1 : max_turns; }
 };
@@ -35,12 +38,12 @@ struct Settings {
   llm::Settings model;
   judge::Options judge{.require_kernel = true};
   Policy agent;
+  WINNOW_FIELDS(model, judge, agent)
 };
 
 // Throws a UsageError that names the option.
 void validate(const Settings& settings);
 
-// {"model": {...}, "judge": {...}, "agent": {...}}
 Json to_json(const Settings& settings);
 // Missing keys keep their defaults. Throws UsageError for an unknown key in a section, or a wrong type.
 Settings settings_from_json(const Json& json);

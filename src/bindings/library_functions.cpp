@@ -3,14 +3,16 @@
 #include <unistd.h>
 
 #include "agent/time_limit.hpp"
-#include "base/source_text.hpp"
+#include "base/json_fields.hpp"
 #include "bindings/python_errors.hpp"
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
 #include "problem/source_file.hpp"
 #include "problem/suite.hpp"
 #include "profile/hotspots.hpp"
-#include "sweep/library.hpp"
+#include "service/host.hpp"
+#include "service/library.hpp"
+#include "service/toolbox.hpp"
 
 namespace winnow::bindings {
 namespace {
@@ -20,7 +22,7 @@ constexpr const char* kStopCapsule = "winnow.stop";
 
 // The GIL guards `library`. A call keeps its own reference, so closing never pulls it away.
 struct LibraryHandle {
-  std::shared_ptr<sweep::Library> library;
+  std::shared_ptr<service::Library> library;
   pid_t owner = getpid();
 };
 
@@ -46,17 +48,17 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-PyObject* library_capsule(std::shared_ptr<sweep::Library> library) {
-  return PyCapsule_New(new LibraryHandle{std::move(library)}, kLibraryCapsule, destroy_library);
+PyObject* library_capsule(std::unique_ptr<service::Tools> tools) {
+  return PyCapsule_New(new LibraryHandle{std::make_shared<service::Library>(std::move(tools))},
+                       kLibraryCapsule, destroy_library);
 }
 
 PyObject* open_local(PyObject* /*module*/, PyObject* arguments) {
   const char* python = nullptr;
   const char* package = nullptr;
-  const char* hidden = nullptr;
-  if (PyArg_ParseTuple(arguments, "yyy", &python, &package, &hidden) == 0) return nullptr;
+  if (PyArg_ParseTuple(arguments, "yy", &python, &package) == 0) return nullptr;
   return with_python_errors([&] {
-    return library_capsule(std::make_shared<sweep::Library>(base::Installation{python, package}, hidden));
+    return library_capsule(std::make_unique<service::Toolbox>(base::Installation{python, package}));
   });
 }
 
@@ -65,8 +67,8 @@ PyObject* open_cluster(PyObject* /*module*/, PyObject* arguments) {
   const char* device = nullptr;
   if (PyArg_ParseTuple(arguments, "ss", &address, &device) == 0) return nullptr;
   return with_python_errors([&] {
-    const sweep::Cluster cluster = sweep::host().join_cluster({address, device});
-    return Py_BuildValue("Ni", library_capsule(std::make_shared<sweep::Library>(cluster)), cluster.devices);
+    service::Cluster cluster = service::host().join_cluster(address, device);
+    return Py_BuildValue("Ni", library_capsule(std::move(cluster.tools)), cluster.devices);
   });
 }
 
@@ -74,7 +76,7 @@ PyObject* close_library(PyObject* /*module*/, PyObject* capsule) {
   return with_python_errors([&] {
     auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
     if (handle.owner == getpid()) {
-      std::shared_ptr<sweep::Library> last = std::move(handle.library);
+      std::shared_ptr<service::Library> last = std::move(handle.library);
       without_gil([&last] { last.reset(); });
     }
     return Py_NewRef(Py_None);
@@ -90,7 +92,7 @@ PyObject* call_library(PyObject* /*module*/, PyObject* arguments) {
   if (PyArg_ParseTuple(arguments, "OypOd", &capsule, &request, &remember, &stop, &seconds) == 0)
     return nullptr;
   return with_python_errors([&] {
-    const std::shared_ptr<sweep::Library> library =
+    const std::shared_ptr<service::Library> library =
         capsule_content<LibraryHandle>(capsule, kLibraryCapsule).library;
     if (!library) throw base::Cancelled();
     const base::CancelScope scope(capsule_content<std::stop_source>(stop, kStopCapsule).get_token());
@@ -126,12 +128,7 @@ PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
   return PyBool_FromLong(base::cancelled() ? 1 : 0);
 }
 
-std::string source_file(const std::string& path) { return problem::read_source(path).text; }
 std::string device_name(const std::string& text) { return device::resolve_device(text).name(); }
-std::string checked_options(const std::string& options) {
-  sweep::check_options(options);
-  return options;
-}
 
 // A function from bytes to bytes.
 template <std::string (*kFunction)(const std::string&)>
@@ -141,21 +138,34 @@ PyObject* on_bytes(PyObject* /*module*/, PyObject* argument) {
   return with_python_errors([&] { return to_bytes(without_gil([&] { return kFunction(data); })); });
 }
 
-PyObject* clean_source(PyObject* /*module*/, PyObject* arguments) {
+PyObject* load_problem(PyObject* /*module*/, PyObject* arguments) {
+  const char* package = nullptr;
   const char* name = nullptr;
   const char* text = nullptr;
   Py_ssize_t size = 0;
-  if (PyArg_ParseTuple(arguments, "sy#", &name, &text, &size) == 0) return nullptr;
+  if (PyArg_ParseTuple(arguments, "yyz#", &package, &name, &text, &size) == 0) return nullptr;
   return with_python_errors([&] {
-    return to_bytes(problem::make_source(name, {text, static_cast<std::size_t>(size)}).text);
+    return to_bytes(base::dump_json(base::json_of(without_gil([&] {
+      return text != nullptr ? problem::make_problem(name, std::string_view(text, size))
+                             : problem::load_problem({"", package}, name);
+    }))));
   });
 }
 
-PyObject* find_problem(PyObject* /*module*/, PyObject* arguments) {
-  const char* package = nullptr;
+PyObject* load_candidate(PyObject* /*module*/, PyObject* arguments) {
+  const char* entry_points = nullptr;
   const char* name = nullptr;
-  if (PyArg_ParseTuple(arguments, "yy", &package, &name) == 0) return nullptr;
-  return with_python_errors([&] { return to_bytes(problem::find_problem({"", package}, name).string()); });
+  const char* text = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_ParseTuple(arguments, "yyz#", &entry_points, &name, &text, &size) == 0) return nullptr;
+  return with_python_errors([&] {
+    const auto entry =
+        base::from_json<problem::EntryPoints>(Json::parse(entry_points), base::Reading::Settings);
+    return to_bytes(base::dump_json(base::json_of(without_gil([&] {
+      return text != nullptr ? problem::make_source(name, std::string_view(text, size), entry)
+                             : problem::read_source(name, entry);
+    }))));
+  });
 }
 
 PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
@@ -179,14 +189,13 @@ PyMethodDef* library_functions() {
                                     {"new_stop", new_stop, METH_NOARGS, nullptr},
                                     {"request_stop", request_stop, METH_O, nullptr},
                                     {"cancelled", is_cancelled, METH_NOARGS, nullptr},
-                                    {"clean_source", clean_source, METH_VARARGS, nullptr},
-                                    {"find_problem", find_problem, METH_VARARGS, nullptr},
+                                    {"load_problem", load_problem, METH_VARARGS, nullptr},
+                                    {"load_candidate", load_candidate, METH_VARARGS, nullptr},
                                     {"suite_problem", suite_problem, METH_VARARGS, nullptr},
                                     {"rank_hotspots", on_bytes<profile::rank_hotspots>, METH_O, nullptr},
-                                    {"read_source", on_bytes<source_file>, METH_O, nullptr},
                                     {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
-                                    {"check_options", on_bytes<checked_options>, METH_O, nullptr},
-                                    {"tool_schemas", on_bytes<sweep::tool_schemas>, METH_O, nullptr},
+                                    {"check_options", on_bytes<service::check_options>, METH_O, nullptr},
+                                    {"tool_schemas", on_bytes<service::tool_schemas>, METH_O, nullptr},
                                     {"exec_result", on_bytes<compat::exec_result_text>, METH_O, nullptr},
                                     {}};
   return functions;

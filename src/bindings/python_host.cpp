@@ -2,7 +2,7 @@
 
 #include "base/text_decoder.hpp"
 #include "bindings/python_errors.hpp"
-#include "sweep/host.hpp"
+#include "service/host.hpp"
 
 namespace winnow::bindings {
 namespace {
@@ -29,35 +29,51 @@ std::string decode_in_python(std::string_view bytes) {
   return string_from_bytes(checked(PyObject_CallFunction(decode.get(), "(N)", to_bytes(bytes))));
 }
 
-void close_cluster(PyObject* cluster) {
-  const HeldGil gil;
-  const Owned last_reference(cluster);
-  if (!Owned(PyObject_CallMethod(cluster, "close", nullptr))) PyErr_WriteUnraisable(cluster);
-}
+// The tools behind a Cluster of winnow._cluster.
+class ClusterTools final : public service::Tools {
+ public:
+  explicit ClusterTools(Owned cluster) : cluster_(std::move(cluster)) {}
 
-sweep::Cluster join_cluster(const sweep::ClusterSettings& settings) {
+  ~ClusterTools() override {
+    const HeldGil gil;
+    const Owned cluster = std::move(cluster_);
+    if (!Owned(PyObject_CallMethod(cluster.get(), "close", nullptr))) PyErr_WriteUnraisable(cluster.get());
+  }
+
+  service::ToolResult call(const service::ToolRequest& request,
+                           const judge::Progress& /*progress*/) override {
+    try {
+      const auto answer = base::parse_json(send(base::dump_json(to_json(request)), request.series));
+      if (!answer) throw base::MachineError("a node's answer is not JSON: " + answer.error().message);
+      return service::result_from_json(*answer);
+    } catch (const base::MachineError& error) {
+      return {service::ToolStatus::MachineFault, error.what()};
+    }
+  }
+
+ private:
+  std::string send(const std::string& request, const std::string& series) const {
+    const HeldGil gil;
+    return string_from_bytes(
+        checked(PyObject_CallMethod(cluster_.get(), "call", "yy", request.c_str(), series.c_str())));
+  }
+
+  Owned cluster_;
+};
+
+service::Cluster join_cluster(const std::string& address, const std::string& device) {
   const HeldGil gil;
   const Owned join = checked(imported("winnow._engine", "join_cluster").release());
-  const std::shared_ptr<PyObject> cluster(
-      checked(PyObject_CallFunction(join.get(), "ssy", settings.address.c_str(), settings.device.c_str(),
-                                    settings.hidden.c_str()))
-          .release(),
-      close_cluster);
-  const auto call = [cluster](const std::string& request, const std::string& series) {
-    const HeldGil calling;
-    return string_from_bytes(
-        checked(PyObject_CallMethod(cluster.get(), "call", "y#y", request.data(),
-                                    static_cast<Py_ssize_t>(request.size()), series.c_str())));
-  };
+  Owned cluster = checked(PyObject_CallFunction(join.get(), "ss", address.c_str(), device.c_str()));
   const Owned devices = checked(PyObject_CallMethod(cluster.get(), "devices", nullptr));
-  return {call, static_cast<int>(PyLong_AsLong(devices.get()))};
+  return {std::make_unique<ClusterTools>(std::move(cluster)), static_cast<int>(PyLong_AsLong(devices.get()))};
 }
 
 }  // namespace
 
 void provide_host() {
   base::as_utf8 = decode_in_python;
-  sweep::host() = {join_cluster, torch_version};
+  service::host() = {join_cluster, torch_version};
 }
 
 }  // namespace winnow::bindings

@@ -2,7 +2,7 @@
 
 namespace winnow::bindings {
 
-// Fills in sweep::host() and base::as_utf8 with calls into the Python package.
+// Fills in service::host() and base::as_utf8 with calls into the Python package.
 void provide_host();
 
 }  // namespace winnow::bindings

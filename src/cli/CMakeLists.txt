@@ -4,10 +4,9 @@ winnow_part(cli PUBLIC winnow_base PRIVATE
   winnow_doctor
   winnow_compat
   winnow_export
-  winnow_judge
   winnow_lint
   winnow_mcp
-  winnow_profile
   winnow_report
+  winnow_service
   winnow_sweep
 )

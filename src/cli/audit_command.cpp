@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
+#include "cli/tool_client.hpp"
 #include "judge/result/failure.hpp"
-#include "problem/source_file.hpp"
+#include "service/catalogue.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -27,28 +27,34 @@ class AuditCommand final : public Command {
 
   int run(const Context& context) override {
     judge::validate(options_);
-    const std::vector<base::Source> problems = read_problems(context);
-    JobRunner runner(context.installation);
+    const std::vector<problem::Problem> problems = read_problems(context);
+    ToolClient client(context);
     Json entries = Json::array();
+    std::size_t clean = 0;
+    std::size_t failed = 0;
     int status = kDone;
-    for (const base::Source& problem : problems) {
-      const JobResult result = audit(runner, problem, problems.size() > 1);
+    for (const problem::Problem& problem : problems) {
+      const service::ToolResult result = audit(client, problem, problems.size() > 1);
       if (!context.json) context.print({}, (entries.empty() ? "" : "\n") + result.text);
-      entries.push_back(result.document.at("problems").at(0));
-      status = std::max(status, result.status);
+      entries.push_back(result.result);
+      clean += result.result.at("findings").empty() ? 1 : 0;
+      failed += result.ok() ? 0 : 1;
+      status = std::max(status, exit_status(result));
     }
-    context.print({{"problems", entries}}, entries.size() > 1 ? "\n" + tally(entries) : "");
+    const std::string tally = fmt::format("\n{} problems: {} clean, {} with findings, {} failed",
+                                          entries.size(), clean, entries.size() - clean - failed, failed);
+    context.print({{"problems", entries}}, entries.size() > 1 ? tally : "");
     return status;
   }
 
  private:
-  std::vector<base::Source> read_problems(const Context& context) const {
-    std::vector<base::Source> problems;
+  std::vector<problem::Problem> read_problems(const Context& context) const {
+    std::vector<problem::Problem> problems;
     for (const std::string& word : words_)
-      problems.push_back(problem::read_source(problem::find_problem(context.installation, word)));
+      problems.push_back(problem::load_problem(context.installation, word));
     if (suite_.given()) {
-      for (const problem::SuiteProblem& problem : suite_.all())
-        problems.push_back(problem::read_source(problem.path));
+      for (const problem::SuiteProblem& found : suite_.all())
+        problems.push_back(problem::read_problem(found.path));
     }
     if (problems.empty())
       throw base::UsageError("PROBLEM is required: files, names from `winnow problems`, or --suite");
@@ -56,27 +62,15 @@ class AuditCommand final : public Command {
   }
 
   // One of many problems may lack a constant that --set names. That should not cost the others' results.
-  JobResult audit(JobRunner& runner, const base::Source& problem, bool one_of_many) const {
+  service::ToolResult audit(ToolClient& client, const problem::Problem& problem, bool one_of_many) const {
     try {
-      return runner.run({"audit", {problem}, options_});
+      return client.call({service::kAuditProblem, problem, {}, options_});
     } catch (const base::UsageError& error) {
       if (!one_of_many || options_.set.empty()) throw;
       const judge::Failure failed =
           judge::failure(judge::Verdict::ProblemError, judge::Code::BadSetting, error.what());
-      return audit_result(problem.name, {failed.verdict, {failed.finding}});
+      return service::audit_result(problem.source.name, {failed.verdict, {failed.finding}});
     }
-  }
-
-  static std::string tally(const Json& entries) {
-    std::size_t clean = 0;
-    std::size_t failed = 0;
-    for (const Json& entry : entries) {
-      const Json& findings = entry.at("findings");
-      clean += findings.empty() ? 1 : 0;
-      failed += !findings.empty() && findings.front().at("severity") == "error" ? 1 : 0;
-    }
-    return fmt::format("{} problems: {} clean, {} with findings, {} failed", entries.size(), clean,
-                       entries.size() - clean - failed, failed);
   }
 
   std::vector<std::string> words_;

@@ -2,7 +2,6 @@
 #include "cli/command.hpp"
 #include "lint/static_check.hpp"
 #include "problem/source_file.hpp"
-#include "problem/suite.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -21,14 +20,12 @@ class CheckCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    const base::Source candidate = problem::read_source(candidate_);
-    std::optional<base::Source> problem;
-    if (problem_) {
-      problem = problem::read_source(problem::find_problem(context.installation, *problem_));
-      lint::require_valid_python(context.installation, *problem);
-    }
-    const judge::Findings findings =
-        lint::static_check(context.installation, candidate, problem ? &*problem : nullptr);
+    const auto problem =
+        problem_ ? problem::load_problem(context.installation, *problem_) : problem::Problem();
+    const base::Source candidate = problem::read_source(candidate_, problem.entry);
+    if (problem_) lint::require_valid_python(context.installation, problem.source);
+    const judge::Findings findings = lint::static_check(context.installation, candidate,
+                                                        problem_ ? &problem.source : nullptr, problem.entry);
     context.print({{"findings", judge::to_json(findings)}},
                   findings.empty() ? "No findings." : judge::render(findings));
     return judge::has_error(findings) ? kRejected : kDone;

@@ -22,22 +22,11 @@ std::unique_ptr<Command> runs_command();
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  commands.push_back(eval_command());
-  commands.push_back(check_command());
-  commands.push_back(tune_command());
-  commands.push_back(run_command());
-  commands.push_back(sweep_command());
-  commands.push_back(mcp_command());
-  commands.push_back(profile_command());
-  commands.push_back(roofline_command());
-  commands.push_back(audit_command());
-  commands.push_back(problems_command());
-  commands.push_back(rejudge_command());
-  commands.push_back(export_command());
-  commands.push_back(runs_command());
-  commands.push_back(report_command());
-  commands.push_back(serve_command());
-  commands.push_back(doctor_command());
+  for (const auto make : {eval_command, check_command, tune_command, run_command, sweep_command, mcp_command,
+                          profile_command, roofline_command, audit_command, problems_command, rejudge_command,
+                          export_command, runs_command, report_command, serve_command, doctor_command}) {
+    commands.push_back(make());
+  }
   return commands;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/json.hpp"
 #include "cli/command.hpp"
-#include "doctor/examine.hpp"
+#include "doctor/doctor.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -19,7 +19,7 @@ class DoctorCommand final : public Command {
     std::string text = fmt::format("winnow {}, with its build cache in {}\n", base::version(),
                                    base::cache_directory().string());
     int status = kDone;
-    for (const doctor::Checkup& checkup : doctor::examine(context.installation, Context::stage)) {
+    for (const doctor::Checkup& checkup : doctor::check_machine(context.installation, Context::stage)) {
       checks.push_back({{"name", checkup.name}, {"ok", checkup.ok}, {"detail", checkup.detail}});
       text += fmt::format("{:<8}{:<22}{}\n", checkup.ok ? "ok" : "missing", checkup.name, checkup.detail);
       if (checkup.essential && !checkup.ok) status = kMachineFailed;

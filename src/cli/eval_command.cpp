@@ -1,7 +1,6 @@
-#include "cli/jobs.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
-#include "problem/source_file.hpp"
+#include "cli/tool_client.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -19,9 +18,8 @@ class EvalCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    const auto [problem, candidate] = files_.paths(context);
-    return run_and_print(
-        context, {"eval", {problem::read_source(problem), problem::read_source(candidate)}, options_});
+    const auto [problem, candidate] = files_.read(context);
+    return call_and_print(context, {service::kRunCorrectness, problem, candidate, options_});
   }
 
  private:

@@ -2,12 +2,12 @@
 
 #include "agent/new_run.hpp"
 #include "base/json.hpp"
+#include "base/words.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
 #include "cli/store_option.hpp"
 #include "export/exporter.hpp"
 #include "export/targets.hpp"
-#include "problem/source_file.hpp"
 #include "store/store.hpp"
 
 namespace winnow::cli {
@@ -45,28 +45,23 @@ class ExportCommand final : public Command {
     exporting::Order order{.options = options_,
                            .folder = folder_,
                            .architectures = exporting::parse_architectures(architectures_)};
-    if (const auto id = run_id()) {
+    if (const auto id = base::parse_number<std::int64_t>(files_.lone_word())) {
       take_from_run(order, *id);
     } else {
-      const auto [problem, candidate] = files_.paths(context);
-      order.problem = problem::read_source(problem);
-      order.candidate = problem::read_source(candidate);
+      const ProblemAndCandidate::Files files = files_.read(context);
+      order.problem = files.problem;
+      order.candidate = files.candidate;
     }
-    order.name = name_.value_or(exporting::default_package_name(base::Path(order.problem.name).stem()));
-    const exporting::Outcome outcome = exporting::export_kernel(
-        context.installation, {.spare_worker = false, .hidden = {store_.directory()}}, order, Context::stage);
+    order.options.hidden = {std::filesystem::absolute(store_.directory())};
+    order.name =
+        name_.value_or(exporting::default_package_name(base::Path(order.problem.source.name).stem()));
+    const exporting::Outcome outcome =
+        exporting::export_kernel(context.installation, {.spare_worker = false}, order, Context::stage);
     context.print(to_json(outcome), render(outcome));
     return outcome.exit_status();
   }
 
  private:
-  std::optional<std::int64_t> run_id() const {
-    const std::string word = files_.lone_word();
-    const bool is_number =
-        !word.empty() && word.size() < 19 && word.find_first_not_of("0123456789") == std::string::npos;
-    return is_number ? std::optional(std::stoll(word)) : std::nullopt;
-  }
-
   void take_from_run(exporting::Order& order, std::int64_t id) const {
     store_.require_folder_if_named();
     if (!store::Store::exists(store_.directory())) throw base::UsageError(store_.no_runs_message());

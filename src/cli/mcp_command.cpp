@@ -1,10 +1,10 @@
 #include <fcntl.h>
 
-#include "agent/toolbox.hpp"
 #include "base/errors.hpp"
 #include "base/unique_fd.hpp"
 #include "cli/judge_arguments.hpp"
 #include "mcp/server.hpp"
+#include "service/toolbox.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -24,8 +24,7 @@ class McpCommand final : public Command {
     const base::UniqueFd output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!output || ::dup2(STDERR_FILENO, STDOUT_FILENO) < 0) base::throw_errno("cannot take standard output");
 
-    judge::Judge judge(context.installation);
-    agent::Toolbox toolbox(judge);
+    service::Toolbox toolbox(context.installation);
     mcp::ToolService tools(toolbox, options_, context.installation);
     mcp::Channel channel(STDIN_FILENO, output.get());
     mcp::serve(channel, tools);

@@ -1,6 +1,7 @@
 #include "cli/problem_argument.hpp"
 
 #include "base/errors.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 
@@ -52,8 +53,8 @@ void ProblemAndCandidate::declare(Arguments& arguments) {
   arguments.option("CANDIDATE", candidate_, "A file with ModelNew");
 }
 
-ProblemAndCandidate::Paths ProblemAndCandidate::paths(const Context& context,
-                                                      std::vector<std::string>* rest) const {
+ProblemAndCandidate::Files ProblemAndCandidate::read(const Context& context,
+                                                     std::vector<std::string>* rest) const {
   const bool moved_up = problem_.suite_.given() && (candidate_.empty() || rest != nullptr);
   if (moved_up && !candidate_.empty()) rest->insert(rest->begin(), candidate_);
   const std::string& candidate = moved_up ? problem_.word_ : candidate_;
@@ -63,7 +64,8 @@ ProblemAndCandidate::Paths ProblemAndCandidate::paths(const Context& context,
     if (shipped.stem() == candidate && !std::filesystem::exists(candidate))
       throw base::UsageError(candidate + " is a problem, not a candidate: are the arguments swapped?");
   }
-  return {moved_up ? problem_.suite_.one() : problem_.path(context), candidate};
+  const auto problem = problem::read_problem(moved_up ? problem_.suite_.one() : problem_.path(context));
+  return {problem, problem::read_source(candidate, problem.entry)};
 }
 
 }  // namespace winnow::cli

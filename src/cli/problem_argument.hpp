@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "problem/problem.hpp"
 #include "problem/suite.hpp"
 
 namespace winnow::cli {
@@ -38,14 +39,14 @@ class ProblemArgument {
 // PROBLEM CANDIDATE, or CANDIDATE alone with --suite.
 class ProblemAndCandidate {
  public:
-  struct Paths {
-    base::Path problem;
-    base::Path candidate;
+  struct Files {
+    problem::Problem problem;
+    base::Source candidate;
   };
 
   void declare(Arguments& arguments);
   // `rest` is the command's further positional arguments, which move up by one along with CANDIDATE.
-  Paths paths(const Context& context, std::vector<std::string>* rest = nullptr) const;
+  Files read(const Context& context, std::vector<std::string>* rest = nullptr) const;
   // The one positional argument, if there is neither a second nor --suite.
   std::string lone_word() const {
     return candidate_.empty() && !problem_.suite_.given() ? problem_.word_ : "";

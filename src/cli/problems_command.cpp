@@ -2,9 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
-#include "base/source_text.hpp"
 #include "cli/problem_argument.hpp"
-#include "problem/source_file.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -12,7 +10,7 @@ namespace {
 // Each shipped problem starts with a docstring whose first line says what it is.
 std::string summary_of(const base::Path& problem) {
   constexpr std::string_view kQuotes = R"(""")";
-  const std::string text = problem::read_source(problem).text;
+  const std::string text = problem::read_problem(problem).source.text;
   if (!text.starts_with(kQuotes)) return "";
   const std::size_t end = std::min(text.find(kQuotes, kQuotes.size()), text.find('\n'));
   return text.substr(kQuotes.size(), end - kQuotes.size());
@@ -37,7 +35,7 @@ class ProblemsCommand final : public Command {
       list_shipped(context);
     } else {
       const base::Path path = problem::find_problem(context.installation, name_);
-      const std::string text = problem::read_source(path).text;
+      const std::string text = problem::read_problem(path).source.text;
       context.print({{"name", path.stem()}, {"path", path}, {"source", text}}, text);
     }
     return kDone;

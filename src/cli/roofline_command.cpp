@@ -1,6 +1,4 @@
-#include "base/json.hpp"
-#include "cli/command.hpp"
-#include "profile/profiler.hpp"
+#include "cli/tool_client.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -18,11 +16,7 @@ class RooflineCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    judge::validate(options_);
-    judge::Judge judge(context.installation, {.spare_worker = false});
-    const profile::DeviceReport report = profile::measure_device(judge, options_, refresh_);
-    context.print(to_json(report), render(report.specs) + render(report));
-    return kDone;
+    return call_and_print(context, {service::kGetGpuSpecs, {}, {}, options_, {{"refresh", refresh_}}});
   }
 
  private:

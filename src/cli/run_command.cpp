@@ -1,9 +1,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "agent/kernels.hpp"
 #include "agent/new_run.hpp"
-#include "agent/toolbox.hpp"
 #include "base/unique_fd.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
@@ -11,7 +9,9 @@
 #include "cli/run_arguments.hpp"
 #include "cli/run_display.hpp"
 #include "device/device_id.hpp"
-#include "doctor/examine.hpp"
+#include "doctor/doctor.hpp"
+#include "service/kernels.hpp"
+#include "service/toolbox.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -47,8 +47,9 @@ class RunWatcher : public RunDisplay {
   explicit RunWatcher(KernelFile& out) : out_(out) {}
 
   void saved(const store::Run& run) override {
-    const store::Kernel* best = agent::best_kernel(run.kernels);
-    out_.update(agent::is_correct(run.evaluation) ? run.kernel_code : best != nullptr ? best->code : "");
+    const auto result = service::stored_evaluation(run.evaluation);
+    const auto best = service::best_kernel(run.kernels);
+    out_.update(result && result->correct() ? run.kernel_code : best ? best->kernel->code : "");
   }
 
  private:
@@ -89,13 +90,12 @@ class RunCommand final : public Command {
     KernelFile out(out_, run.problem_path);
     if (!run.finished) check_device_and_backend(context, settings);
 
-    judge::Judge judge(context.installation, {.hidden = {std::filesystem::absolute(store_)}});
+    service::Toolbox tools(context.installation);
     store::Store store(store_, store::Store::Open::Create);
     if (!resume_) {
       store.save(run);
       claim = claim_run(store_, run.id);
     }
-    agent::Toolbox tools(judge);
     RunWatcher watcher(out);
     watcher.notice(fmt::format("run {}: {} with {}{}", run.id, run.problem, run.model,
                                run.scripted ? " (a scripted model)" : ""));
@@ -150,7 +150,7 @@ class RunCommand final : public Command {
   std::optional<int> max_turns_;
   std::string out_;
   std::string name_;
-  std::string store_ = ".winnow";
+  std::string store_ = service::kDefaultStore;
   std::optional<int> resume_;
 };
 

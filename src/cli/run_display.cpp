@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "agent/kernels.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "llm/members.hpp"
+#include "service/kernels.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -26,17 +26,18 @@ std::string tokens_text(const store::Totals& totals) {
 std::string verdict_text(const store::ToolCall& call) {
   const Json& verdict = llm::member(call.result, "verdict");
   std::string text = verdict.is_string() ? verdict.get<std::string>() : call.ok ? "ok" : "failed";
-  if (const auto time = agent::median_us(call.result)) text += ", " + base::format_microseconds(*time);
+  const Json& times = llm::member(llm::member(call.result, "timing"), "candidate_us");
+  if (times.contains("median")) text += ", " + base::format_microseconds(times["median"]);
   return text;
 }
 
-std::string timing_text(const Json& evaluation) {
-  const Json& timing = llm::member(evaluation, "timing");
-  if (timing.is_null()) return "";
+std::string timing_text(const std::optional<judge::Evaluation>& evaluation) {
+  if (!evaluation || !evaluation->timing) return "";
+  const judge::Timing& timing = *evaluation->timing;
   return fmt::format(", {} against {} for the reference: {:.2f}x, {}",
-                     base::format_microseconds(timing.at("candidate_us").at("median")),
-                     base::format_microseconds(timing.at("reference_us").at("median")),
-                     timing.at("speedup").get<double>(), llm::text_member(timing, "outcome"));
+                     base::format_microseconds(timing.candidate.span.median),
+                     base::format_microseconds(timing.reference.span.median), timing.speedup.value,
+                     base::name_of(timing.outcome));
 }
 
 }  // namespace
@@ -56,10 +57,9 @@ void RunDisplay::asking(const store::Run& run) {
 
 void RunDisplay::answered(const store::Run& run, const store::ToolCall& call) {
   std::vector<std::string> totals;
-  if (const store::Kernel* best = agent::best_kernel(run.kernels)) {
-    const double time = agent::median_us(best->evaluation).value_or(0);
-    totals.push_back(fmt::format("best {} at {}", best->id, base::format_microseconds(time)));
-  }
+  if (const auto best = service::best_kernel(run.kernels))
+    totals.push_back(
+        fmt::format("best {} at {}", best->kernel->id, base::format_microseconds(best->median_us)));
   if (std::string tokens = tokens_text(store::totals_of(run)); !tokens.empty())
     totals.push_back(std::move(tokens));
   notice(base::trim(fmt::format("turn {}/{}  {:<18} {:<3} {:<18} {}", run.turns.size(), run.max_turns,
@@ -84,17 +84,16 @@ void RunDisplay::notice(std::string_view text) {
 
 std::string render_result(const store::Run& run) {
   const store::Totals totals = store::totals_of(run);
-  std::string text =
-      fmt::format("run {}, {}: {}{}\n", run.id, run.problem, run.outcome, timing_text(run.evaluation));
+  std::string text = fmt::format("run {}, {}: {}{}\n", run.id, run.problem, run.outcome,
+                                 timing_text(service::stored_evaluation(run.evaluation)));
   text += fmt::format("ending: {}, after {} of {} turns, {} tool calls and {:.0f} s\n", run.ending,
                       totals.turns, run.max_turns, totals.tool_calls, run.seconds);
   if (const std::string tokens = tokens_text(totals); !tokens.empty()) text += tokens + "\n";
   if (run.scripted) text += "The model was a script; the tools and their figures were real.\n";
   if (run.auto_submitted) text += "The model had no kernel accepted, so its best verified one was taken.\n";
   if (run.truncated) text += "Earlier turns were condensed to fit the context.\n";
-  if (!run.stock_check.is_null()) {
-    text += "With PyTorch's own headers: " + llm::text_member(run.stock_check, "verdict") + "\n";
-  }
+  if (const auto check = service::stored_evaluation(run.stock_check))
+    text += fmt::format("With PyTorch's own headers: {}\n", base::name_of(check->verdict));
   return text;
 }
 

@@ -16,7 +16,9 @@
 #include "base/errors.hpp"
 #include "base/file_lock.hpp"
 #include "base/hash.hpp"
+#include "cli/command.hpp"
 #include "sandbox/policy.hpp"
+#include "service/toolbox.hpp"
 #include "worker/channel.hpp"
 
 namespace winnow::cli {
@@ -65,7 +67,7 @@ std::optional<worker::Channel> connect_to_server(const base::Installation& insta
 class Server {
  public:
   Server(const base::Installation& installation, base::UniqueFd listener)
-      : judge_(installation), listener_(std::move(listener)) {}
+      : toolbox_(installation), listener_(std::move(listener)) {}
   Server(const Server&) = delete;
   ~Server() {
     for (Client& client : clients_) client.stop.request_stop();
@@ -119,16 +121,14 @@ class Server {
     }
     const auto send = [&](const Json& reply) { channel.send(base::dump_json(reply)); };
     try {
-      const JobResult result = run_job(judge_, job_from_json(*request), [&](std::string_view stage) {
-        send({{"stage", stage}});
-      });
-      send({{"document", result.document}, {"text", result.text}, {"status", result.status}});
+      const auto report = [&](std::string_view stage) { send({{"stage", stage}}); };
+      send({{"result", to_json(toolbox_.call(service::request_from_json(*request), report))}});
     } catch (const base::UsageError& error) {
       send({{"usage_error", error.what()}});
     }
   }
 
-  judge::Judge judge_;
+  service::Toolbox toolbox_;
   base::UniqueFd listener_;
   std::atomic<bool> stopping_ = false;
   std::list<Client> clients_;
@@ -141,15 +141,17 @@ base::UniqueFd open_name_lock(const base::Path& socket) {
 
 }  // namespace
 
-std::optional<JobResult> ask_server(const base::Installation& installation, const Job& job) {
+std::optional<service::ToolResult> ask_server(const base::Installation& installation,
+                                              const service::ToolRequest& request,
+                                              const judge::Progress& progress) {
   auto channel = connect_to_server(installation);
   if (!channel) return std::nullopt;
-  channel->send(base::dump_json(to_json(job)));
+  channel->send(base::dump_json(to_json(request)));
   while (const auto message = channel->receive()) {
     const Json reply = Json::parse(message->payload);
     if (reply.contains("usage_error")) throw base::UsageError(reply["usage_error"]);
-    if (reply.contains("document")) return JobResult{reply["document"], reply.at("text"), reply.at("status")};
-    Context::stage(reply.at("stage").get<std::string>());
+    if (reply.contains("result")) return service::result_from_json(reply["result"]);
+    progress(reply.at("stage").get<std::string>());
   }
   Context::progress("winnow: the server has gone; going on without it");
   return std::nullopt;

@@ -1,4 +1,4 @@
-// `winnow serve`: one warm judge behind a Unix socket in a folder that only this user can enter.
+// `winnow serve`: one warm toolbox behind a Unix socket in a folder that only this user can enter.
 //
 // The socket's name is a hash of the installation and of the environment that workers inherit. So a command
 // only ever meets a server that would judge as it does, and any other runs on its own.
@@ -7,12 +7,14 @@
 #include <functional>
 #include <optional>
 
-#include "cli/jobs.hpp"
+#include "service/request.hpp"
 
 namespace winnow::cli {
 
 // Nothing if no server is listening. Throws UsageError, MachineError and Cancelled.
-std::optional<JobResult> ask_server(const base::Installation& installation, const Job& job);
+std::optional<service::ToolResult> ask_server(const base::Installation& installation,
+                                              const service::ToolRequest& request,
+                                              const judge::Progress& progress);
 // Waits until it has gone. False if there was none.
 bool stop_server(const base::Installation& installation);
 

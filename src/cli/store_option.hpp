@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "cli/command.hpp"
+#include "service/request.hpp"
 
 namespace winnow::cli {
 
@@ -12,7 +13,7 @@ class StoreToRead {
     arguments.option("--store", named_, "The folder of the store (default: .winnow)");
   }
 
-  base::Path directory() const { return named_.value_or(".winnow"); }
+  base::Path directory() const { return named_.value_or(service::kDefaultStore); }
 
   // The default is simply not there until the first run, but a named folder that is missing is a mistake.
   void require_folder_if_named() const {

@@ -3,13 +3,15 @@
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/hash.hpp"
+#include "base/json_fields.hpp"
 #include "base/unique_fd.hpp"
 #include "cli/sweep_display.hpp"
 #include "device/device_id.hpp"
 #include "report/server.hpp"
 #include "report/site.hpp"
+#include "service/host.hpp"
+#include "service/toolbox.hpp"
 #include "sweep/sweep_file.hpp"
-#include "sweep/tools.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -30,15 +32,15 @@ base::UniqueFd claim_sweep(const base::Path& store, const std::string& name) {
 // The site, kept up to date. The runs matter more, so its failures are only mentioned.
 class LiveSite {
  public:
-  LiveSite(const Context& context, const sweep::ReportPlan& plan, const base::Path& store,
+  LiveSite(const Context& context, const sweep::ReportConfig& config, const base::Path& store,
            SweepDisplay& display)
-      : plan_(plan),
-        out_(plan.out.empty() ? store / "report" : base::Path(plan.out)),
+      : config_(config),
+        out_(config.out.empty() ? store / "report" : base::Path(config.out)),
         site_(store, out_),
         display_(display) {
-    if (!plan.enabled || !plan.serve) return;
+    if (!config.enabled || !config.serve) return;
     attempt("the report is not served", [&] {
-      server_.emplace(context.installation, out_, plan.host, plan.port);
+      server_.emplace(context.installation, out_, config.host, config.port);
       display.say("The report is at " + server_->url());
     });
   }
@@ -48,9 +50,9 @@ class LiveSite {
   }
 
   void refresh() {
-    if (!plan_.enabled) return;
+    if (!config_.enabled) return;
     attempt("the report was not refreshed", [&] { index_ = site_.refresh().index.string(); });
-    next_ = base::Deadline::after(plan_.refresh_seconds);
+    next_ = base::Deadline::after(config_.refresh_seconds);
   }
 
   const std::optional<std::string>& index() const { return index_; }
@@ -68,7 +70,7 @@ class LiveSite {
     }
   }
 
-  const sweep::ReportPlan& plan_;
+  const sweep::ReportConfig& config_;
   base::Path out_;
   report::Site site_;
   SweepDisplay& display_;
@@ -82,40 +84,35 @@ std::size_t count_without_result(const Tasks& tasks) {
                        [](const sweep::Task& task) { return !task.has_result(); });
 }
 
-Json sweep_json(const sweep::Plan& plan, const Tasks& tasks) {
+Json sweep_json(const sweep::Config& config, const Tasks& tasks) {
   const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json cells = Json::array();
   for (const sweep::Task& task : tasks) {
-    cells.push_back({{"model", plan.contestants[task.cell.contestant].name},
-                     {"problem", plan.problems[task.cell.problem].path.string()},
-                     {"overrides", plan.problems[task.cell.problem].settings},
+    cells.push_back({{"model", config.models[task.cell.model].name},
+                     {"problem", config.problems[task.cell.problem].path.string()},
+                     {"overrides", config.problems[task.cell.problem].settings},
                      {"repeat", task.cell.repeat},
-                     {"state", base::name_of(task.standing)},
+                     {"state", base::name_of(task.state)},
                      {"run", task.run != 0 ? Json(task.run) : Json()},
                      {"outcome", text_or_null(task.outcome)},
                      {"outdated", task.outdated},
                      {"error", text_or_null(task.error)}});
   }
-  Json ignored = Json::array();
-  for (const sweep::Remark& remark : plan.ignored) {
-    ignored.push_back(
-        {{"key", remark.key}, {"line", remark.line}, {"in_part", remark.in_part}, {"reason", remark.reason}});
-  }
-  return {{"name", plan.name},
+  return {{"name", config.name},
           {"total", tasks.size()},
           {"left", count_without_result(tasks)},
           {"cells", cells},
-          {"ignored", ignored}};
+          {"ignored", base::json_of(config.ignored)}};
 }
 
-std::string sweep_summary(const sweep::Plan& plan, const Tasks& tasks) {
+std::string sweep_summary(const sweep::Config& config, const Tasks& tasks) {
   std::map<std::string, int> outcomes;
   int outdated = 0;
   for (const sweep::Task& task : tasks) {
     ++outcomes[task.has_result() ? task.outcome : "to do"];
     outdated += task.outdated ? 1 : 0;
   }
-  std::string text = fmt::format("{}: {} {}", plan.name, tasks.size(), tasks.size() == 1 ? "run" : "runs");
+  std::string text = fmt::format("{}: {} {}", config.name, tasks.size(), tasks.size() == 1 ? "run" : "runs");
   for (const auto& outcome : outcomes) text += fmt::format(", {} {}", outcome.second, outcome.first);
   if (outdated == 0) return text + "\n";
   return text + fmt::format(
@@ -150,86 +147,86 @@ class SweepCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    const sweep::Plan plan = plan_with_options(context);
-    for (const sweep::Remark& remark : plan.ignored) {
+    const sweep::Config config = config_with_options(context);
+    for (const sweep::Remark& remark : config.ignored) {
       Context::progress(fmt::format("{}, line {}: '{}' is {}: {}", file_, remark.line, remark.key,
                                     remark.in_part ? "followed in part" : "ignored", remark.reason));
     }
-    const base::Path directory =
-        std::filesystem::absolute(store_.value_or(plan.store.empty() ? ".winnow" : plan.store));
-    if (dry_run_) return list_work(context, plan, directory);
+    const base::Path directory = std::filesystem::absolute(
+        store_.value_or(config.store.empty() ? service::kDefaultStore : config.store));
+    if (dry_run_) return list_work(context, config, directory);
 
     store::Store store(directory, store::Store::Open::Create);
-    const base::UniqueFd claim = claim_sweep(directory, plan.name);
-    const Tasks stored = sweep::survey(plan, &store);
-    sweep::Runner runner(plan, plan.rerun ? sweep::survey(plan, nullptr) : stored);
+    const base::UniqueFd claim = claim_sweep(directory, config.name);
+    const Tasks stored = sweep::list_tasks(config, &store);
+    sweep::Scheduler scheduler(config, config.rerun ? sweep::list_tasks(config, nullptr) : stored);
     std::optional<std::string> index;
     {
       SweepDisplay display;
-      LiveSite site(context, plan.report, directory, display);
-      if (std::any_of(runner.tasks().begin(), runner.tasks().end(),
-                      [](const sweep::Task& task) { return task.standing != sweep::Standing::Done; })) {
-        const Equipment equipment = equip(context, plan, directory);
-        if (plan.rerun) remove_runs(store, stored);  // Only now that all is known to be in place.
-        runner.run({*equipment.tools, store, equipment.devices, equipment.agents, plan.verbose,
-                    [&display](const std::string& line) { display.say(line); }},
-                   [&](const sweep::Tally& tally) {
-                     display.show(tally);
-                     site.refresh_if_due();
-                   });
+      LiveSite site(context, config.report, directory, display);
+      if (std::any_of(scheduler.tasks().begin(), scheduler.tasks().end(),
+                      [](const sweep::Task& task) { return task.state != sweep::TaskState::Done; })) {
+        const DeviceTools opened = open_tools(context, config);
+        if (config.rerun) remove_runs(store, stored);  // Only now that all is known to be in place.
+        scheduler.run({*opened.tools, store, opened.devices, opened.agents, config.verbose,
+                       [&display](const std::string& line) { display.say(line); }},
+                      [&](const sweep::Tally& tally) {
+                        display.show(tally);
+                        site.refresh_if_due();
+                      });
       }
       site.refresh();
       index = site.index();
     }
-    return conclude(context, plan, runner.tasks(), index);
+    return conclude(context, config, scheduler.tasks(), index);
   }
 
  private:
-  struct Equipment {
-    std::unique_ptr<agent::Tools> tools;
+  struct DeviceTools {
+    std::unique_ptr<service::Tools> tools;
     std::vector<std::string> devices;
     int agents = 0;
   };
 
-  sweep::Plan plan_with_options(const Context& context) const {
-    sweep::Plan plan = sweep::read_plan(context.installation, file_, suite_.value_or(""));
-    if (device_) plan.devices = {device::parse_device(*device_).name()};
-    plan.rerun = plan.rerun || rerun_;
-    plan.verbose = plan.verbose || verbose_;
-    if (max_turns_) plan.overruling["agent"]["max_turns"] = *max_turns_;
-    if (timeout_) plan.overruling["judge"]["timeout"] = *timeout_;
-    if (seed_) plan.overruling["judge"]["seed"] = *seed_;
-    if (accept_no_kernel_ || require_kernel_) plan.overruling["judge"]["require_kernel"] = require_kernel_;
-    return plan;
+  sweep::Config config_with_options(const Context& context) const {
+    sweep::Config config = sweep::read_config(context.installation, file_, suite_.value_or(""));
+    if (device_) config.devices = {device::parse_device(*device_).name()};
+    config.rerun = config.rerun || rerun_;
+    config.verbose = config.verbose || verbose_;
+    if (max_turns_) config.overruling["agent"]["max_turns"] = *max_turns_;
+    if (timeout_) config.overruling["judge"]["timeout"] = *timeout_;
+    if (seed_) config.overruling["judge"]["seed"] = *seed_;
+    if (accept_no_kernel_ || require_kernel_) config.overruling["judge"]["require_kernel"] = require_kernel_;
+    return config;
   }
 
-  static int list_work(const Context& context, const sweep::Plan& plan, const base::Path& directory) {
+  static int list_work(const Context& context, const sweep::Config& config, const base::Path& directory) {
     std::optional<store::Store> store;
-    if (!plan.rerun && store::Store::exists(directory))
+    if (!config.rerun && store::Store::exists(directory))
       store.emplace(directory, store::Store::Open::Existing);
-    const Tasks tasks = sweep::survey(plan, store ? &*store : nullptr);
+    const Tasks tasks = sweep::list_tasks(config, store ? &*store : nullptr);
     std::string text;
     for (const sweep::Task& task : tasks) {
-      text += fmt::format("{:<7}{}\n", base::name_of(task.standing), plan.key_of(task.cell));
+      text += fmt::format("{:<7}{}\n", base::name_of(task.state), config.key_of(task.cell));
     }
-    context.print(sweep_json(plan, tasks), text + sweep_summary(plan, tasks));
+    context.print(sweep_json(config, tasks), text + sweep_summary(config, tasks));
     return kDone;
   }
 
-  Equipment equip(const Context& context, const sweep::Plan& plan, const base::Path& store) const {
+  DeviceTools open_tools(const Context& context, const sweep::Config& config) const {
     if (ray_) {
       std::string kind;
-      if (!plan.devices.empty()) kind = device::parse_device(plan.devices[0]).is_cuda() ? "cuda" : "cpu";
-      sweep::Cluster cluster = sweep::host().join_cluster({*ray_, kind, store.string()});
+      if (!config.devices.empty()) kind = device::parse_device(config.devices[0]).is_cuda() ? "cuda" : "cpu";
+      service::Cluster cluster = service::host().join_cluster(*ray_, kind);
       base::cancel_on_signals();  // Ray has put in handlers of its own.
-      const int agents = plan.agents_per_device * cluster.devices;
-      return {sweep::cluster_tools(std::move(cluster)), {kind}, agents};
+      const int agents = config.agents_per_device * cluster.devices;
+      return {std::move(cluster.tools), {kind}, agents};
     }
-    std::vector<std::string> devices = plan.devices;
+    std::vector<std::string> devices = config.devices;
     if (devices.empty()) devices.emplace_back();
     for (std::string& name : devices) name = device::resolve_device(name).name();
-    const int agents = plan.agents_per_device * static_cast<int>(devices.size());
-    return {sweep::local_tools(context.installation, store.string()), devices, agents};
+    const int agents = config.agents_per_device * static_cast<int>(devices.size());
+    return {std::make_unique<service::Toolbox>(context.installation), devices, agents};
   }
 
   static void remove_runs(store::Store& store, const Tasks& tasks) {
@@ -238,12 +235,13 @@ class SweepCommand final : public Command {
     }
   }
 
-  static int conclude(const Context& context, const sweep::Plan& plan, const Tasks& tasks,
+  static int conclude(const Context& context, const sweep::Config& config, const Tasks& tasks,
                       const std::optional<std::string>& index) {
     const bool whole = count_without_result(tasks) == 0;
-    Json document = sweep_json(plan, tasks);
+    Json document = sweep_json(config, tasks);
     document["report"] = base::or_null(index);
-    context.print(document, sweep_summary(plan, tasks) + (whole ? "" : "Running the file again resumes.\n") +
+    context.print(document, sweep_summary(config, tasks) +
+                                (whole ? "" : "Running the file again resumes.\n") +
                                 (index ? "Open " + *index : ""));
     if (base::cancelled()) return kInterrupted;
     return whole ? kDone : kMachineFailed;

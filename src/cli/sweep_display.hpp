@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "cli/command.hpp"
-#include "sweep/runner.hpp"
+#include "sweep/scheduler.hpp"
 
 namespace winnow::cli {
 

@@ -1,9 +1,8 @@
-#include "agent/tuner.hpp"
 #include "base/text.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
 #include "cli/problem_argument.hpp"
-#include "problem/source_file.hpp"
+#include "cli/tool_client.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -42,21 +41,16 @@ class TuneCommand final : public Command {
   }
 
   int run(const Context& context) override {
-    judge::validate(options_);
-    const auto paths = files_.paths(context, &constants_);
+    const auto [problem, candidate] = files_.read(context, &constants_);
     if (constants_.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
-    const base::Source problem = problem::read_source(paths.problem);
-    const base::Source candidate = problem::read_source(paths.candidate);
-    KernelFile out(out_, paths.problem);
-    auto variants = agent::make_variants(candidate.text, constants_from(constants_));
-    if (!variants) throw base::UsageError(variants.error().message);
-
-    judge::Judge judge(context.installation);
-    const agent::Tuning tuning =
-        agent::tune(judge, problem, candidate.name, std::move(*variants), options_, Context::progress);
-    if (const agent::TunedVariant* best = tuning.best()) out.update(best->variant.code);
-    context.print(agent::to_json(tuning), agent::render(tuning, {}) + out.mention());
-    return judge::exit_status(tuning.verdict());
+    KernelFile out(out_, problem.source.name);
+    ToolClient client(context, {.spare_worker = true});
+    const service::ToolResult result = client.call(
+        {service::kTuneKernel, problem, candidate, options_, {{"constants", constants_from(constants_)}}},
+        Context::progress);
+    out.update(result.made_kernel);
+    context.print(result.result, result.text + out.mention());
+    return exit_status(result);
   }
 
  private:

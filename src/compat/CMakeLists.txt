@@ -1,1 +1,1 @@
-winnow_part(compat PUBLIC winnow_judge)
+winnow_part(compat PUBLIC winnow_service)

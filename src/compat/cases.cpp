@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/errors.hpp"
 #include "problem/source_file.hpp"
@@ -27,19 +28,19 @@ std::string variant_of(const base::Path& folder, const problem::Suite& suite) {
   return in_a_sweep || suite_has_variant(suite, name) ? name : problem::kDefaultVariant;
 }
 
-base::Source problem_of(const Sample& sample, const problem::Suite& suite, const std::string& variant) {
+base::Path problem_file(const Sample& sample, const problem::Suite& suite, const std::string& variant) {
   // The suite would fall back to the level's own files, which are other problems with the same ids.
   if (variant != problem::kDefaultVariant && !suite_has_variant(suite, variant)) {
     throw base::UsageError(fmt::format("{} has no variant '{}'; is --suite the checkout that this run used?",
                                        suite.root().string(), variant));
   }
-  const base::Path path = suite.find(sample.level, sample.problem_id, variant).path;
+  base::Path path = suite.find(sample.level, sample.problem_id, variant).path;
   const std::string& name = sample.problem_name;
   if (!name.empty() && name != path.filename() && name != path.stem()) {
     throw base::UsageError(
         fmt::format("it was written for {}, not for {}; check --suite and --variant", name, path.string()));
   }
-  return base::located(problem::read_source(path));
+  return path;
 }
 
 void read_kernel(Case& one, const base::Path& run) {
@@ -52,7 +53,8 @@ void read_kernel(Case& one, const base::Path& run) {
   const base::Path path = run / sample.name();
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) throw base::UsageError("it is not a file");
-  one.kernel = problem::make_source(sample.file, base::read_user_file(path, 2 * base::kMaxSourceBytes + 2));
+  one.request.kernel = problem::make_source(
+      sample.file, base::read_user_file(path, 2 * base::kMaxSourceBytes + 2), one.request.problem.entry);
 }
 
 }  // namespace
@@ -60,21 +62,23 @@ void read_kernel(Case& one, const base::Path& run) {
 std::vector<Case> open_cases(const base::Path& run, std::vector<Sample> samples, const problem::Suite& suite,
                              const std::string& variant, const judge::Options& options) {
   std::vector<Case> cases;
-  bool any_problem = false;
+  std::map<base::Path, problem::Problem> problems;
   for (Sample& sample : samples) {
-    Case& one = cases.emplace_back(Case{.sample = std::move(sample), .options = options});
+    Case& one = cases.emplace_back(
+        Case{.sample = std::move(sample), .request = {.tool = service::kRunCorrectness, .options = options}});
     one.variant = variant.empty() ? variant_of(run / one.sample.folder, suite) : variant;
-    if (options.precision == judge::Precision::AsMade) one.options.precision = one.sample.precision;
+    if (options.precision == judge::Precision::AsMade) one.request.options.precision = one.sample.precision;
     try {
-      one.problem = problem_of(one.sample, suite, one.variant);
-      any_problem = true;
+      const base::Path path = problem_file(one.sample, suite, one.variant);
+      if (!problems.contains(path)) problems.emplace(path, problem::read_problem(path));
+      one.request.problem = problems.at(path);
       read_kernel(one, run);
     } catch (const base::UsageError& error) {
       one.state = Case::State::BadInput;
       one.obstacle = error.what();
     }
   }
-  if (!any_problem) throw base::UsageError(cases.front().sample.name() + ": " + cases.front().obstacle);
+  if (problems.empty()) throw base::UsageError(cases.front().sample.name() + ": " + cases.front().obstacle);
   return cases;
 }
 

@@ -3,10 +3,9 @@
 
 #include <vector>
 
-#include "base/json.hpp"
-#include "base/source_text.hpp"
 #include "compat/run_folder.hpp"
 #include "problem/suite.hpp"
+#include "service/request.hpp"
 
 namespace winnow::compat {
 
@@ -21,16 +20,14 @@ struct Case {
 
   Sample sample;
   std::string variant;
-  base::Source problem;
-  base::Source kernel;
-  judge::Options options;
+  service::ToolRequest request;
 
   State state = State::Open;
-  Json evaluation;       // If Judged.
-  std::string obstacle;  // If it could not be.
+  judge::Evaluation evaluation;  // If Judged.
+  std::string obstacle;          // If it could not be.
 
   bool has_verdict() const { return state == State::Judged || state == State::NoKernel; }
-  bool correct() const { return state == State::Judged && evaluation.at("verdict") == "correct"; }
+  bool correct() const { return state == State::Judged && evaluation.correct(); }
 };
 
 // `variant` may be empty: it then follows from the folders' names. The run's precision holds unless the

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace winnow::compat {
@@ -18,17 +19,17 @@ Json identify(const Sample& sample) {
 
 Json change_of(const Case& one, const EarlierVerdict& earlier) {
   Json change = identify(one.sample);
-  const char* rejected = earlier.compiled ? "incorrect" : "build_error";
-  change["was"] = earlier.correct ? "correct" : rejected;
-  change["now"] = one.evaluation.at("verdict");
+  const auto rejected = earlier.compiled ? judge::Verdict::Incorrect : judge::Verdict::BuildError;
+  change["was"] = base::name_of(earlier.correct ? judge::Verdict::Correct : rejected);
+  change["now"] = base::name_of(one.evaluation.verdict);
   if (one.correct()) {
     change["code"] = nullptr;
     change["reason"] = "it passes every check; the run had recorded " +
                        (earlier.reason.empty() ? "no reason" : "this: " + earlier.reason);
   } else {
-    const Json& rejection = one.evaluation.at("findings").at(0);
-    change["code"] = rejection.at("code");
-    change["reason"] = rejection.at("message");
+    const judge::Finding& rejection = one.evaluation.findings.at(0);
+    change["code"] = base::name_of(rejection.code);
+    change["reason"] = rejection.message;
   }
   return change;
 }

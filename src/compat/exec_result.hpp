@@ -3,15 +3,15 @@
 
 #include <string>
 
-#include "base/json_fwd.hpp"
+#include "judge/result/evaluation.hpp"
 
 namespace winnow::compat {
 
 // Which of winnow's times stands for `runtime`.
 enum class Clock { Device, Host };
 
-// `evaluation` is the JSON of `winnow eval`, with a verdict on the candidate. Times become milliseconds.
-Json exec_result(const Json& evaluation, Clock clock = Clock::Device);
+// `evaluation` has a verdict on the candidate. Times become milliseconds.
+Json exec_result(const judge::Evaluation& evaluation, Clock clock = Clock::Device);
 
 // For Python: `request` has "evaluation" and "host_time".
 std::string exec_result_text(const std::string& request);

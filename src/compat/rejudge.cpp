@@ -3,80 +3,40 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
+#include "base/parallel.hpp"
 #include "compat/changes.hpp"
 #include "compat/results_folder.hpp"
 #include "device/device_id.hpp"
+#include "service/toolbox.hpp"
 
 namespace winnow::compat {
 namespace {
 
-// Judges open cases, and saves each verdict at once.
-class Sitting {
- public:
-  Sitting(const base::Installation& installation, const ResultsFolder& results, std::size_t total,
-          const judge::Progress& progress)
-      : installation_(installation), results_(results), total_(total), progress_(progress) {}
-
-  // Side by side with others, a case may run out of memory through no fault of its own. It then stays open.
-  void hear(const std::vector<Case*>& cases, int jobs) {
-    if (cases.empty()) return;
-    judge::Judge judge(installation_, {.hidden = {".winnow"}});
-    const bool crowded = jobs > 1 && cases.size() > 1;
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&, token = base::current_stop_token()] {
-      const base::CancelScope scope(token);
-      for (std::size_t index = next++; index < cases.size(); index = next++)
-        hear_one(judge, *cases[index], crowded);
-    };
-    std::vector<std::future<void>> threads(std::min<std::size_t>(jobs, cases.size()));
-    for (auto& thread : threads) thread = std::async(std::launch::async, work);
-    for (auto& thread : threads) thread.get();
-  }
-
- private:
-  void hear_one(judge::Judge& judge, Case& one, bool crowded) {
-    base::throw_if_cancelled();
-    try {
-      const judge::Evaluation evaluation = judge.evaluate({one.problem}, one.kernel, one.options);
-      base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and is not the kernel's crash.
-      const bool machine_failed = evaluation.verdict == judge::Verdict::InfrastructureError;
-      if (crowded && (machine_failed || judge::has_code(evaluation.findings, judge::Code::OutOfMemory)))
-        return;
-      if (machine_failed || evaluation.verdict == judge::Verdict::ProblemError) {
-        one.state = machine_failed ? Case::State::MachineFailed : Case::State::BadInput;
-        one.obstacle = evaluation.findings.front().message;
-      } else {
-        one.state = Case::State::Judged;
-        one.evaluation = to_json(evaluation);
-        results_.save(one);
-      }
-      tell(one, base::name_of(evaluation.verdict));
-    } catch (const base::UsageError& error) {  // Such as --set with a name that this problem lacks.
-      one.state = Case::State::BadInput;
-      one.obstacle = error.what();
-      tell(one, "not judged");
+// Gives the word for the line of progress.
+std::string judge_case(service::Tools& tools, Case& one) {
+  try {
+    const service::ToolResult result = tools.call(one.request, {});
+    base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and is not the kernel's crash.
+    if (result.ok() || result.status == service::ToolStatus::Failed) {
+      one.state = Case::State::Judged;
+      one.evaluation = *result.evaluation;
+    } else {
+      one.state = result.status == service::ToolStatus::MachineFault ? Case::State::MachineFailed
+                                                                     : Case::State::BadInput;
+      one.obstacle = result.evaluation ? result.evaluation->findings.front().message : result.text;
     }
+    if (result.evaluation) return base::name_of(result.evaluation->verdict);
+  } catch (const base::UsageError& error) {  // Such as --set with a name that this problem lacks.
+    one.state = Case::State::BadInput;
+    one.obstacle = error.what();
   }
-
-  void tell(const Case& one, const std::string& outcome) {
-    const std::lock_guard lock(mutex_);
-    progress_(fmt::format("[{}/{}] {}: {}", ++done_, total_, one.sample.name(), outcome));
-  }
-
-  const base::Installation& installation_;
-  const ResultsFolder& results_;
-  std::size_t total_;
-  const judge::Progress& progress_;
-  std::mutex mutex_;
-  std::size_t done_ = 0;
-};
+  return "not judged";
+}
 
 // Those of one problem come together, and find it warm.
 std::vector<Case*> still_open(std::vector<Case>& cases) {
@@ -89,6 +49,31 @@ std::vector<Case*> still_open(std::vector<Case>& cases) {
            std::tie(b->variant, b->sample.level, b->sample.problem_id);
   });
   return open;
+}
+
+// Saves each verdict at once. Side by side with others, a case may meet a fault of the machine that it would
+// not meet alone, so those get a second pass by themselves.
+void judge_open_cases(const base::Installation& installation, std::vector<Case>& cases, int jobs,
+                      const ResultsFolder& results, const judge::Progress& progress) {
+  const std::size_t total = still_open(cases).size();
+  std::size_t done = 0;
+  std::mutex mutex;
+  for (const int threads : {jobs, 1}) {
+    const std::vector<Case*> open = still_open(cases);
+    if (open.empty()) return;
+    service::Toolbox tools(installation);
+    base::for_each_in_parallel(open.size(), threads, [&](std::size_t index) {
+      Case& one = *open[index];
+      const std::string outcome = judge_case(tools, one);
+      if (one.state == Case::State::MachineFailed && threads > 1 && open.size() > 1) {
+        one.state = Case::State::Open;
+        return;
+      }
+      if (one.state == Case::State::Judged) results.save(one);
+      const std::scoped_lock lock(mutex);
+      progress(fmt::format("[{}/{}] {}: {}", ++done, total, one.sample.name(), outcome));
+    });
+  }
 }
 
 int rejudge_status(const std::vector<Case>& cases) {
@@ -113,9 +98,7 @@ Rejudged rejudge(const base::Installation& installation, const RejudgeRequest& r
 
   std::size_t restored = 0;
   for (Case* one : still_open(cases)) restored += !request.again && results.restore(*one) ? 1 : 0;
-  Sitting sitting(installation, results, still_open(cases).size(), progress);
-  sitting.hear(still_open(cases), request.jobs);
-  sitting.hear(still_open(cases), 1);
+  judge_open_cases(installation, cases, request.jobs, results, progress);
 
   Json document = list_changes(cases);
   document["counts"]["restored"] = restored;

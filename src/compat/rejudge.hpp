@@ -24,7 +24,7 @@ struct Rejudged {
   int status = 0;  // As judge::exit_status, of the samples that got no verdict.
 };
 
-// `progress` hears a line for each kernel, from one thread at a time. Throws UsageError, MachineError and
+// `progress` gets a line for each kernel, from one thread at a time. Throws UsageError, MachineError and
 // Cancelled; the verdicts made until then are saved.
 Rejudged rejudge(const base::Installation& installation, const RejudgeRequest& request,
                  const judge::Progress& progress);

@@ -19,9 +19,9 @@ constexpr const char* kOurMark = "rejudged_by";
 
 std::string case_key(const Case& one) {
   return base::LabelledHash()
-      .add("problem", one.problem.text)
-      .add("kernel", one.kernel.text)
-      .add("options", base::dump_json(to_json(one.options)))
+      .add("problem", one.request.problem.source.text)
+      .add("kernel", one.request.kernel.text)
+      .add("options", base::dump_json(to_json(one.request.options)))
       .add("winnow", base::version())
       .hex();
 }
@@ -116,17 +116,19 @@ bool ResultsFolder::restore(Case& one) const {
   const auto saved = base::parse_json(base::try_read_file(verdict_path(one)).value_or(""));
   if (!saved || !saved->contains("key") || saved->at("key") != case_key(one)) return false;
   try {
-    exec_result(saved->at("evaluation"));
-  } catch (const Json::exception&) {
+    one.evaluation = judge::evaluation_from_json(saved->value("evaluation", Json()));
+  } catch (const base::UsageError&) {
     return false;  // Somebody has edited it.
   }
-  one.evaluation = saved->at("evaluation");
+  if (!one.evaluation.correct() && one.evaluation.findings.empty()) return false;
   one.state = Case::State::Judged;
   return true;
 }
 
 void ResultsFolder::save(const Case& one) const {
-  const Json saved{{"key", case_key(one)}, {"problem", one.problem.name}, {"evaluation", one.evaluation}};
+  const Json saved{{"key", case_key(one)},
+                   {"problem", one.request.problem.source.name},
+                   {"evaluation", to_json(one.evaluation)}};
   base::write_file_atomically(verdict_path(one), base::dump_json(saved, 2) + '\n');
 }
 

@@ -42,7 +42,7 @@ std::optional<Driver> try_driver() {
 }
 
 Python ask_python(const base::Installation& installation, const std::vector<std::string>& modules) {
-  sandbox::Command command{.arguments = {installation.python, installation.package / "survey.py"}};
+  sandbox::Command command{.arguments = {installation.python, installation.package / "python_facts.py"}};
   command.arguments.insert(command.arguments.end(), modules.begin(), modules.end());
   const sandbox::Completion done = sandbox::run(installation, command);
   const std::string_view output = base::trim(done.output);
@@ -67,7 +67,7 @@ std::optional<CudaVersion> CudaVersion::parse(std::string_view text) {
 
 std::string CudaVersion::name() const { return fmt::format("CUDA {}.{}", major, minor); }
 
-Machine survey(const base::Installation& installation, const std::vector<std::string>& modules) {
+Machine gather_facts(const base::Installation& installation, const std::vector<std::string>& modules) {
   const auto toolkit = compile::find_cuda_home();
   return {.driver = try_driver(),
           .driver_parameters = base::try_read_file("/proc/driver/nvidia/params").value_or(""),

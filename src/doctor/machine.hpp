@@ -48,6 +48,6 @@ struct Machine {
 };
 
 // Looks for `modules` among the Python packages. Throws MachineError if Python does not run.
-Machine survey(const base::Installation& installation, const std::vector<std::string>& modules);
+Machine gather_facts(const base::Installation& installation, const std::vector<std::string>& modules);
 
 }  // namespace winnow::doctor

@@ -8,7 +8,7 @@
 namespace winnow::exporting {
 
 struct Order {
-  base::Source problem;
+  problem::Problem problem;
   base::Source candidate;
   judge::Options options;
   base::Path folder;

@@ -1,1 +1,1 @@
-winnow_part(mcp PUBLIC winnow_agent)
+winnow_part(mcp PUBLIC winnow_service PRIVATE winnow_llm)

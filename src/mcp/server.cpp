@@ -7,11 +7,11 @@
 #include <list>
 #include <thread>
 
-#include "agent/catalogue.hpp"
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "llm/members.hpp"
+#include "service/catalogue.hpp"
 
 namespace winnow::mcp {
 namespace {
@@ -149,7 +149,7 @@ class Server {
   void start_call(Request request) {
     const Json& name = member(request.parameters, "name");
     const Json& arguments = member(request.parameters, "arguments");
-    if (!name.is_string() || agent::find_tool(name.get<std::string>()) == nullptr) {
+    if (!name.is_string() || service::find_tool(name.get<std::string>()) == nullptr) {
       return refuse(request.id, kInvalidParameters,
                     "there is no tool " + base::shorten(base::dump_json(name), 80));
     }

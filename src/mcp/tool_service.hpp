@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/session.hpp"
+#include "service/kernel_tracker.hpp"
 
 namespace winnow::mcp {
 
@@ -8,7 +8,7 @@ namespace winnow::mcp {
 class ToolService {
  public:
   // `installation` has the problems that can be given by name.
-  ToolService(agent::Tools& tools, judge::Options options, base::Installation installation);
+  ToolService(service::Tools& tools, judge::Options options, base::Installation installation);
 
   // The `tools` of tools/list.
   static Json list();
@@ -16,12 +16,11 @@ class ToolService {
   Json call(const std::string& name, Json arguments, const judge::Progress& progress);
 
  private:
-  agent::Answer answer_to(const std::string& name, Json arguments, const judge::Progress& progress);
+  service::Answer answer_to(const std::string& name, Json arguments, const judge::Progress& progress);
 
   judge::Options options_;
   base::Installation installation_;
-  agent::Kernels kernels_;
-  agent::Session session_;
+  service::KernelTracker kernels_;
 };
 
 }  // namespace winnow::mcp

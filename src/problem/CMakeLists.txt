@@ -1,1 +1,1 @@
-winnow_part(problem PUBLIC winnow_base)
+winnow_part(problem FOLDERS formats PUBLIC winnow_base)

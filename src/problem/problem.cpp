@@ -1,12 +1,27 @@
 #include "problem/problem.hpp"
 
-#include "problem/source_file.hpp"
+#include "base/errors.hpp"
+#include "problem/formats/formats.hpp"
 #include "problem/suite.hpp"
 
 namespace winnow::problem {
 
+Problem make_problem(const std::string& name, std::string_view bytes) {
+#define WINNOW_LIST_FORMAT(reader) reader,
+  for (Format* format : {WINNOW_PROBLEM_FORMATS(WINNOW_LIST_FORMAT)}) {
+    if (auto problem = format(name, bytes)) return std::move(*problem);
+  }
+  throw base::UsageError(name + " is in no format of problems that winnow knows");
+}
+
+Problem read_problem(const base::Path& path) {
+  Problem problem = make_problem(path.string(), base::read_user_file(path, base::kMaxSourceBytes));
+  problem.source = base::located(std::move(problem.source));
+  return problem;
+}
+
 Problem load_problem(const base::Installation& installation, std::string_view path_or_name) {
-  return {read_source(find_problem(installation, std::string(path_or_name)))};
+  return read_problem(find_problem(installation, std::string(path_or_name)));
 }
 
 }  // namespace winnow::problem

@@ -22,7 +22,10 @@ struct Problem {
   WINNOW_FIELDS(source, entry)
 };
 
-// By a path, in any of the formats, or by the name of a problem that winnow ships. Throws UsageError.
+// These take any of the formats in formats/, and throw UsageError.
+Problem make_problem(const std::string& name, std::string_view bytes);
+Problem read_problem(const base::Path& path);
+// By a path, or by the name of a problem that winnow ships.
 Problem load_problem(const base::Installation& installation, std::string_view path_or_name);
 
 }  // namespace winnow::problem

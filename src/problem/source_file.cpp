@@ -14,7 +14,11 @@ using namespace std::string_view_literals;
 
 // The last fenced block that defines a model. A file with a model's class outside any fence is plain Python:
 // its fences, if any, are in strings.
-std::optional<std::string> fenced_model(std::string_view text) {
+std::optional<std::string> fenced_model(std::string_view text, const EntryPoints& entry) {
+  const std::string candidate_class = "class " + entry.candidate;
+  const auto starts_model = [&, reference_class = "class " + entry.reference](std::string_view line) {
+    return line.starts_with(reference_class) || line.starts_with(candidate_class);
+  };
   std::optional<std::string> chosen;
   std::optional<std::string> block;
   bool defines_model = false;
@@ -24,7 +28,7 @@ std::optional<std::string> fenced_model(std::string_view text) {
   std::size_t chosen_start = 0;
   std::size_t margin = 0;  // Of the open block, as in an item of a list.
   const auto close_block = [&] {
-    const bool is_new = block->find("\nclass ModelNew") != std::string::npos;
+    const bool is_new = block->find("\n" + candidate_class) != std::string::npos;
     if (defines_model && (is_new || !chosen_is_new)) {
       chosen = *block;
       chosen_start = block_start;
@@ -47,9 +51,9 @@ std::optional<std::string> fenced_model(std::string_view text) {
         block_start = line_number;
       }
     } else if (block) {
-      defines_model = defines_model || line.starts_with("class Model");
+      defines_model = defines_model || starts_model(line);
       block->append(line).push_back('\n');
-    } else if (line.starts_with("class Model")) {
+    } else if (starts_model(line)) {
       return std::nullopt;
     }
   }
@@ -59,28 +63,28 @@ std::optional<std::string> fenced_model(std::string_view text) {
 }
 
 // A reasoning model's drafts stand before `</think>`, often with no fence around them.
-std::optional<std::string> model_in_reply(std::string_view text) {
+std::optional<std::string> model_in_reply(std::string_view text, const EntryPoints& entry) {
   if (const std::size_t end = text.rfind("</think>"); end != std::string_view::npos) {
     std::string answer(std::count(text.begin(), text.begin() + end, '\n'), '\n');
-    if (auto code = fenced_model(answer.append(text.substr(end + "</think>"sv.size())))) return code;
+    if (auto code = fenced_model(answer.append(text.substr(end + "</think>"sv.size())), entry)) return code;
   }
-  return fenced_model(text);
+  return fenced_model(text, entry);
 }
 
 }  // namespace
 
-base::Source make_source(std::string name, std::string_view bytes) {
+base::Source make_source(std::string name, std::string_view bytes, const EntryPoints& entry) {
   if (bytes.size() > base::kMaxSourceBytes) {
     throw base::UsageError(
         fmt::format("{} is larger than the limit of {}", name, base::format_bytes(base::kMaxSourceBytes)));
   }
   std::string text = base::decode_text(name, bytes);
-  if (auto code = model_in_reply(text)) text = std::move(*code);
+  if (auto code = model_in_reply(text, entry)) text = std::move(*code);
   return {std::move(name), std::move(text)};
 }
 
-base::Source read_source(const base::Path& path) {
-  return base::located(make_source(path.string(), base::read_user_file(path, base::kMaxSourceBytes)));
+base::Source read_source(const base::Path& path, const EntryPoints& entry) {
+  return base::located(make_source(path.string(), base::read_user_file(path, base::kMaxSourceBytes), entry));
 }
 
 }  // namespace winnow::problem

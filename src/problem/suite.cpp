@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::problem {
 namespace {
@@ -27,19 +27,16 @@ bool is_folder(const base::Path& path) {
   return std::filesystem::is_directory(path, missing);
 }
 
-std::optional<int> whole_number(std::string_view text) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+std::optional<int> level_of_folder(const base::Path& folder) {
+  constexpr std::string_view kPrefix = "level";
+  const std::string name = folder.filename().string();
+  return name.starts_with(kPrefix) ? base::parse_number<int>(name.substr(kPrefix.size())) : std::nullopt;
 }
 
 std::vector<int> levels_in(const base::Path& folder) {
-  constexpr std::string_view kPrefix = "level";
   std::vector<int> levels;
   for (const base::Path& entry : entries_of(folder)) {
-    const std::string name = entry.filename().string();
-    if (!name.starts_with(kPrefix) || !is_folder(entry)) continue;
-    if (const auto level = whole_number(name.substr(kPrefix.size()))) levels.push_back(*level);
+    if (const auto level = level_of_folder(entry); level && is_folder(entry)) levels.push_back(*level);
   }
   std::sort(levels.begin(), levels.end());
   return levels;
@@ -49,7 +46,7 @@ std::vector<SuiteProblem> numbered_files(const base::Path& folder, int level) {
   std::vector<SuiteProblem> found;
   for (const base::Path& entry : entries_of(folder)) {
     const std::string stem = entry.stem().string();
-    const auto id = whole_number(stem.substr(0, stem.find('_')));
+    const auto id = base::parse_number<int>(stem.substr(0, stem.find('_')));
     if (id && entry.extension() == ".py") found.push_back({level, *id, entry});
   }
   std::sort(found.begin(), found.end(), [](const SuiteProblem& a, const SuiteProblem& b) {
@@ -144,6 +141,17 @@ SuiteProblem Suite::find(int level, int id, const std::string& variant) const {
                                        next->path.filename().string()));
   }
   return *found;
+}
+
+Placement placement_of(const base::Path& problem) {
+  const base::Path folder = std::filesystem::absolute(problem).lexically_normal().parent_path();
+  if (const auto level = level_of_folder(folder)) return {level};
+  if (const auto level = level_of_folder(folder.parent_path())) return {level, folder.filename().string()};
+  // PopcornBench keeps the models of its level 5 one folder deeper.
+  if (const auto level = level_of_folder(folder.parent_path().parent_path());
+      level && folder.filename() == "oracle")
+    return {level, (folder.parent_path().filename() / "oracle").string()};
+  return {};
 }
 
 std::vector<base::Path> shipped_problems(const base::Installation& installation) {

@@ -1,6 +1,7 @@
 // Finds problem files: in a checkout of KernelBench or PopcornBench, and among those that winnow ships.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,14 @@ class Suite {
   base::Path root_;
   std::vector<int> levels_;
 };
+
+struct Placement {
+  std::optional<int> level;
+  std::optional<std::string> variant;
+};
+
+// From the last folders of a path such as level1/popcorn/17_X.py or level2/5_Y.py.
+Placement placement_of(const base::Path& problem);
 
 // Sorted by name. A problem's name is its file's stem.
 std::vector<base::Path> shipped_problems(const base::Installation& installation);

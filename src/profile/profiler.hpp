@@ -18,7 +18,7 @@ void prepare_counters(judge::Judge& judge, const judge::Options& options);
 // `evaluation` is that of the same candidate and options, and must be correct: all times come from it.
 // `previous` may be null. What cannot be measured is left out with a reason. Throws UsageError, MachineError
 // and Cancelled.
-Profile profile_candidate(judge::Judge& judge, const base::Source& problem, const base::Source& candidate,
+Profile profile_candidate(judge::Judge& judge, const problem::Problem& problem, const base::Source& candidate,
                           const judge::Options& options, const judge::Evaluation& evaluation,
                           const Profile* previous, const judge::Progress& progress = {});
 
@@ -56,7 +56,7 @@ struct Disassembly {
 
 // Builds the candidate and calls it once, so that kernels compiled on first use are listed too. It need not
 // be correct. Throws UsageError and Cancelled.
-Disassembly disassemble(judge::Judge& judge, const base::Source& problem, const base::Source& candidate,
+Disassembly disassemble(judge::Judge& judge, const problem::Problem& problem, const base::Source& candidate,
                         const judge::Options& options, const ListingOptions& listing = {});
 Json to_json(const Disassembly& disassembly);
 std::string render(const Disassembly& disassembly);

@@ -184,7 +184,7 @@ struct Store::State {
 };
 
 Store::Store(const base::Path& directory, Open mode)
-    : state_(std::make_unique<State>(database_file(directory, mode))) {
+    : directory_(directory), state_(std::make_unique<State>(database_file(directory, mode))) {
   Database& database = state_->database;
   migrate(database, migrations());
   database.use_write_ahead_log();

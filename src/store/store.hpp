@@ -22,6 +22,7 @@ class Store {
   Store(const base::Path& directory, Open mode);
   ~Store();
   static bool exists(const base::Path& directory);
+  const base::Path& directory() const { return directory_; }
 
   // One transaction: after `kill -9` the run is as this call or the one before left it. Sets the id of a new
   // run. Throws UsageError if another run has the same name and cell.
@@ -41,6 +42,7 @@ class Store {
 
  private:
   struct State;
+  base::Path directory_;
   std::unique_ptr<State> state_;
 };
 

@@ -4,8 +4,9 @@
 
 #include <functional>
 
-#include "llm/json_fields.hpp"
-#include "sweep/plan.hpp"
+#include "base/json_fields.hpp"
+#include "base/text.hpp"
+#include "sweep/config.hpp"
 #include "sweep/toml_tables.hpp"
 
 namespace winnow::sweep {
@@ -19,11 +20,21 @@ bool among(const std::vector<T>& choices, const T& value) {
   return std::find(choices.begin(), choices.end(), value) != choices.end();
 }
 
+// False if the value has another type, or does not fit.
+template <typename T>
+bool read_value(const Json& value, T& target) {
+  try {
+    base::read_json(value, target, {base::Reading::Settings, "it"});
+    return true;
+  } catch (const base::FieldError&) {
+    return false;
+  }
+}
+
 // `rule` is the message if it is anything else.
 inline std::vector<int> whole_numbers(const Json& list, const std::string& rule) {
-  demand(list.is_array(), rule);
   std::vector<int> numbers;
-  for (const Json& item : list) demand(llm::field_from_json(item, numbers.emplace_back()), rule);
+  demand(read_value(list, numbers), rule);
   return numbers;
 }
 
@@ -38,7 +49,7 @@ class Keys {
   void bind(const std::string& key, T& target, const std::string& kind,
             const std::function<bool()>& sensible = {}) {
     add(key, [key, &target, kind, sensible](const Json& value) {
-      demand(llm::field_from_json(value, target) && (!sensible || sensible()),
+      demand(read_value(value, target) && (!sensible || sensible()),
              fmt::format("'{}' must be {}, not {}", key, kind, base::shorten(base::dump_json(value), 80)));
     });
   }
@@ -109,7 +120,7 @@ class Keys {
 };
 
 // `prefix` stands before "host" and "port".
-inline Keys report_keys(ReportPlan& report, const std::string& prefix) {
+inline Keys report_keys(ReportConfig& report, const std::string& prefix) {
   Keys keys;
   keys.bind("enabled", report.enabled, "true or false");
   keys.seconds("refresh_seconds", report.refresh_seconds);

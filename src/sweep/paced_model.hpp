@@ -6,7 +6,7 @@
 
 #include "base/cancel.hpp"
 #include "llm/settings.hpp"
-#include "sweep/plan.hpp"
+#include "sweep/config.hpp"
 
 namespace winnow::sweep {
 
@@ -32,13 +32,13 @@ class RequestPlaces {
   std::counting_semaphore<> free_;
 };
 
-// A contestant's model, asked no faster than the sweep file allows.
+// A model of the sweep, asked no faster than the sweep file allows.
 class PacedModel final : public llm::Model {
  public:
-  PacedModel(const Contestant& contestant, RequestPlaces& shared)
-      : model_(llm::make_model(contestant.settings.model)),
-        delay_(contestant.turn_delay),
-        own_(contestant.max_requests),
+  PacedModel(const SweepModel& sweep_model, RequestPlaces& shared)
+      : model_(llm::make_model(sweep_model.settings.model)),
+        delay_(sweep_model.turn_delay),
+        own_(sweep_model.max_requests),
         shared_(shared) {}
 
   llm::Completion complete(const llm::Conversation& conversation, const llm::Notice& notice) override {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <limits>
 
-#include "agent/catalogue.hpp"
 #include "base/names.hpp"
+#include "base/words.hpp"
+#include "service/catalogue.hpp"
 #include "sweep/keys.hpp"
 #include "sweep/popcorn_problems.hpp"
 
@@ -52,11 +52,9 @@ PopcornSelection::IdsByLevel ids_by_level(const std::string& key, const Json& ta
   demand(table.is_object(), rule);
   PopcornSelection::IdsByLevel ids;
   for (const auto& item : table.items()) {
-    int level = 0;
-    const char* end = item.key().data() + item.key().size();
-    const auto read = std::from_chars(item.key().data(), end, level);
-    demand(read.ec == std::errc{} && read.ptr == end, rule);
-    ids[level] = whole_numbers(item.value(), rule);
+    const auto level = base::parse_number<int>(item.key());
+    demand(level.has_value(), rule);
+    ids[*level] = whole_numbers(item.value(), rule);
   }
   return ids;
 }
@@ -96,12 +94,12 @@ struct PopcornTimeouts {
 class PopcornReader {
  public:
   explicit PopcornReader(base::Path file) : file_(std::move(file)) {
-    plan_.report.serve = true;  // On loopback, unless the file names another host.
-    plan_.report.port = 8765;
+    config_.report.serve = true;  // On loopback, unless the file names another host.
+    config_.report.port = 8765;
     shared_.agent = {.max_seconds = 1800, .tools = {"basic"}, .hide_speedup = true, .stock_check = false};
   }
 
-  Plan read(const std::vector<Table>& tables, const std::string& suite) {
+  Config read(const std::vector<Table>& tables, const std::string& suite) {
     for (const Table& table : tables) {
       if (table.name != "models") read_table(table, keys_of(table));
     }
@@ -111,13 +109,13 @@ class PopcornReader {
     }
     try {
       demand(!selection_.levels.empty(), "[run] needs 'levels'");
-      plan_.problems = popcorn_problems(find_checkout(file_, suite), selection_);
+      config_.problems = popcorn_problems(find_checkout(file_, suite), selection_);
     } catch (const base::UsageError& error) {
       refuse_at(file_, 0, error.what());
     }
-    std::stable_sort(plan_.ignored.begin(), plan_.ignored.end(),
+    std::stable_sort(config_.ignored.begin(), config_.ignored.end(),
                      [](const Remark& a, const Remark& b) { return a.line < b.line; });
-    return plan_;
+    return config_;
   }
 
  private:
@@ -125,7 +123,7 @@ class PopcornReader {
     if (table.name == "run") return run_keys();
     if (table.name == "agent") return agent_keys();
     if (table.name == "parallelism") return parallelism_keys();
-    return table.name == "report" ? report_keys(plan_.report, "serve_") : Keys();
+    return table.name == "report" ? report_keys(config_.report, "serve_") : Keys();
   }
 
   // As in PopcornBench, an unknown key does not stop the sweep.
@@ -136,18 +134,18 @@ class PopcornReader {
       for (const std::string& key : ignored.keys)
         keys.add(key, [this, &key, &ignored](const Json&) { remark(key, ignored.reason); });
     }
-    keys.read(file_, table, &plan_.ignored);
+    keys.read(file_, table, &config_.ignored);
   }
 
   void remark(const std::string& key, std::string reason, bool in_part = false) {
-    plan_.ignored.push_back({key, lines_[key], std::move(reason), in_part});
+    config_.ignored.push_back({key, lines_[key], std::move(reason), in_part});
   }
 
   Keys run_keys() {
     Keys keys = selection_keys();
-    keys.bind("name", plan_.name, "a string that is not empty", [this] { return !plan_.name.empty(); });
+    keys.bind("name", config_.name, "a string that is not empty", [this] { return !config_.name.empty(); });
     keys.bind("runs_dir", runs_dir_, "a path");
-    keys.bind("force_rerun", plan_.rerun, "true or false");
+    keys.bind("force_rerun", config_.rerun, "true or false");
     keys.choice("dataset_src", dataset_src_, {"local", "huggingface"});
     keys.bind("backend", shared_.agent.backend, "a string");
     keys.choice("precision", precision_, {"fp32", "fp16", "bf16"});
@@ -159,10 +157,10 @@ class PopcornReader {
     keys.add("tools", [this](const Json& value) {
       std::vector<std::string>& tools = shared_.agent.tools;
       const Json list = value == "default" ? Json::array({"basic"}) : value;
-      demand(llm::field_from_json(list.is_string() ? Json::array({list}) : list, tools),
+      demand(read_value(list.is_string() ? Json::array({list}) : list, tools),
              "'tools' must be \"default\", \"all\", or names of tools");
       if (tools.empty()) tools = {"submit_kernel"};
-      agent::choose_tools(tools);
+      service::choose_tools(tools);
     });
     return keys;
   }
@@ -201,7 +199,7 @@ class PopcornReader {
     keys.at_least_zero("llm_error_retries", shared_.model.retries);
     keys.at_least_zero("tool_output_context_max_chars", policy.max_result_bytes);
     keys.bind("reasoning_effort", shared_.model.reasoning_effort, "a string");
-    keys.bind("verbose", plan_.verbose, "true or false");
+    keys.bind("verbose", config_.verbose, "true or false");
     keys.count("distributed_torchrun_world_size", shared_.judge.ranks, 64);
     keys.seconds("eval_torchrun_timeout_s", timeouts_.ceiling);
     keys.bind("dynamic_eval_timeout", timeouts_.dynamic, "true or false");
@@ -218,7 +216,7 @@ class PopcornReader {
   Keys parallelism_keys() {
     Keys keys;
     keys.count("num_gpu_devices", gpus_, 1024);
-    keys.count("agents_per_gpu", plan_.agents_per_device, kMaxAgentsPerDevice);
+    keys.count("agents_per_gpu", config_.agents_per_device, kMaxAgentsPerDevice);
     keys.bind("multi_gpu", selection_.multi_gpu, "true or false");
     keys.seconds("worker_timeout_s", shared_.agent.max_seconds);
     keys.at_least_zero("llm_global_concurrency", global_concurrency_);
@@ -226,11 +224,11 @@ class PopcornReader {
   }
 
   void settle_shared_settings() {
-    if (plan_.name.empty()) plan_.name = file_.stem().string();
-    if (runs_dir_) plan_.store = (std::filesystem::absolute(*runs_dir_) / "winnow").lexically_normal();
-    if (global_concurrency_ > 0) plan_.max_requests = global_concurrency_;
+    if (config_.name.empty()) config_.name = file_.stem().string();
+    if (runs_dir_) config_.store = (std::filesystem::absolute(*runs_dir_) / "winnow").lexically_normal();
+    if (global_concurrency_ > 0) config_.max_requests = global_concurrency_;
     for (int i = 0; i < (selection_.multi_gpu ? 1 : gpus_); ++i)
-      plan_.devices.push_back(fmt::format("cuda:{}", i));
+      config_.devices.push_back(fmt::format("cuda:{}", i));
     if (shared_.agent.max_result_bytes == 0) shared_.agent.max_result_bytes = std::numeric_limits<int>::max();
     settle_selection();
     settle_judge(shared_.judge);
@@ -274,13 +272,13 @@ class PopcornReader {
   }
 
   void add_model(const Table& table) {
-    Contestant contestant{.settings = shared_, .turn_delay = turn_delay_};
-    llm::Settings& model = contestant.settings.model;
+    SweepModel sweep_model{.settings = shared_, .turn_delay = turn_delay_};
+    llm::Settings& model = sweep_model.settings.model;
     std::string kind = "openai";
     std::string deployment;
     bool omit_reasoning = false;
     Keys keys;
-    keys.bind("name", contestant.name, "a string");
+    keys.bind("name", sweep_model.name, "a string");
     keys.bind("deployment_name", deployment, "a string");
     keys.choice("api_kind", kind, {"openai", "openai_chat"});
     keys.bind("base_url", model.base_url, "a string");
@@ -290,7 +288,7 @@ class PopcornReader {
     keys.seconds("request_timeout_s", model.request_timeout);
     keys.count("tpm", model.tokens_per_minute, std::numeric_limits<int>::max());
     keys.count("rpm", model.requests_per_minute);
-    keys.count("max_concurrency", contestant.max_requests);
+    keys.count("max_concurrency", sweep_model.max_requests);
     lines_.erase("reasoning_effort");
     read_table(table, keys);
 
@@ -298,19 +296,19 @@ class PopcornReader {
     if (chat && lines_.contains("reasoning_effort"))
       remark("reasoning_effort", "as in PopcornBench, it is not sent to Chat Completions");
     if (chat || omit_reasoning) model.reasoning_effort.clear();
-    model.model = (chat ? "chat:" : "openai:") + (deployment.empty() ? contestant.name : deployment);
-    if (!contestant.max_requests)
-      contestant.max_requests = std::clamp(model.tokens_per_minute.value_or(250'000) / 25'000, 2, 10);
+    model.model = (chat ? "chat:" : "openai:") + (deployment.empty() ? sweep_model.name : deployment);
+    if (!sweep_model.max_requests)
+      sweep_model.max_requests = std::clamp(model.tokens_per_minute.value_or(250'000) / 25'000, 2, 10);
     try {
-      demand(!contestant.name.empty(), "this table needs a 'name'");
-      plan_.add_contestant(std::move(contestant));
+      demand(!sweep_model.name.empty(), "this table needs a 'name'");
+      config_.add_model(std::move(sweep_model));
     } catch (const base::UsageError& error) {
       refuse_at(file_, table.line, error.what());
     }
   }
 
   base::Path file_;
-  Plan plan_;
+  Config config_;
   agent::Settings shared_;
   PopcornSelection selection_;
   PopcornTimeouts timeouts_;
@@ -333,7 +331,7 @@ bool is_popcorn_file(const std::vector<Table>& tables) {
   return std::any_of(tables.begin(), tables.end(), [](const Table& table) { return table.name == "run"; });
 }
 
-Plan read_popcorn_file(const base::Path& file, const std::vector<Table>& tables, const std::string& suite) {
+Config read_popcorn_file(const base::Path& file, const std::vector<Table>& tables, const std::string& suite) {
   return PopcornReader(file).read(tables, suite);
 }
 

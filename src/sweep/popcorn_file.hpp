@@ -1,7 +1,7 @@
 // A sweep file of PopcornBench. docs/sweeps.md says what becomes of each key.
 #pragma once
 
-#include "sweep/plan.hpp"
+#include "sweep/config.hpp"
 #include "sweep/toml_tables.hpp"
 
 namespace winnow::sweep {
@@ -10,6 +10,6 @@ bool is_popcorn_file(const std::vector<Table>& tables);
 
 // `suite` is the checkout. If it is empty, the one around the file or the current folder is taken. Throws
 // UsageError.
-Plan read_popcorn_file(const base::Path& file, const std::vector<Table>& tables, const std::string& suite);
+Config read_popcorn_file(const base::Path& file, const std::vector<Table>& tables, const std::string& suite);
 
 }  // namespace winnow::sweep

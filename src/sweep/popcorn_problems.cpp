@@ -60,7 +60,7 @@ std::optional<int> declared_ranks(const base::Path& contract) {
 }
 
 // The suite's own file is only a stub then. The model, and the kernel to port, have its name elsewhere.
-void make_translation(Problem& problem, int level, const problem::Suite& suite,
+void make_translation(SweepProblem& problem, int level, const problem::Suite& suite,
                       const PopcornSelection& selection) {
   const base::Path stub = problem.path;
   demand(!selection.hardware_translation_oracle_dir.empty(),
@@ -82,17 +82,17 @@ void make_translation(Problem& problem, int level, const problem::Suite& suite,
 
 }  // namespace
 
-std::vector<Problem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection) {
-  std::vector<Problem> problems;
+std::vector<SweepProblem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection) {
+  std::vector<SweepProblem> problems;
   for (const std::string& variant : selection.variants) {
     for (const int level : selection.levels) {
       const std::vector<int>& ids = chosen_ids(selection, variant, level);
       for (const problem::SuiteProblem& found : suite.problems(level, variant)) {
         if (!ids.empty() && !among(ids, found.id)) continue;
         if (!fits_gpu_mode(found, variant, selection.multi_gpu)) continue;
-        Problem problem{found.path, found.path.lexically_relative(suite.root()).string()};
+        SweepProblem problem{found.path, found.path.lexically_relative(suite.root()).string()};
         // Two variants without a folder of their own fall back to the same files.
-        const auto is_same = [&](const Problem& other) { return other.key == problem.key; };
+        const auto is_same = [&](const SweepProblem& other) { return other.key == problem.key; };
         if (std::any_of(problems.begin(), problems.end(), is_same)) continue;
         if (selection.popcorn_stress_eval.value_or(variant == "popcorn2"))
           problem.settings["judge"]["vary_shapes"] = true;

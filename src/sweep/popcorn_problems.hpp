@@ -4,7 +4,7 @@
 #include <map>
 
 #include "problem/suite.hpp"
-#include "sweep/plan.hpp"
+#include "sweep/config.hpp"
 
 namespace winnow::sweep {
 
@@ -28,6 +28,6 @@ struct PopcornSelection {
 };
 
 // Throws UsageError.
-std::vector<Problem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection);
+std::vector<SweepProblem> popcorn_problems(const problem::Suite& suite, const PopcornSelection& selection);
 
 }  // namespace winnow::sweep

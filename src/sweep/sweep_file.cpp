@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "agent/new_run.hpp"
 #include "device/device_id.hpp"
 #include "problem/suite.hpp"
 #include "sweep/keys.hpp"
@@ -43,23 +42,23 @@ Json constants_as_list(const Json& table) {
   return list;
 }
 
-// A contestant while its keys are gathered.
+// A model while its keys are gathered.
 struct Draft {
-  Contestant contestant;
+  SweepModel sweep_model;
   // The check with PyTorch's own headers would take longer than most runs.
   Json settings{{"agent", {{"stock_check", false}}}};
 };
 
-class PlanReader {
+class ConfigReader {
  public:
-  PlanReader(const base::Installation& installation, const base::Path& file)
+  ConfigReader(const base::Installation& installation, const base::Path& file)
       : installation_(installation),
         file_(file),
         folder_(std::filesystem::absolute(file).lexically_normal().parent_path()) {
-    plan_.name = file.stem().string();
+    config_.name = file.stem().string();
   }
 
-  Plan read(const std::vector<Table>& tables, const std::string& suite) {
+  Config read(const std::vector<Table>& tables, const std::string& suite) {
     const Keys top = top_keys();
     top.read(file_, tables.front());
     suite_ = suite.empty() ? located(suite_) : std::filesystem::absolute(suite).lexically_normal().string();
@@ -72,15 +71,15 @@ class PlanReader {
       if (table.name == "agent") run_keys(shared, {"agent", "judge", "model"}).read(file_, table);
     }
     for (const Table& table : tables) {
-      if (table.name == "models") add_contestant(table, shared);
+      if (table.name == "models") add_model(table, shared);
     }
-    if (plan_.contestants.empty()) return plan_;
+    if (config_.models.empty()) return config_;
     select_problems();
     for (const Table& table : tables) {
       if (table.name == "overrides") apply_overrides(table);
     }
-    plan_.store = located(plan_.store);
-    return plan_;
+    config_.store = located(config_.store);
+    return config_;
   }
 
  private:
@@ -114,7 +113,7 @@ class PlanReader {
   void add_patterns(Keys& keys, const std::string& key, std::vector<base::Path>& files, bool must_match) {
     keys.add(key, [this, key, &files, must_match](const Json& value) {
       Words patterns;
-      demand(llm::field_from_json(value, patterns), "'" + key + "' must be a list of paths or patterns");
+      demand(read_value(value, patterns), "'" + key + "' must be a list of paths or patterns");
       for (const std::string& pattern : patterns) {
         std::vector<base::Path> found = matching_files(folder_, pattern);
         if (found.empty() && must_match) found = shipped_problem(pattern);
@@ -127,24 +126,24 @@ class PlanReader {
 
   Keys top_keys() {
     Keys keys;
-    keys.bind("name", plan_.name, "a string that is not empty", [this] { return !plan_.name.empty(); });
-    keys.bind("store", plan_.store, "a path");
+    keys.bind("name", config_.name, "a string that is not empty", [this] { return !config_.name.empty(); });
+    keys.bind("store", config_.store, "a path");
     keys.bind("suite", suite_, "a path");
     add_patterns(keys, "problems", listed_, true);
     add_patterns(keys, "exclude", excluded_, false);
     keys.numbers("levels", levels_);
     keys.numbers("ids", ids_);
     keys.bind("variants", variants_, "a list of strings");
-    keys.count("repeats", plan_.repeats);
-    keys.bind("devices", plan_.devices, "a list of devices, each named once", [this] {
+    keys.count("repeats", config_.repeats);
+    keys.bind("devices", config_.devices, "a list of devices, each named once", [this] {
       std::set<std::string> names;
-      for (const std::string& name : plan_.devices) names.insert(device::parse_device(name).name());
-      return names.size() == plan_.devices.size();
+      for (const std::string& name : config_.devices) names.insert(device::parse_device(name).name());
+      return names.size() == config_.devices.size();
     });
-    keys.count("agents_per_device", plan_.agents_per_device, kMaxAgentsPerDevice);
-    keys.count("max_requests", plan_.max_requests);
-    keys.count("attempts", plan_.attempts, 100);
-    keys.bind("final_profile", plan_.final_profile, "true or false");
+    keys.count("agents_per_device", config_.agents_per_device, kMaxAgentsPerDevice);
+    keys.count("max_requests", config_.max_requests);
+    keys.count("attempts", config_.attempts, 100);
+    keys.bind("final_profile", config_.final_profile, "true or false");
     for (const std::string heading : {"agent", "judge", "report", "models", "overrides"}) {
       keys.add(heading, [heading](const Json&) { demand(false, "'" + heading + "' must be a table"); });
     }
@@ -152,10 +151,10 @@ class PlanReader {
   }
 
   void read_report(const Table& table) {
-    Keys keys = report_keys(plan_.report, "");
-    keys.bind("out", plan_.report.out, "a path");
+    Keys keys = report_keys(config_.report, "");
+    keys.bind("out", config_.report.out, "a path");
     keys.read(file_, table);
-    plan_.report.out = located(plan_.report.out);
+    config_.report.out = located(config_.report.out);
   }
 
   // The options of `winnow run`, under the names that its settings have in the store.
@@ -175,10 +174,10 @@ class PlanReader {
 
   Keys run_keys(Draft& draft, const Words& sections) const {
     Keys keys = setting_keys(draft.settings, sections);
-    Contestant& contestant = draft.contestant;
-    keys.count("max_requests", contestant.max_requests);
-    keys.bind("turn_delay", contestant.turn_delay, "a number of seconds",
-              [&contestant] { return contestant.turn_delay >= 0; });
+    SweepModel& sweep_model = draft.sweep_model;
+    keys.count("max_requests", sweep_model.max_requests);
+    keys.bind("turn_delay", sweep_model.turn_delay, "a number of seconds",
+              [&sweep_model] { return sweep_model.turn_delay >= 0; });
     return keys;
   }
 
@@ -199,19 +198,19 @@ class PlanReader {
     return value;
   }
 
-  void add_contestant(const Table& table, Draft draft) {
-    Contestant& contestant = draft.contestant;
+  void add_model(const Table& table, Draft draft) {
+    SweepModel& sweep_model = draft.sweep_model;
     Keys keys = run_keys(draft, {"model", "agent", "judge"});
-    keys.bind("name", contestant.name, "a string");
+    keys.bind("name", sweep_model.name, "a string");
     keys.read(file_, table);
     try {
-      contestant.settings = agent::settings_from_json(draft.settings);
-      std::string& model = contestant.settings.model.model;
+      sweep_model.settings = agent::settings_from_json(draft.settings);
+      std::string& model = sweep_model.settings.model.model;
       demand(!model.empty(), "this table needs a 'model', such as \"chat:qwen3-coder\"");
-      if (contestant.name.empty()) contestant.name = model;
+      if (sweep_model.name.empty()) sweep_model.name = model;
       const llm::ModelSpec spec = llm::parse_spec(model);
       if (spec.provider == llm::Provider::Replay) model = "replay:" + located(spec.name);
-      plan_.add_contestant(contestant);
+      config_.add_model(sweep_model);
     } catch (const base::UsageError& error) {
       refuse_at(file_, table.line, error.what());
     }
@@ -239,12 +238,12 @@ class PlanReader {
     keys.read(file_, table);
     if (files.empty()) refuse_at(file_, table.line, "this table needs 'problems'");
     const std::set<base::Path> chosen(files.begin(), files.end());
-    for (std::size_t i = 0; i < plan_.problems.size(); ++i) {
-      if (!chosen.contains(plan_.problems[i].path)) continue;
-      plan_.problems[i].settings.merge_patch(settings);
+    for (std::size_t i = 0; i < config_.problems.size(); ++i) {
+      if (!chosen.contains(config_.problems[i].path)) continue;
+      config_.problems[i].settings.merge_patch(settings);
       try {
-        for (std::size_t model = 0; model < plan_.contestants.size(); ++model)
-          agent::validate(plan_.settings_of({model, i}));
+        for (std::size_t model = 0; model < config_.models.size(); ++model)
+          agent::validate(config_.settings_of({model, i}));
       } catch (const base::UsageError& error) {
         refuse_at(file_, table.line, error.what());
       }
@@ -256,24 +255,24 @@ class PlanReader {
     if (listed_.empty()) refuse_at(file_, 0, "'problems' must name at least one file, or 'suite' a checkout");
     std::set<base::Path> seen(excluded_.begin(), excluded_.end());
     for (const base::Path& problem : listed_) {
-      const agent::Placement place = agent::placement_of(problem);
+      const problem::Placement place = problem::placement_of(problem);
       if (passes(levels_, place.level) &&
           passes<std::string>(variants_, place.variant.value_or("original")) &&
           passes(ids_, leading_number(problem.filename().string())) && seen.insert(problem).second) {
         const auto known = short_keys_.find(problem);
-        plan_.problems.push_back({problem, known != short_keys_.end()
-                                               ? known->second
-                                               : problem.lexically_relative(folder_).string()});
+        config_.problems.push_back({problem, known != short_keys_.end()
+                                                 ? known->second
+                                                 : problem.lexically_relative(folder_).string()});
       }
     }
-    if (plan_.problems.empty())
+    if (config_.problems.empty())
       refuse_at(file_, 0, "'exclude', 'levels', 'variants' and 'ids' leave no problem");
   }
 
   const base::Installation& installation_;
   base::Path file_;
   base::Path folder_;
-  Plan plan_;
+  Config config_;
   std::string suite_;
   // Of problems whose place has nothing to do with the file's.
   std::map<base::Path, std::string> short_keys_;
@@ -286,14 +285,14 @@ class PlanReader {
 
 }  // namespace
 
-Plan read_plan(const base::Installation& installation, const base::Path& file, const std::string& suite) {
+Config read_config(const base::Installation& installation, const base::Path& file, const std::string& suite) {
   const std::vector<Table> tables = read_toml_tables(file);
-  Plan plan = is_popcorn_file(tables) ? read_popcorn_file(file, tables, suite)
-                                      : PlanReader(installation, file).read(tables, suite);
-  if (plan.contestants.empty()) refuse_at(file, 0, "there is no [[models]] table");
-  if (plan.problems.size() * plan.contestants.size() * plan.repeats > kMaxCells)
+  Config config = is_popcorn_file(tables) ? read_popcorn_file(file, tables, suite)
+                                          : ConfigReader(installation, file).read(tables, suite);
+  if (config.models.empty()) refuse_at(file, 0, "there is no [[models]] table");
+  if (config.problems.size() * config.models.size() * config.repeats > kMaxCells)
     refuse_at(file, 0, fmt::format("a sweep may have {} runs at most", kMaxCells));
-  return plan;
+  return config;
 }
 
 }  // namespace winnow::sweep

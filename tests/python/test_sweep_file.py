@@ -59,7 +59,7 @@ REFUSALS = {
     "table": ("[agnet]\n" + MODEL, "line 2: there is no table 'agnet'; did you mean 'agent'"),
     "single_table": ("[models]\nmodel = 'chat:m'\n", "line 2: write [[models]]"),
     "top_type": ("repeats = '2'\n" + MODEL, "line 2: 'repeats' must be a whole number"),
-    "agent_type": ("[agent]\nmax_turns = 1.5\n" + MODEL, "line 3: 'max_turns' cannot be 1.5"),
+    "agent_type": ("[agent]\nmax_turns = 1.5\n" + MODEL, "line 3: max_turns must be a whole number, not 1.5"),
     "judge_type": ("[agent]\nrequire_kernel = 'yes'\n" + MODEL, "line 3: require_kernel must be true"),
     "range": ("[agent]\n\nmax_turns = 0\n" + MODEL, "line 4: --max-turns must be above 0"),
     "device": ("devices = ['gpu']\n" + MODEL, "line 2: "),

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from winnow import _core
 from winnow._judge import evaluate
 from winnow._records import Evaluation
-from winnow._requests import Source, encode, load
+from winnow._requests import Source, encode, load_candidate
 from winnow.compat._result import KernelExecResult
 from winnow.errors import InfrastructureError, UsageError
 
@@ -148,7 +148,7 @@ def _without_model(reason: str) -> KernelExecResult:
 def _why_unreadable(kernel: str) -> str | None:
     """A model's reply is never the caller's mistake."""
     try:
-        load(Source(kernel), "candidate.py")
+        load_candidate(Source(kernel), {})
     except UsageError as error:
         return str(error)
     return None

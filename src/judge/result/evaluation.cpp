@@ -1,6 +1,7 @@
 #include "judge/result/evaluation.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/json_fields.hpp"
 
@@ -20,7 +21,12 @@ int Evaluation::passed_trials() const {
 Json to_json(const Evaluation& evaluation) { return base::json_of(evaluation); }
 
 Evaluation evaluation_from_json(const Json& json) {
-  return base::from_json<Evaluation>(json, base::Reading::Record, "an evaluation");
+  auto evaluation = base::from_json<Evaluation>(json, base::Reading::Record, "an evaluation");
+  if (!evaluation.errors) return evaluation;
+  evaluation.errors->each_field([&](std::string_view name, double& error) {
+    if (json["errors"].value(std::string(name), Json()).is_null()) error = HUGE_VAL;  // JSON has no infinity.
+  });
+  return evaluation;
 }
 
 Json to_json(const ProblemReport& report) {

@@ -9,6 +9,8 @@
 
 namespace winnow::agent {
 
+using namespace service;
+
 // A kernel's source says how it fares: "5" is right and takes 5 µs, and after the number may come "wrong",
 // "overfit" (wrong on the final draws) or "barrier".
 class FakeTools : public Tools {
@@ -22,15 +24,17 @@ class FakeTools : public Tools {
     }
     if (request.tool != kRunCorrectness && request.tool != kSubmitKernel)
       return {.text = "done", .result = {{"a", 1}}};
-    const std::string code = request.arguments.at("kernel_code");
+    const std::string& code = request.kernel.text;
     const auto says = [&](const char* word) { return code.find(word) != std::string::npos; };
     const bool wrong = says("wrong") || (says("overfit") && request.tool == kSubmitKernel);
-    Json evaluation{
-        {"verdict", wrong ? "incorrect" : "correct"}, {"build", {{"path", "fast"}}}, {"by", request.tool}};
-    if (!wrong) evaluation["timing"]["candidate_us"]["median"] = std::atof(code.c_str());
-    if (says("barrier")) evaluation["findings"].push_back({{"code", "divergent_barrier"}});
-    const ToolStatus status = wrong ? ToolStatus::Failed : ToolStatus::Ok;
-    return result_from_json(to_json(ToolResult{status, evaluation["verdict"], evaluation, evaluation}));
+    judge::Evaluation evaluation{.verdict = wrong ? judge::Verdict::Incorrect : judge::Verdict::Correct,
+                                 .build = {compile::BuildPath::Fast},
+                                 .output = request.tool};
+    if (!wrong) evaluation.timing.emplace().candidate.span.median = std::atof(code.c_str());
+    if (says("barrier")) evaluation.findings.push_back({judge::Code::DivergentBarrier});
+    return result_from_json(
+        to_json(ToolResult{wrong ? ToolStatus::Failed : ToolStatus::Ok, wrong ? "incorrect" : "correct",
+                           to_json(evaluation), evaluation}));
   }
 
   std::vector<ToolRequest> requests;

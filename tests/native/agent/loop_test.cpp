@@ -68,7 +68,8 @@ TEST_F(LoopTest, FirstPromptHasTheReferenceAsItIsAndTheSizes) {
 
 TEST_F(LoopTest, FirstPromptStatesJustTheRulesThatApply) {
   const std::string plain = play({}).first_prompt;
-  settings.judge = {.vary_shapes = true, .ranks = 4, .backward = true};
+  settings.judge.vary_shapes = settings.judge.backward = true;
+  settings.judge.ranks = 4;
   on(kDescribeProblem, [] {
     return ToolResult{.result = {{"device", "cpu"},
                                  {"sizes", "N 64 -> 8"},
@@ -92,7 +93,20 @@ TEST_F(LoopTest, ToolsGetTheProblemsFolderAlsoInARunResumedElsewhere) {
   go_on(run, {checks("1")});
   ASSERT_FALSE(tools.requests.empty());
   for (const ToolRequest& request : tools.requests)
-    EXPECT_EQ(request.problem.folder, std::filesystem::canonical(problem).parent_path());
+    EXPECT_EQ(request.problem.source.folder, std::filesystem::canonical(problem).parent_path());
+}
+
+TEST_F(LoopTest, EveryRequestHasTheRunsEntryPointsAndHidesBothStores) {
+  store::Run run = new_run(problem, settings);
+  run.settings["entry_points"]["candidate"] = "Fast";
+  run = go_on(run, {llm::Reply{.text = "```python\nclass Fast: pass\n```"}});
+  complete_record(run, tools, store, observer);
+  EXPECT_EQ(run.kernel_code, "class Fast: pass\n");
+  for (const ToolRequest& request : tools.requests) {
+    EXPECT_EQ(request.problem.entry.candidate, "Fast");
+    EXPECT_THAT(request.stores,
+                testing::ElementsAre(std::filesystem::absolute(".winnow"), folder.path() / "store"));
+  }
 }
 
 TEST_F(LoopTest, SubmitsTheFastestKernelThatIsSafeAndSurvivesNewDraws) {
@@ -101,7 +115,7 @@ TEST_F(LoopTest, SubmitsTheFastestKernelThatIsSafeAndSurvivesNewDraws) {
       play({checks("9"), checks("1 barrier"), checks("2 overfit"), checks("3"), checks("4")});
   EXPECT_EQ(run.ending, "turns");
   EXPECT_EQ(run.kernel_code, "3");
-  EXPECT_EQ(run.evaluation["by"], kSubmitKernel);
+  EXPECT_EQ(run.evaluation["output"], kSubmitKernel);
   EXPECT_TRUE(run.auto_submitted);
   EXPECT_EQ(told_after(1), "k2: correct");
   EXPECT_THAT(told_after(2), HasSubstr("Turns left: 2"));
@@ -142,7 +156,7 @@ TEST_F(LoopTest, EveryKindOfBadReplyGetsHelp) {
       {calls(kRunCorrectness, R"({"kernel_code": "imp)"), "not valid JSON"},
       {calls(kRunCorrectness, std::string(200, '[')), "limit of 128"},
       {calls(kRunCorrectness, R"({"code": "1"})"), "kernel_code"},
-      {calls(kRunCorrectness, R"({"kernel_code": 1})"), "must be of type"},
+      {calls(kRunCorrectness, R"({"kernel_code": 1})"), "[kernel_code]: Value type"},
       {calls(kRunCorrectness, R"({"kernel_id": "k9"})"), "no kernel 'k9'"},
       {calls(kTuneKernel, "{}"), "the tools are get_gpu_specs, "},
       {{.text = "```python\nclass ModelNew: pass\n```"}, "k1: correct"},
@@ -251,7 +265,7 @@ TEST_F(LoopTest, CondensesBeforeAKnownContextOverflows) {
 
 TEST_F(LoopTest, RecordsAFailedStockBuildWithoutChangingTheOutcome) {
   store::Run run = play({submits("1")});
-  on(kRunCorrectness, [] { return ToolResult{ToolStatus::Failed, "", {}, {{"verdict", "build_error"}}}; });
+  on(kRunCorrectness, [] { return ToolResult{ToolStatus::Failed, "", {{"verdict", "build_error"}}}; });
   complete_record(run, tools, store, observer);
   EXPECT_EQ(tools.requests.back().options.build, compile::BuildMode::Stock);
   run = *store.load(run.id);

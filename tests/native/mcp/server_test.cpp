@@ -12,9 +12,9 @@ namespace winnow::mcp {
 namespace {
 
 // static_check never ends of its own accord.
-class WaitingTools : public agent::Tools {
+class WaitingTools : public service::Tools {
  public:
-  agent::ToolResult call(const agent::ToolRequest& request, const judge::Progress& progress) override {
+  service::ToolResult call(const service::ToolRequest& request, const judge::Progress& progress) override {
     progress("first");
     progress("second");
     if (request.tool == "static_check") base::sleep_for(1e6);
@@ -55,9 +55,9 @@ class ServerTest : public testing::Test {
   Channel client{replies.read.get(), requests.write.get()};
   std::jthread server{[this] {
     WaitingTools tools;
-    ToolService service(tools, {}, {});
+    ToolService served(tools, {}, {});
     Channel channel(requests.read.get(), replies.write.get());
-    serve(channel, service);
+    serve(channel, served);
     replies.write.reset();
   }};
 };

@@ -1,0 +1,35 @@
+#include "cli/tool_client.hpp"
+
+#include "base/errors.hpp"
+#include "cli/server.hpp"
+
+namespace winnow::cli {
+
+using service::ToolStatus;
+
+service::ToolResult ToolClient::call(const service::ToolRequest& request, const judge::Progress& progress) {
+  judge::validate(request.options);
+  auto result = toolbox_ ? std::nullopt : ask_server(installation_, request, progress);
+  if (!result) {
+    if (!toolbox_) toolbox_.emplace(installation_, settings_);
+    result = toolbox_->call(request, progress);
+  }
+  if (result->status == ToolStatus::BadCall) throw base::UsageError(result->text);
+  if (result->result.is_null()) throw base::MachineError(result->text);
+  return std::move(*result);
+}
+
+int exit_status(const service::ToolResult& result) {
+  if (result.ok()) return kDone;
+  if (result.status == ToolStatus::Failed) return kRejected;
+  return result.status == ToolStatus::MachineFault ? kMachineFailed : kBadUsage;
+}
+
+int call_and_print(const Context& context, const service::ToolRequest& request) {
+  ToolClient client(context);
+  const service::ToolResult result = client.call(request);
+  context.print(result.result, result.text);
+  return exit_status(result);
+}
+
+}  // namespace winnow::cli

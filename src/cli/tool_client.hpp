@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "service/toolbox.hpp"
+
+namespace winnow::cli {
+
+// Calls tools in `winnow serve` if that runs, and else in a toolbox of its own, which stays warm between
+// them.
+class ToolClient {
+ public:
+  explicit ToolClient(const Context& context, judge::JudgeSettings settings = {.spare_worker = false})
+      : installation_(context.installation), settings_(std::move(settings)) {}
+
+  // Throws UsageError or MachineError if the tool comes to no result.
+  service::ToolResult call(const service::ToolRequest& request,
+                           const judge::Progress& progress = Context::stage);
+
+ private:
+  const base::Installation& installation_;
+  judge::JudgeSettings settings_;
+  std::optional<service::Toolbox> toolbox_;
+};
+
+int exit_status(const service::ToolResult& result);
+
+// Makes one call, prints its result and gives its exit status.
+int call_and_print(const Context& context, const service::ToolRequest& request);
+
+}  // namespace winnow::cli

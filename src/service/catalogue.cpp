@@ -1,0 +1,68 @@
+#include "service/catalogue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace winnow::service {
+namespace {
+
+const char* const kKernelParameters = R"({
+  "kernel_code": {"type": "string", "description": "A whole Python file that defines ModelNew."},
+  "kernel_id": {"type": "string", "description": "An earlier kernel, such as k2, in place of kernel_code."},
+  "edits": {
+    "type": "array",
+    "description": "Replacements to make in that kernel, in order. Each old text must occur exactly once.",
+    "items": {"type": "object", "properties": {"old": {"type": "string"}, "new": {"type": "string"}},
+              "required": ["old", "new"], "additionalProperties": false}}})";
+
+}  // namespace
+
+Json ToolDefinition::parameters() const {
+  Json properties = takes_kernel() ? Json::parse(kKernelParameters) : Json::object();
+  properties.update(own_parameters);
+  return {{"type", "object"},
+          {"properties", properties},
+          {"required", required},
+          {"additionalProperties", false}};
+}
+
+std::span<const ToolDefinition> catalogue() {
+  const auto tools = all_tools();
+  return {tools.begin(),
+          std::find_if(tools.begin(), tools.end(), [](auto& tool) { return tool.description.empty(); })};
+}
+
+const ToolDefinition* find_tool(std::string_view name, std::span<const ToolDefinition> tools) {
+  const auto found = std::find_if(tools.begin(), tools.end(), [&](auto& tool) { return tool.name == name; });
+  return found == tools.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> choose_tools(const std::vector<std::string>& choice) {
+  std::vector<std::string> tools;
+  for (const ToolDefinition& tool : catalogue()) tools.push_back(tool.name);
+  std::set<std::string> chosen{kSubmitKernel};
+  const std::string list = choice.empty() ? "all" : base::join(choice, ",");
+  for (const std::string_view part : base::split(list, ',')) {
+    const std::string word(base::trim(part));
+    if (word == "all") {
+      chosen.insert(tools.begin(), tools.end());
+    } else if (word == "basic") {
+      chosen.insert({kGetGpuSpecs, "compile_kernel", kRunCorrectness, "static_check"});
+    } else if (find_tool(word) != nullptr) {
+      chosen.insert(word);
+    } else {
+      throw base::UsageError(
+          fmt::format("--tools takes all, basic or names of tools, not '{}'; did you mean '{}'?", word,
+                      base::nearest(word, tools)));
+    }
+  }
+  std::erase_if(tools, [&](const std::string& name) { return !chosen.contains(name); });
+  return tools;
+}
+
+}  // namespace winnow::service

@@ -1,0 +1,23 @@
+// Rewrites the named constants of a kernel.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "service/kernels.hpp"
+
+namespace winnow::service {
+
+inline constexpr std::size_t kMaxVariants = 64;
+
+struct Variant {
+  Json constants;  // {"BLOCK": 128}
+  std::string code;
+};
+
+// One variant for each combination of `constants`, which is {"BLOCK": [64, 128], ...}. A constant is defined
+// by `#define NAME value`, a `const` or `constexpr` declaration, or `NAME = value` at the start of a line.
+// Every definition gets the new value. A string is inserted as it is, so it can name a type.
+base::Result<std::vector<Variant>, Mistake> make_variants(const std::string& code, const Json& constants);
+
+}  // namespace winnow::service
