@@ -97,7 +97,9 @@ def check_main_job(trial: Trial) -> None:
     require("Write C++ for the CPU" in pages, "the report does not show the run's prompt")
     print(f"  run: {run['outcome']}, and its report is written")
 
-    first_kernel = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "install.md").read_text(), re.S)[0]
+    first_kernel = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "guide" / "first-verdict.md").read_text(), re.S
+    )[0]
     (trial.folder / "kernel.py").write_text(first_kernel)
     result = trial.winnow("eval", "swiglu", "kernel.py", "--set", "batch_size=16", *quick)
     print(f"  the manual's first kernel, on a shipped problem: {result['verdict']}")

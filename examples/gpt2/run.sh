@@ -1,5 +1,5 @@
 #!/bin/sh
-# From a hot spot in GPT-2 to an installed kernel. docs/models.md goes through the steps.
+# From a hot spot in GPT-2 to an installed kernel. docs/guide/your-model.md goes through the steps.
 #
 #   [PYTHON=python3] [MODEL=SPEC] examples/gpt2/run.sh NEW_FOLDER cpu|cuda [--small]
 set -eu

@@ -4,7 +4,7 @@
 // run in float64, and `floor` is a few times the reference's own worst error, so a candidate may be about as
 // inexact as the reference, and tiny outputs get a tiny allowance. An element that fails gets a second chance
 // once `spread` is known: how far the reference itself moves when its inputs are nudged. That excuses the
-// elements at a tie or a threshold, and no others. docs/verdict.md has the reasons for each part.
+// elements at a tie or a threshold, and no others. docs/reference/verdict.md has the reasons for each part.
 #pragma once
 
 #include "base/fields.hpp"

@@ -1,4 +1,4 @@
-// What a rejudging has to tell. docs/kernelbench.md describes the JSON.
+// What a rejudging has to tell. docs/reference/kernelbench.md describes the JSON.
 #pragma once
 
 #include "compat/cases.hpp"

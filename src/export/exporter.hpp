@@ -1,4 +1,5 @@
-// From a candidate to a package: judge, describe, compile, try out, write. docs/models.md is the manual.
+// From a candidate to a package: judge, describe, compile, try out, write. docs/reference/export.md is the
+// manual.
 #pragma once
 
 #include <set>

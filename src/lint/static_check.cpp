@@ -98,7 +98,7 @@ Findings static_check(const base::Installation& installation, const base::Source
     findings.push_back({Code::NotFullyChecked, Severity::Note,
                         "this copy of winnow was built without tree-sitter, so C++ and CUDA are not checked",
                         kernels.native_build()->line,
-                        "Build winnow again as docs/static-check.md describes."});
+                        "Build winnow again as docs/reference/install.md describes."});
   }
   sort_and_merge(findings);
   drop_excess(findings);

@@ -1,4 +1,4 @@
-// What limits a candidate, and what to try next. docs/profiling.md describes the report.
+// What limits a candidate, and what to try next. docs/reference/profiling.md describes the report.
 // All of it is safe from many threads.
 #pragma once
 

@@ -1,4 +1,4 @@
-// How a model did over a set of runs. docs/reports.md defines each score.
+// How a model did over a set of runs. docs/reference/reports.md defines each score.
 #pragma once
 
 #include "report/entry.hpp"

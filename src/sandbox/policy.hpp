@@ -1,4 +1,4 @@
-// What a confined process may do. docs/security.md states the promises.
+// What a confined process may do. docs/reference/security.md states the promises.
 #pragma once
 
 #include <cstdint>

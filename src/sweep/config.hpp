@@ -1,4 +1,4 @@
-// What a sweep file asks for. docs/sweeps.md describes the file.
+// What a sweep file asks for. docs/reference/sweeps.md describes the file.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// A sweep file of PopcornBench. docs/sweeps.md says what becomes of each key.
+// A sweep file of PopcornBench. docs/reference/popcornbench.md says what becomes of each key.
 #pragma once
 
 #include "sweep/config.hpp"

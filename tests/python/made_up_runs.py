@@ -1,6 +1,6 @@
 """Stores of invented runs, for the report's tests and its benchmark. No figure in them was measured.
 
-They are written with plain SQL, as docs/reports.md describes the format.
+They are written with plain SQL, as docs/reference/store.md describes the format.
 """
 
 import itertools

@@ -8,7 +8,11 @@ ROOT = Path(__file__).parents[2]
 
 def first_cells(page):
     """The names in backticks that start each row of the page's tables."""
-    rows = [line.split("|")[1] for line in (ROOT / "docs" / page).read_text().splitlines() if line.startswith("| `")]
+    rows = [
+        line.split("|")[1]
+        for line in (ROOT / "docs" / page).read_text().splitlines()
+        if line.startswith("| `")
+    ]
     return [re.findall("`([^`]+)`", row) for row in rows]
 
 
@@ -17,7 +21,12 @@ def sources(folder, *suffixes):
 
 
 def test_includes_point_down_the_table_of_folders():
-    rows = {name: row for row, names in enumerate(first_cells("architecture.md")) for name in names if name.startswith("src/")}
+    rows = {
+        name: row
+        for row, names in enumerate(first_cells("architecture.md"))
+        for name in names
+        if name.startswith("src/")
+    }
     assert [name for name in rows if not [*ROOT.glob(name), *ROOT.glob(name + ".hpp")]] == []
 
     def part_of(path):
@@ -43,7 +52,9 @@ def test_the_page_of_findings_has_every_code_once():
 
 
 def test_only_loaded_candidate_sends_a_candidate_to_a_worker():
-    senders = [path.name for path in sources("src", ".cpp", ".hpp") if "protocol::LoadCandidate" in path.read_text()]
+    senders = [
+        path.name for path in sources("src", ".cpp", ".hpp") if "protocol::LoadCandidate" in path.read_text()
+    ]
     assert senders == ["loaded_candidate.cpp"]
 
 

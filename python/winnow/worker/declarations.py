@@ -1,4 +1,4 @@
-"""What a problem file may say about itself, besides Model and its inputs. docs/problems.md lists the names."""
+"""What a problem file may say about itself, besides Model and its inputs. docs/reference/problems.md lists the names."""
 
 import inspect
 from collections.abc import Callable, Mapping

@@ -14,7 +14,7 @@ struct FloatType {
   double epsilon;
 };
 
-// docs/verdict.md says how these were calibrated.
+// docs/measurements.md says how these were calibrated.
 constexpr std::array<FloatType, 8> kFloatTypes{{
     {"float64", 1e-9, 1e-11, 0x1p-52},
     {"complex128", 1e-9, 1e-11, 0x1p-52},

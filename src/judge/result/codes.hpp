@@ -1,5 +1,5 @@
-// Every code that a finding can have. Scripts rely on the spellings, and a test holds docs/findings.md to
-// them.
+// Every code that a finding can have. Scripts rely on the spellings, and a test holds
+// docs/reference/findings.md to them.
 #pragma once
 
 #include <array>

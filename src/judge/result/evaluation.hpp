@@ -1,4 +1,4 @@
-// All that the judge has to say about one candidate. docs/verdict.md describes the JSON.
+// All that the judge has to say about one candidate. docs/reference/verdict.md describes the JSON.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The rules, which docs/static-check.md describes.
+// The rules, which docs/reference/static-check.md describes.
 #pragma once
 
 #include "lint/finding.hpp"
