@@ -68,7 +68,7 @@ class Scene:
     before_start: object = None
     # A command meets only a server with its own environment, so none of these meets another test's.
     environment: dict = field(
-        default_factory=lambda: os.environ | {"OMP_NUM_THREADS": "1", "TZ": "<fronts>0"}
+        default_factory=lambda: os.environ | {"OMP_NUM_THREADS": "1", "TZ": f"<fronts{os.getpid()}>0"}
     )
 
     def __post_init__(self):

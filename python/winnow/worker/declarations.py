@@ -1,4 +1,4 @@
-"""What a problem file may say about itself, besides Model and its inputs. docs/reference/problems.md lists the names."""
+"""What a problem file may say about itself, besides Model and its inputs. See docs/reference/problems.md."""
 
 import inspect
 from collections.abc import Callable, Mapping
