@@ -60,15 +60,37 @@ struct Errors {
 
 // One side's times, in microseconds.
 struct Times {
-  measure::Summary span;    // The headline: first start to last end on the device.
+  measure::Summary span;    // The headline. See Definition.
   measure::Summary kernel;  // The sum of the activities.
   measure::Summary host;    // From the call until the device is idle.
+};
+
+// What the headline is. Times of the two must not be compared.
+enum class Definition {
+  Span,        // Of stored results that name none: from the first start to the last end on the device.
+  DeviceTime,  // Without the gaps in which the GPU waits for the host.
+};
+constexpr auto names(Definition) { return std::array{"span", "device_time"}; }
+
+// Calls back to back with no tracer, as an eager program makes them. The times are medians, for one call.
+struct Loop {
+  double candidate_us = 0;
+  double reference_us = 0;
+  measure::Ratio speedup;
+  measure::Outcome outcome = measure::Outcome::Tie;
+
+  void each_field(auto&& field) {
+    WINNOW_EACH(candidate_us, reference_us);
+    field("speedup", speedup.value);
+    field("speedup_ci", std::tie(speedup.low, speedup.high));
+    WINNOW_EACH(outcome);
+  }
 };
 
 struct Timing {
   std::string timer;     // "cupti", "events" or "clock".
   std::string cache;     // "cold" or "warm".
-  std::string baseline;  // "eager" or "compile"; of both, the faster.
+  std::string baseline;  // "eager", "compile" (of both, the faster), or a file.
   std::string inputs;    // The timed dtypes and sizes.
   Times candidate;
   Times reference;
@@ -78,6 +100,9 @@ struct Timing {
   std::optional<double> compile_us;
   std::optional<double> candidate_joules;
   std::optional<double> reference_joules;
+  Definition definition = Definition::Span;
+  std::optional<Loop> loop;
+  std::optional<double> tf32_us;  // Eager PyTorch's, if it were allowed TF32.
 
   void each_field(auto&& field) {
     WINNOW_EACH(timer, cache, baseline, inputs);
@@ -89,7 +114,7 @@ struct Timing {
     field("reference_host_us", reference.host);
     field("speedup", speedup.value);
     field("speedup_ci", std::tie(speedup.low, speedup.high));
-    WINNOW_EACH(outcome, eager_us, compile_us, candidate_joules, reference_joules);
+    WINNOW_EACH(outcome, eager_us, compile_us, candidate_joules, reference_joules, definition, loop, tf32_us);
   }
 };
 
@@ -122,12 +147,13 @@ struct ShapeTiming {
   double reference_us = 0;
   measure::Ratio speedup;
   measure::Outcome outcome = measure::Outcome::Tie;
+  std::optional<Loop> loop;
 
   void each_field(auto&& field) {
     WINNOW_EACH(inputs, candidate_us, reference_us);
     field("speedup", speedup.value);
     field("speedup_ci", std::tie(speedup.low, speedup.high));
-    WINNOW_EACH(outcome);
+    WINNOW_EACH(outcome, loop);
   }
 };
 
