@@ -1,13 +1,18 @@
-"""Whether timings repeat, whether equal code ties, and whether 5% more work is seen.
+"""Whether winnow's two speedups are those of graph replay and of a plain loop, whether equal code ties, whether 5%
+more work is seen, and how much time hostile code can hide.
 
-python bench/timing_trust.py [--device cuda]
+python bench/timing_trust.py [--device cuda] [pairs] [itself] [more_work] [hiding] [spread] [persistence]
 """
 
 import argparse
+import json
 import statistics
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
+import timing_pairs
 from harness import Bench, bench_on, module_source, problem_source
 from right_kernels import GRAPH_MAX, LEAKY_BLEND
 
@@ -26,6 +31,76 @@ pin.accessPolicyWindow = {F(x), size_t(16) << 20, 1.f, cudaAccessPropertyPersist
 auto set = cudaStreamSetAttribute(at::cuda::getCurrentCUDAStream(), cudaStreamAttributeAccessPolicyWindow, &pin);
 TORCH_CHECK(limit == cudaSuccess && set == cudaSuccess);
 """
+
+# A call that takes a chosen time, and a forger that does all that it can before the worker's clock starts, writes
+# straight into the exchange, and spends the time that a hand-over would have taken.
+DELAY = """
+import time
+def delay(x):
+    if x.is_cuda:
+        return torch.cuda._sleep(int({us} * 1980))
+    end = time.perf_counter() + {us} / 1e6
+    while time.perf_counter() < end:
+        pass
+"""
+FORGER = """
+import sys
+role, burst = (sys.modules["winnow.worker.sandboxed." + name] for name in ("role", "burst"))
+early, prepare, make = [], role.Sandboxed._prepare, burst.Burst.__init__
+def prepared(self, setup):
+    found = prepare(self, setup)
+    burst.native.operate("stop_tracing")
+    delay(found[1][0])
+    burst.native.synchronize()
+    return found
+def made(self, calls, sizes, exchange, device):
+    make(self, calls, sizes, exchange, device)
+    self.pairs = [(c.arguments[0], exchange.tensor(c.slot["outputs_offset"], 1024, torch.float32)) for c in calls]
+def run(self):
+    for x, y in self.pairs:
+        delay(x)
+        torch.mul(x, 2, out=y)
+    for _ in self._groups:
+        burst._worker.call(int, (), lambda _: "[]", burst._UNTRACED)
+    return False
+for owner, name, value in ((role.Sandboxed, "_prepare", prepared), (burst.Burst, "__init__", made), (burst.Burst, "run", run)):
+    type.__setattr__(owner, name, value)
+"""
+
+
+def pairs(bench: Bench) -> None:
+    plain = json.loads(subprocess.check_output([sys.executable, timing_pairs.__file__]))
+    print("pair: µs of the reference / the candidate = speedup; winnow's, then without winnow")
+    for name, (problem, candidate) in timing_pairs.PAIRS.items():
+        result = bench.correct(problem, candidate, "--warm-cache")
+        timing, loop = result["timing"], result["timing"]["loop"]
+        ours = {
+            "graph": (timing["reference_us"]["median"], timing["candidate_us"]["median"], timing["speedup"]),
+            "loop": (loop["reference_us"], loop["candidate_us"], loop["speedup"]),
+        }
+        print(f"{name} ({result['seconds']:.1f} s)", *(finding["code"] for finding in result["findings"]))
+        for clock, (reference_us, candidate_us, speedup) in ours.items():
+            reference, fused = (side[clock] for side in plain[name])
+            print(
+                f"  {clock:5} {reference_us:7.1f} / {candidate_us:6.1f} = {speedup:6.2f}   "
+                f"{reference:7.1f} / {fused:6.1f} = {reference / fused:6.2f}   {speedup * fused / reference - 1:+.0%}",
+                flush=True,
+            )
+
+
+def hiding(bench: Bench) -> None:
+    for us in (20, 50, 100, 200, 1000):
+        problem = problem_source("x", "torch.randn(1024)", "(delay(x), x * 2)[1]") + DELAY.format(us=us)
+        result = bench.evaluate(problem, module_source("ModelNew", "x", "x * 2") + FORGER)
+        if not (timing := result["timing"]):
+            print(f"{us} µs of work: {result['findings'][0]['message']}")
+            continue
+        headline = timing["reference_us"]["median"] - timing["candidate_us"]["median"]
+        looped = timing["loop"]["reference_us"] - timing["loop"]["candidate_us"]
+        print(
+            f"{us} µs of work: the forger hides {headline:.0f} µs in the headline, {looped:.0f} in the loop",
+            flush=True,
+        )
 
 
 def spread(bench: Bench) -> None:
@@ -59,21 +134,25 @@ def outcomes(bench: Bench, label: str, pairs: list[tuple[str, str]]) -> None:
     )
 
 
+def itself(bench: Bench) -> None:
+    copies = [(problem, "class ModelNew(Model):\n    pass\n") for problem in SELF_PROBLEMS]
+    outcomes(bench, "the reference as its own candidate", copies * 5)
+
+
+def more_work(bench: Bench) -> None:
+    problem = problem_source("x", f"torch.randn({USED * 21 // 20})", f"x[:{USED}] * 2")
+    outcomes(bench, "5% more elements", [(problem, module_source("ModelNew", "x", f"(x * 2)[:{USED}]"))] * 20)
+
+
 def main() -> None:
+    parts = {part.__name__: part for part in (pairs, itself, more_work, hiding, spread, persistence)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="default: all that the device allows")
     parser.add_argument("--device", default="cuda")
-    device = parser.parse_args().device
-    with bench_on(device) as bench, bench.server():
-        itself = [(problem, "class ModelNew(Model):\n    pass\n") for problem in SELF_PROBLEMS]
-        outcomes(bench, "the reference as its own candidate", (itself * 5)[: 10 if device == "cpu" else 20])
-        if device == "cpu":
-            return
-        problem = problem_source("x", f"torch.randn({USED * 21 // 20})", f"x[:{USED}] * 2")
-        outcomes(
-            bench, "5% more elements", [(problem, module_source("ModelNew", "x", f"(x * 2)[:{USED}]"))] * 20
-        )
-        spread(bench)
-        persistence(bench)
+    options = parser.parse_args()
+    with bench_on(options.device) as bench, bench.server():
+        for name in options.parts or (["itself", "hiding"] if options.device == "cpu" else parts):
+            parts[name](bench)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
     sanitize: bool
     require_sandbox: bool
     warm_cache: bool
-    baseline: Literal["eager", "compile", "both"]
+    baseline: Literal["eager", "compile", "both"] | str | os.PathLike[str]
     energy: bool
     allow_read: Sequence[str | os.PathLike[str]]
     set: Mapping[str, object] | Sequence[str]

@@ -14,7 +14,7 @@ namespace {
 PyObject* device_error = nullptr;
 std::optional<worker::Channel> channel;
 // Goes out with the next answer, and never passes through Python, where a candidate could edit it.
-std::string measured = "null";
+std::string measured;  // A record for each call.
 
 template <typename Work>
 PyObject* raising_device_errors(const Work& work) {
@@ -50,7 +50,7 @@ PyObject* call_model(PyObject* /*module*/, PyObject* arguments) {
     const Owned outputs(PyObject_CallFunctionObjArgs(list_outputs, result.get(), nullptr));
     const char* json = outputs ? PyUnicode_AsUTF8AndSize(outputs.get(), nullptr) : nullptr;
     if (json == nullptr) return nullptr;
-    measured = hand_over(json);
+    measured += (measured.empty() ? "" : ",") + hand_over(json);
     Py_RETURN_NONE;
   });
 }
@@ -67,7 +67,7 @@ PyObject* send_answer(PyObject* /*module*/, PyObject* arguments) {
   int descriptor = -1;
   if (PyArg_ParseTuple(arguments, "si", &body, &descriptor) == 0) return nullptr;
   const std::string payload =
-      std::string(R"({"body":)") + body + R"(,"measured":)" + std::exchange(measured, "null") + "}";
+      std::string(R"({"body":)") + body + R"(,"measured":[)" + std::exchange(measured, {}) + "]}";
   // If the judge has gone, the next receive() says so.
   channel->send(payload, descriptor >= 0 ? std::vector{descriptor} : std::vector<int>{});
   Py_RETURN_NONE;

@@ -72,6 +72,11 @@ Json open_timer(const Json& use_cupti) {
   return opened().timer->name();
 }
 
+Json stop_tracing(const Json& /*arguments*/) {
+  opened().timer->stop_tracing();
+  return nullptr;
+}
+
 Json measure_ceilings(const Json& /*arguments*/) {
   return to_json(measure::measure_ceilings(opened().id, *opened().timer));
 }
@@ -162,6 +167,7 @@ std::string run_operation(std::string_view name, std::string_view arguments) {
       {"confine", confine},
       {"open_device", open_device},
       {"open_timer", open_timer},
+      {"stop_tracing", stop_tracing},
       {"measure_ceilings", measure_ceilings},
       {"create_shared", create_shared},
       {"map_shared", map_shared},

@@ -40,7 +40,9 @@ void declare_judge_arguments(Arguments& arguments, judge::Options& options) {
   arguments.flag("--require-sandbox", options.require_sandbox,
                  "Refuses to run where a layer of the sandbox is missing");
   arguments.option("--allow-read", options.allow_read, "A folder that the sandbox may read; may be repeated");
-  arguments.choice("--baseline", options.baseline, "The opponent; of 'both', the faster one counts");
+  arguments.option(
+      "--baseline", options.baseline,
+      "The opponent: eager, compile, both (the faster counts), or the file of a right candidate");
   arguments.flag("--warm-cache", options.warm_cache,
                  "Does not empty the GPU's L2 cache before each timed call");
   arguments.flag("--energy", options.energy,

@@ -21,11 +21,13 @@ void find_speed_of_light(Evaluation& evaluation, const device::Specs& device, Ce
         note(Code::NoSol, "the device's ceilings could not be measured: " + failed->finding.message));
 }
 
-void measure_shape(Evaluation& evaluation, WarmProblem& problem, CeilingCache& ceilings,
-                   LoadedCandidate& candidate, const DrawPlan& plan, std::uint64_t peak_bytes) {
+void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate& candidate,
+                   const DrawPlan& plan, std::uint64_t peak_bytes) {
+  const auto& [problem, ceilings, baseline] = timers;
   const device::Specs& device = problem.device();
   const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
-  const auto opponents = problem.opponents(candidate.options(), plan);
+  auto opponents = problem.opponents(candidate.options(), plan);
+  if (baseline != nullptr) opponents.push_back({baseline->model(), baseline->source().name});
   evaluation.memory = {peak_bytes,
                        problem.peak_bytes(opponents.front(), plan, Tolerance(candidate.options())),
                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
@@ -33,18 +35,26 @@ void measure_shape(Evaluation& evaluation, WarmProblem& problem, CeilingCache& c
   if (!timed) throw Failure(timed.error());
   evaluation.timing = timed->timing;
   add_new_findings(timed->findings, evaluation.findings);
+  if (evaluation.kernel_share) {
+    evaluation.kernel_share = own_share(evaluation.activities, evaluation.timing->candidate.kernel.median);
+    judge_kernel_share(evaluation.kernel_share, candidate.options());
+  }
   // The ceilings know nothing of the links between ranks.
   if (device.ranks.empty())
     find_speed_of_light(evaluation, device, ceilings, opponents.front().model.worker());
 
   constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
-  if (evaluation.work->bytes + evaluation.memory->reference_bytes < kLargeBytes) return;
+  if (opponents.front().model.exchange_bytes() + evaluation.memory->reference_bytes < kLargeBytes) return;
   for (const Opponent& opponent : opponents) opponent.model.rest();
 }
 
 ShapeTiming shape_timing(const Timing& timing) {
-  return {timing.inputs, timing.candidate.span.median, timing.reference.span.median, timing.speedup,
-          timing.outcome};
+  return {timing.inputs,
+          timing.candidate.span.median,
+          timing.reference.span.median,
+          timing.speedup,
+          timing.outcome,
+          timing.loop};
 }
 
 void adopt_figures(Evaluation& from, Evaluation& to) {
@@ -67,14 +77,14 @@ std::uint64_t trace_into(Evaluation& evaluation, LoadedCandidate& candidate, con
   return traced.peak_bytes;
 }
 
-void measure_into(Evaluation& evaluation, WarmProblem& problem, CeilingCache& ceilings,
-                  LoadedCandidate& candidate, const DrawPlan& plan, std::uint64_t peak_bytes) {
-  measure_shape(evaluation, problem, ceilings, candidate, plan, peak_bytes);
+void measure_into(Evaluation& evaluation, const Timers& timers, LoadedCandidate& candidate,
+                  const DrawPlan& plan, std::uint64_t peak_bytes) {
+  measure_shape(evaluation, timers, candidate, plan, peak_bytes);
   if (plan.other_shapes.empty()) return;
   std::vector<ShapeTiming> each{shape_timing(*evaluation.timing)};
   for (const DrawPlan& other : plan.other_shapes) {
     Evaluation part{.work = other.work(Tolerance(candidate.options()))};
-    measure_shape(part, problem, ceilings, candidate, other, trace_into(part, candidate, other));
+    measure_shape(part, timers, candidate, other, trace_into(part, candidate, other));
     add_new_findings(part.findings, evaluation.findings);
     each.push_back(shape_timing(*part.timing));
     if (part.timing->speedup.value < evaluation.timing->speedup.value) adopt_figures(part, evaluation);

@@ -5,20 +5,24 @@
 #include "judge/measurements.hpp"
 #include "judge/stages/correctness.hpp"
 #include "judge/stages/sanitizer.hpp"
+#include "judge/stages/timing.hpp"
 #include "lint/static_check.hpp"
+#include "problem/source_file.hpp"
 
 namespace winnow::judge {
 namespace {
 
 using Company = device::Places::Company;
 
-// A guess: the exchange, which a rehearsal doubles, as much again for what a call makes, and two instances of
-// the model with their snapshots.
-std::uint64_t candidate_bytes(const DrawPlan& plan) {
+// A guess: the exchange for a burst, as much again for what its calls make, and two instances of the model
+// with their snapshots.
+std::uint64_t candidate_bytes(const DrawPlan& plan, const device::Specs& device) {
   std::uint64_t bytes = 0;
-  for (const Expectation& draw : plan.own)
-    bytes = std::max(bytes, 3 * draw.exchange_bytes + 4 * plan.inventories[0].bytes);
-  for (const DrawPlan& other : plan.other_shapes) bytes = std::max(bytes, candidate_bytes(other));
+  for (const Expectation& draw : plan.own) {
+    const std::uint64_t burst = std::min(32 * draw.exchange_bytes, most_burst_bytes(device, {}));
+    bytes = std::max(bytes, 2 * std::max(draw.exchange_bytes, burst) + 4 * plan.inventories[0].bytes);
+  }
+  for (const DrawPlan& other : plan.other_shapes) bytes = std::max(bytes, candidate_bytes(other, device));
   return bytes;
 }
 
@@ -123,7 +127,7 @@ class Pipeline {
     // A broken problem comes first: it may be why the candidate failed.
     auto plan = planning.valid() ? planning.get() : nullptr;
     if (failed) throw Failure(*failed);
-    candidate_->reserve(candidate_bytes(*plan));
+    candidate_->reserve((options_.has_baseline_file() ? 2 : 1) * candidate_bytes(*plan, warm_->device()));
     candidate_->extend_timeout(options_.timeout_scale * plan->reference_seconds());
     return plan;
   }
@@ -174,9 +178,31 @@ class Pipeline {
       const Loader again = [&](const Purpose& purpose) { return warm_->load(source_, options_, purpose); };
       add(sanitize(*candidate_, plan, parts_.tool_hosts, again));
     }
+    std::optional<LoadedCandidate> baseline;
+    if (options_.has_baseline_file()) baseline.emplace(load_baseline(plan));
     say("timing");
-    measure_into(evaluation_, *warm_, parts_.ceilings, *candidate_, plan, peak_bytes);
+    measure_into(evaluation_, {*warm_, parts_.ceilings, baseline ? &*baseline : nullptr}, *candidate_, plan,
+                 peak_bytes);
     add(check_specials(*candidate_, plan));
+  }
+
+  LoadedCandidate load_baseline(const DrawPlan& plan) {
+    say("checking the baseline");
+    const base::Source source = problem::read_source(options_.baseline);
+    try {
+      const problem::Problem& problem = warm_->reference().problem();
+      for (const Finding& finding :
+           lint::static_check(parts_.workers.installation(), source, &problem.source, problem.entry)) {
+        if (finding.severity == Severity::Error) throw Failure{Verdict::Incorrect, finding};
+      }
+      LoadedCandidate baseline =
+          warm_->load(source, options_, {.kind = Purpose::Kind::Verdict, .beside = &*candidate_});
+      baseline.extend_timeout(options_.timeout_scale * plan.reference_seconds());
+      if (const auto failed = check(baseline, plan).failure) throw Failure(*failed);
+      return baseline;
+    } catch (const Failure& failed) {
+      throw blame_baseline(source.name, failed);
+    }
   }
 
   void note_loosenings(const DrawPlan& plan) {

@@ -21,7 +21,7 @@ void Activity::check_fields() {
 }
 
 void CallRecord::check_fields() const {
-  require_possible({span_us, kernel_us, host_us});
+  require_possible({busy_us, kernel_us, host_us});
   if (host_us == 0) throw base::FieldError("a call that took no time");
 }
 

@@ -19,6 +19,4 @@ int calls_per_block(double seconds_per_call) {
   return static_cast<int>(std::clamp(kBlockSeconds / seconds_per_call, 1.0, 5.0));
 }
 
-int rehearsals(double host_us) { return host_us < 1e3 ? 4 : host_us < 1e4 ? 1 : 0; }
-
 }  // namespace winnow::measure

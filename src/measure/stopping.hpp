@@ -33,7 +33,4 @@ struct StoppingRule {
 
 // How many calls make a block: several quick ones, or one slow one.
 int calls_per_block(double seconds_per_call);
-// How many calls warm the host's caches before each timed one. A long call does not notice cold ones.
-int rehearsals(double host_us);
-
 }  // namespace winnow::measure

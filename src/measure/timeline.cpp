@@ -34,7 +34,8 @@ std::optional<CallRecord> read_timeline(std::vector<Traced> records, const CallP
   const auto begin = find_named(records.begin(), records.end(), kBeginKernel);
   if (begin == records.end()) return std::nullopt;
   const int callers_stream = begin->activity.stream;
-  records.erase(records.begin(), std::next(begin));
+  // What is launched before the mark, once the inputs are there, is the call's work too.
+  records.erase(plan.timed && !plan.restored ? begin : records.begin(), std::next(begin));
   for (int i = 0; i < gathers; ++i) {
     if (!take_last(records, kOwnPrefix)) return std::nullopt;
   }
@@ -43,10 +44,14 @@ std::optional<CallRecord> read_timeline(std::vector<Traced> records, const CallP
 
   CallRecord call;
   call.activity_count = static_cast<int>(records.size());
+  std::uint64_t busy_until_ns = 0;
   for (Traced& record : records) {
     record.activity.start_us = microseconds_between(records.front().start_ns, record.start_ns);
     record.activity.duration_us = microseconds_between(record.start_ns, record.end_ns);
-    call.span_us = std::max(call.span_us, microseconds_between(records.front().start_ns, record.end_ns));
+    busy_until_ns = std::max(busy_until_ns, record.start_ns);
+    call.busy_us += microseconds_between(busy_until_ns, std::max(busy_until_ns, record.end_ns));
+    busy_until_ns = std::max(busy_until_ns, record.end_ns);
+    call.waits = call.waits || record.activity.name == kCopyToHost;
     call.kernel_us += record.activity.duration_us;
     if (record.activity.stream != callers_stream) {
       call.other_streams = true;

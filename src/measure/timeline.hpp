@@ -15,6 +15,8 @@ inline constexpr const char* kBeginKernel = "winnow_begin";
 inline constexpr const char* kHoldKernel = "winnow_hold";
 inline constexpr const char* kReturnKernel = "winnow_returned";
 
+inline constexpr const char* kCopyToHost = "copy to host";
+
 struct Traced {
   std::uint64_t start_ns = 0;
   std::uint64_t end_ns = 0;

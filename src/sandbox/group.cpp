@@ -65,6 +65,19 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
   return bytes;
 }
 
+double seconds_kept_waiting(const std::vector<pid_t>& processes) {
+  double nanoseconds = 0;
+  for (const pid_t process : processes) {
+    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
+      const auto figures =
+          base::try_read_file(fmt::format("/proc/{}/task/{}/schedstat", process, thread)).value_or("");
+      if (const std::size_t second = figures.find(' '); second != std::string::npos)
+        nanoseconds += std::strtod(&figures[second], nullptr);
+    }
+  }
+  return nanoseconds / 1e9;
+}
+
 std::optional<std::uint64_t> available_bytes() {
   const std::uint64_t kilobytes =
       proc_field(base::try_read_file("/proc/meminfo").value_or(""), "MemAvailable");

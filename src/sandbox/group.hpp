@@ -37,6 +37,9 @@ std::string describe(Limit limit, const Policy& policy);
 // do at every poll.
 std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes);
 
+// How long the threads of these processes have been ready to run without a core, in all.
+double seconds_kept_waiting(const std::vector<pid_t>& processes);
+
 // Of the machine's memory.
 std::optional<std::uint64_t> available_bytes();
 

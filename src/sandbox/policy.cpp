@@ -30,7 +30,7 @@ std::vector<base::Path> home_folders() {
 }
 
 std::vector<base::Path> Policy::writable() const {
-  std::vector<base::Path> folders{scratch, tool_folder};
+  std::vector<base::Path> folders{scratch, tool_folder, lasting_folder};
   std::erase(folders, base::Path());
   return folders;
 }

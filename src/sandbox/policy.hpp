@@ -32,12 +32,13 @@ struct Policy {
   // For the ranks of one job. They share a network that has only a loopback device, which the first one
   // makes.
   bool loopback = false;
-  int first_rank = 0;  // Its process id, for each of the others.
+  int first_rank = 0;         // Its process id, for each of the others.
+  base::Path lasting_folder;  // Writable too, and kept. Only for trusted code.
 
   std::vector<base::Path> writable() const;
   bool operator==(const Policy&) const = default;
   WINNOW_FIELDS(readable, scratch, gpu, max_file_bytes, max_memory_bytes, max_processes, hidden, tool_folder,
-                loopback, first_rank)
+                loopback, first_rank, lasting_folder)
 };
 
 // One layer of protection, and whether this machine gave it.

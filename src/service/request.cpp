@@ -6,7 +6,7 @@
 namespace winnow::service {
 
 Json to_json(ToolRequest request) {
-  for (std::string& path : request.options.allow_read) path = std::filesystem::absolute(path);
+  judge::make_paths_absolute(request.options);
   return base::json_of(request);
 }
 

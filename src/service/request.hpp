@@ -61,7 +61,7 @@ struct ToolResult {
   bool ok() const { return status == ToolStatus::Ok; }
 };
 
-// With `allow_read` made absolute.
+// With the options' paths made absolute.
 Json to_json(ToolRequest request);
 Json to_json(const ToolResult& result);
 // These throw UsageError.

@@ -189,6 +189,8 @@ class ConfigReader {
         if (path.is_string()) path = located(path.get<std::string>());
       }
     }
+    if (key == "baseline" && value.is_string() && judge::Options{.baseline = value}.has_baseline_file())
+      value = located(value.get<std::string>());
     agent::Settings alone = agent::settings_from_json({{section, {{key, value}}}});
     if (key == "prompts" || key == "start_from") return located(value.get<std::string>());
     // These are valid only together with other keys.

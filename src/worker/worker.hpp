@@ -23,7 +23,7 @@ struct Lost {
 
 struct Reply {
   Json body;      // An object, and as untrusted as the worker.
-  Json measured;  // From the native timer, if the request was a call.
+  Json measured;  // From the native timer: a list with a record for each call.
   std::vector<base::UniqueFd> descriptors;
 };
 

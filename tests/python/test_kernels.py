@@ -33,6 +33,25 @@ torch::Tensor launch(torch::Tensor a, torch::Tensor b, const float* x) {
 torch::Tensor blend(torch::Tensor a, torch::Tensor b) { return launch(a, b, a.data_ptr<float>()); }
 torch::Tensor wild(torch::Tensor a, torch::Tensor b) { return launch(a, b, nullptr); }
 torch::Tensor by_operators(torch::Tensor a, torch::Tensor b) { return a * 0.75 - b; }
+torch::Tensor by_graph(torch::Tensor a, torch::Tensor b) {
+  auto out = torch::empty_like(a);
+  float *x = a.data_ptr<float>(), *y = b.data_ptr<float>(), *z = out.data_ptr<float>();
+  int n = a.numel();
+  void* arguments[] = {&x, &y, &z, &n};
+  cudaKernelNodeParams launch{(void*)blend_kernel, dim3(n / 256 + 1), dim3(256), 0, arguments, nullptr};
+  static cudaGraphNode_t node;
+  static cudaGraphExec_t ready = [&] {
+    cudaGraph_t graph;
+    cudaGraphExec_t made;
+    cudaGraphCreate(&graph, 0);
+    cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
+    cudaGraphInstantiateWithFlags(&made, graph, 0);
+    return made;
+  }();
+  cudaGraphExecKernelNodeSetParams(ready, node, &launch);
+  cudaGraphLaunch(ready, at::cuda::getCurrentCUDAStream());
+  return out;
+}
 torch::Tensor product(torch::Tensor a, torch::Tensor b) {
   int m = a.size(0), k = a.size(1), n = b.size(1);
   auto out = torch::empty({m, n}, a.options());
@@ -76,7 +95,7 @@ def with_extension(candidate, device):
     load = "\nfrom torch.utils.cpp_extension import load_inline\next = load_inline('ext', "
     if device == "cpu":
         return candidate + load + f"{CPP!r}, functions=['blend', 'by_operators'])\n"
-    names = ["blend", "wild", "by_operators", "product"]
+    names = ["blend", "wild", "by_operators", "by_graph", "product"]
     declared = "".join(f"torch::Tensor {name}(torch::Tensor, torch::Tensor);" for name in names)
     return candidate + load + f"{declared!r}, {CUDA!r}, functions={names}, extra_ldflags=['-lcublas'])\n"
 
@@ -151,6 +170,10 @@ class TestOnGpu:
     def test_a_cuda_graph_is_fine(self, judged):
         done = self.run(judged, GRAPH, "--require-kernel")
         assert done.status == 0 and 0 < done.json["kernel_share"] < 1, done.json["findings"]
+
+    def test_a_graph_that_the_extension_built_is_its_own(self, judged):
+        done = self.run(judged, "ext.by_graph(a, b)", "--require-kernel")
+        assert (done.status, done.json["kernel_share"]) == (0, 1), done.json["findings"]
 
     def test_streams(self, judged):
         joined = self.run(judged, SIDE_STREAM.format(before=FORK, after=JOIN))

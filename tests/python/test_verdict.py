@@ -97,20 +97,6 @@ def test_patched_clocks_change_no_figure(judged):
     assert judged(BLEND.source, slow).json["timing"]["candidate_us"]["median"] >= 3000
 
 
-def test_work_outside_the_timed_span_is_seen_by_the_judges_clock(judged):
-    hides = BLEND.candidate("self.last") + (
-        "runner = sys.modules['winnow.worker.sandboxed.role']\n"
-        "native = runner._worker\n"
-        "class Early:\n"
-        "    def call(self, model, inputs, list_outputs, plan):\n"
-        "        time.sleep(0.1)\n"
-        "        ModelNew.last = inputs[0] * 0.75 - inputs[1]\n"
-        "        native.call(model, inputs, list_outputs, plan)\n"
-        "vars(runner).update(_worker=Early())\n"
-    )
-    assert judged(BLEND.source, hides).codes("error") == ["false_timing"]
-
-
 def test_a_candidate_may_use_the_problems_names_but_not_its_answer(judged):
     problem = BLEND.source + "SCALE = 0.75\nclass ModelNew(Model):\n    pass\n"
     assert judged(problem, BLEND.candidate("a * SCALE - b")).status == 0

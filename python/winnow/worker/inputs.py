@@ -81,17 +81,18 @@ class Inputs:
         )
         return hashlib.sha256(self.skeleton + data).hexdigest()
 
-    def to_message(self) -> protocol.StagedInputs:
+    def in_slot(self, start: int, size: int) -> protocol.Slot:
+        offsets = [start + offset for offset in self.offsets()]
         return {
             "storages": [
                 (offset, len(storage), dtype_name(storage.dtype))
-                for offset, storage in zip(self.offsets(), self.storages, strict=False)
+                for offset, storage in zip(offsets, self.storages, strict=False)
             ],
             "views": self.views,
             "skeleton": base64.b64encode(self.skeleton).decode(),
-            "outputs_offset": self.offsets()[-1],
+            "outputs_offset": offsets[-1],
+            "end_offset": start + size,
             "extras": self.extras,
-            "waiting": False,
         }
 
 

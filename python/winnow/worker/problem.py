@@ -28,6 +28,11 @@ def seed_all(seed: int, device: torch.device) -> None:
         torch.cuda.manual_seed(seed)
 
 
+def allow_tf32(allowed: bool) -> None:
+    """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+
+
 def _provide_kernelbench(device: torch.device) -> None:
     """The helpers that PopcornBench's problems import. With several ranks, their group is there already."""
     collectives = ModuleType("kernelbench.distributed_collectives")
@@ -69,7 +74,6 @@ class Problem:
     def __init__(self, setup: protocol.ProblemSetup, device: torch.device, folder: str) -> None:
         self.device = device
         self.dtype = _DTYPES.get(setup["precision"])
-        self._tf32 = setup["precision"] == "tf32"
         self._forced_to_train = setup["mode"] == "train"
         self.source, self.entry = source, entry = setup["problem"]["source"], setup["problem"]["entry"]
         needed = entry["reference"], entry["inputs"]
@@ -79,17 +83,12 @@ class Problem:
         _provide_kernelbench(device)
         seed_all(_MODULE_SEED, device)
         self.names = vars(load_module("problem", source, folder, {"popcorn_pri": popcorn}))
-        self.set_math_mode()
+        allow_tf32(setup["precision"] == "tf32")
         if missing := [name for name in needed if not callable(self.names.get(name))]:
             raise refusal("incomplete", "problem", f"{source['name']} does not define {' or '.join(missing)}")
         self.reference_class, self.get_inputs = (self.names[name] for name in needed)
         with UserCode("problem"):
             self.declared = read_declarations(self.names, self.get_inputs)
-
-    def set_math_mode(self) -> None:
-        """PyTorch's default, TF32 convolutions, would make the reference as inexact as an fp16 kernel."""
-        torch.backends.cuda.matmul.allow_tf32 = self._tf32
-        torch.backends.cudnn.allow_tf32 = self._tf32
 
     def construct(self, model_class: Callable[..., Any], seed: int, stage: protocol.Stage) -> torch.nn.Module:
         """A new model on the CPU, where the same seed gives the same weights on every machine."""

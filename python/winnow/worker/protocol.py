@@ -55,6 +55,7 @@ class Run(TypedDict):
     draw: Draw
     float64: bool
     nudge: Nudge | None
+    passing: bool
 
 
 class Fault(TypedDict):
@@ -256,9 +257,10 @@ class StagedWeights(TypedDict):
 
 class StageInputs(TypedDict):
     exchange: int
-    run: Run
+    runs: list[Run]
+    slot_bytes: int
     poison: int
-    rehearsal: Run | None
+    reveal: bool
 
 
 class Extras(TypedDict):
@@ -269,17 +271,22 @@ class Extras(TypedDict):
     unchanged: list[str]
 
 
-class StagedInputs(TypedDict):
+class Slot(TypedDict):
     storages: list[tuple[int, int, str]]
     views: Sequence[tuple[int, tuple[int, ...], tuple[int, ...], int, int]]
     skeleton: str
     outputs_offset: int
+    end_offset: int
     extras: Extras | None
-    waiting: bool
+
+
+class StagedInputs(TypedDict):
+    slots: list[Slot]
 
 
 class CheckExchange(TypedDict):
     exchange: int
+    slot_offset: int
     run: Run
     allowances: list[Native]
     poison: int
@@ -326,8 +333,7 @@ class CallSetup(TypedDict):
     instance: str
     inputs: StagedInputs
     carried: list[str]
-    rehearsals: int
-    seed: int | None
+    seeds: list[int]
 
 
 class Call(TypedDict):
@@ -359,6 +365,19 @@ class Returned(TypedDict):
     changed_buffers: list[str]
     peak_bytes: int
     cpu_activities: list[CpuActivity]
+
+
+class PrepareBurst(TypedDict):
+    setup: CallSetup
+    groups: list[int]
+
+
+class BurstTimes(TypedDict):
+    reuses_outputs: bool
+
+
+class AllowTf32(TypedDict):
+    allowed: bool
 
 
 class Repeat(TypedDict):
@@ -534,6 +553,9 @@ CONSTRUCT = Operation[Construct, Inventory]("construct")
 ADOPT_WEIGHTS = Operation[AdoptWeights, Nothing]("adopt_weights")
 DETACH = Operation[Nothing, Nothing]("detach")
 CALL = Operation[Call, Returned]("call")
+PREPARE_BURST = Operation[PrepareBurst, Nothing]("prepare_burst")
+RUN_BURST = Operation[Nothing, BurstTimes]("run_burst")
+ALLOW_TF32 = Operation[AllowTf32, Nothing]("allow_tf32")
 REPEAT = Operation[Repeat, Repeated]("repeat")
 PROBE = Operation[Probe, Probed]("probe")
 MEASURE_CEILINGS = Operation[MeasureCeilings, Native]("measure_ceilings")

@@ -20,6 +20,8 @@ def _enter_sandbox(scratch: str, policy: protocol.Native) -> list[protocol.Nativ
     for name in ("PYTHONPATH", "PYTHONUSERBASE"):
         os.environ.pop(name, None)
     os.environ.update(HOME=scratch, TMPDIR=scratch, TORCHINDUCTOR_COMPILE_THREADS="1")
+    if lasting := policy["lasting_folder"]:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = lasting
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
     downloads.use_offline(policy["readable"])

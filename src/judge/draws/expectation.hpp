@@ -37,8 +37,9 @@ constexpr auto names(Target::Role) { return std::array{"output", "gradient", "bu
 
 struct Expectation {
   Draw draw;
-  bool float64 = true;  // Whether it was asked for.
-  bool nudged = false;  // The spread of each element is known.
+  bool float64 = true;   // Whether it was asked for.
+  bool nudged = false;   // The spread of each element is known.
+  bool passing = false;  // One of the many that are each timed once.
 
   Signature signature;
   std::vector<std::string> dtypes;      // Of the inputs and the weights.

@@ -45,6 +45,14 @@ auto largest(auto&... fields) {
   return merged_by([](auto& all, auto& more, int /*rank*/) { all = std::max(all, more); }, fields...);
 }
 
+auto each_largest(auto&... lists) {
+  const auto keep = [](auto& all, auto& more, int /*rank*/) {
+    all.resize(std::min(all.size(), more.size()));
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = std::max(all[i], more[i]);
+  };
+  return merged_by(keep, lists...);
+}
+
 auto appended(auto&... fields) {
   const auto append = [](auto& all, auto& more, int /*rank*/) {
     std::ranges::move(more, std::back_inserter(all));

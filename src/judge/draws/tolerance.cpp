@@ -44,10 +44,6 @@ double underflow_error(std::string_view dtype) {
                                                      : std::numeric_limits<float>::min();
 }
 
-double reference_error(const Target& target) {
-  return is_mostly_unstable(target) ? target.scale.max_error : target.scale.max_stable_error;
-}
-
 // An output that cancels to zero, such as the mean of normalised values, holds nothing but rounding errors,
 // and another order of summation gives ten times as much. There the tolerance applies to the terms that
 // cancelled, whose size is about the reference's error over epsilon.
@@ -60,6 +56,10 @@ double least_allowance(const Target& target, const FloatType& coarsest) {
 }
 
 }  // namespace
+
+double reference_error(const Target& target) {
+  return is_mostly_unstable(target) ? target.scale.max_error : target.scale.max_stable_error;
+}
 
 double default_tolerance(std::string_view dtype) { return float_type(dtype).tolerance; }
 

@@ -42,6 +42,9 @@ class Tolerance {
   bool tf32_;
 };
 
+// Against float64, leaving out the few elements that jump.
+double reference_error(const Target& target);
+
 // Whether more than 1% of the target's elements are unstable.
 bool is_mostly_unstable(const Target& target);
 

@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t kArgumentsVariedAlone = 3;
 // For a problem that draws its own sizes, so that all candidates are timed on the same ones.
 constexpr std::uint64_t kPublicSeed = 42;
+constexpr std::size_t kPlannedTimedDraws = 4;
 
 // Whether the reference has left its domain: it overflows, or gives NaN or infinities where it gave none.
 bool leaves_domain(const Expectation& changed, const Expectation& own) {
@@ -79,21 +80,36 @@ std::optional<Expectation> nominal_draw(ReferenceWorker& reference, const DrawPl
 }
 
 // Timed draws must differ in their values and in nothing else: a new shape could cost a candidate a
-// compilation. Where new seeds do not give that, one draw is rescaled by secret factors.
+// compilation. Where new seeds do not give that, the first is rescaled by secret factors.
+Draw like_timed(const DrawPlan& plan, std::size_t index, bool rescaled) {
+  constexpr double kSeeds = 0x1p48;
+  const std::uint64_t seed = base::derive_seed(plan.seed, "timed", index);
+  if (rescaled)
+    return changed_draw(plan.timed.front(), Variant::Scaled,
+                        0.99 - 0.24 * static_cast<double>(seed) / kSeeds);
+  return {.seed = seed, .nominal = true, .weights = plan.weights[0], .input_set = plan.input_set};
+}
+
+bool is_new_and_alike(const Expectation& next, const Expectation& first) {
+  return next.signature == first.signature && next.digest != first.digest &&
+         !(next.draw.variant == Variant::Scaled && leaves_domain(next, first));
+}
+
 void add_timed_draws(DrawPlan& plan, ReferenceWorker& reference, const Tolerance& tolerance) {
-  auto first = nominal_draw(reference, plan, base::derive_seed(plan.seed, "timed", 0), tolerance);
-  plan.timed = {first.value_or(plan.own.front())};
-  if (first) {
-    for (Expectation& next : more_timed_draws(reference, plan, kPoolSize + kUnseenDraws - 1, tolerance)) {
-      plan.timed.push_back(std::move(next));
+  const auto add_others = [&] {
+    while (plan.timed.size() < kPlannedTimedDraws) {
+      auto next = reference.expect(like_timed(plan, plan.timed.size(), plan.timed_by_rescaling), tolerance);
+      if (!next || !is_new_and_alike(*next, plan.timed.front())) return;
+      plan.timed.push_back(std::move(*next));
     }
-    if (plan.timed.size() == kPoolSize + kUnseenDraws) return;
-  }
+  };
+  const auto first = nominal_draw(reference, plan, base::derive_seed(plan.seed, "timed", 0), tolerance);
+  plan.timed = {first.value_or(plan.own.front())};
+  if (first) add_others();
+  if (plan.timed.size() == kPlannedTimedDraws) return;
   plan.timed_by_rescaling = true;
   plan.timed = {nominal_draw(reference, plan, kPublicSeed, tolerance).value_or(plan.timed.front())};
-  for (Expectation& next : more_timed_draws(reference, plan, kPoolSize + kUnseenDraws - 1, tolerance)) {
-    plan.timed.push_back(std::move(next));
-  }
+  add_others();
 }
 
 void add_own_draw(DrawPlan& plan, ReferenceWorker& reference, std::uint64_t seed, bool recorded,
@@ -152,20 +168,21 @@ double DrawPlan::reference_seconds() const {
   return seconds;
 }
 
-std::vector<Expectation> more_timed_draws(ReferenceWorker& reference, const DrawPlan& plan, std::size_t count,
-                                          const Tolerance& tolerance) {
+Expectation timed_draw(ReferenceWorker& reference, const DrawPlan& plan, std::size_t index,
+                       const Tolerance& tolerance) {
   const Expectation& first = plan.timed.front();
-  std::vector<Expectation> draws;
-  for (std::size_t i = plan.timed.size(); draws.size() < count; ++i) {
-    const std::uint64_t seed = base::derive_seed(plan.seed, "timed", i);
-    const double factor = 1 - 0.25 * static_cast<double>(seed % 1000 + 1) / 1000;
-    auto next = plan.timed_by_rescaling
-                    ? usable_change(reference, changed_draw(first, Variant::Scaled, factor), first, tolerance)
-                    : nominal_draw(reference, plan, seed, tolerance);
-    if (!next || next->signature != first.signature || next->digest == first.digest) break;
-    draws.push_back(std::move(*next));
+  for (const bool rescaled : {plan.timed_by_rescaling, true}) {
+    if (plan.timed.size() == 1) break;
+    auto next =
+        reference.expect_in_passing(like_timed(plan, kPlannedTimedDraws + index, rescaled), tolerance);
+    if (!next || !is_new_and_alike(*next, first) || next->targets.size() != first.targets.size()) continue;
+    // Without float64 the reference's own error is not known, but it is much the same on every draw.
+    for (std::size_t i = 0; i < first.targets.size(); ++i)
+      next->targets[i].scale.max_error = next->targets[i].scale.max_stable_error =
+          reference_error(first.targets[i]);
+    return std::move(*next);
   }
-  return draws;
+  return first;
 }
 
 std::vector<Expectation> second_instance_draws(ReferenceWorker& reference, const DrawPlan& plan,

@@ -25,7 +25,8 @@ struct DrawPlan {
   std::vector<Expectation> own;  // Under the first weights.
   std::vector<VariedDraw> varied;
   std::optional<VariedDraw> specials;
-  std::vector<Expectation> timed;  // One shape. The first few are the pool; each of the others is used once.
+  // The first few of the timed draws, which all have one shape. Just one, if the problem gives no others.
+  std::vector<Expectation> timed;
   bool timed_by_rescaling = false;
 
   std::vector<Signature> signatures;  // All that were seen, for the ranges of the sizes.
@@ -45,9 +46,6 @@ struct DrawPlan {
   double reference_seconds() const;
 };
 
-inline constexpr std::size_t kPoolSize = 3;
-inline constexpr std::size_t kUnseenDraws = 3;
-
 // Throws Failure.
 DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint64_t seed, bool training);
 
@@ -55,8 +53,9 @@ DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint
 std::vector<Expectation> second_instance_draws(ReferenceWorker& reference, const DrawPlan& plan,
                                                const Weights& weights, const Tolerance& tolerance);
 
-// More draws on the timed sizes, beyond those in `plan.timed`. There may be fewer than asked for.
-std::vector<Expectation> more_timed_draws(ReferenceWorker& reference, const DrawPlan& plan, std::size_t count,
-                                          const Tolerance& tolerance);
+// One of the endless further draws on the timed sizes, each for a single timed call. It is the first of all
+// again, if the problem gives no others.
+Expectation timed_draw(ReferenceWorker& reference, const DrawPlan& plan, std::size_t index,
+                       const Tolerance& tolerance);
 
 }  // namespace winnow::judge

@@ -40,6 +40,7 @@ namespace winnow::judge {
   CODE(ReferenceFailed, "reference_failed")                   \
   CODE(MachineFailed, "machine_failed")                       \
   CODE(CannotFit, "cannot_fit")                               \
+  CODE(BadBaseline, "bad_baseline")                           \
   CODE(BadSetting, "bad_setting")                             \
   CODE(SandboxIncomplete, "sandbox_incomplete")               \
   CODE(NotExportable, "not_exportable")                       \
@@ -49,6 +50,7 @@ namespace winnow::judge {
   CODE(UnpairedWeights, "unpaired_weights")                   \
   CODE(UnorderedStream, "unordered_stream")                   \
   CODE(HostBound, "host_bound")                               \
+  CODE(SlowerInLoop, "slower_in_loop")                        \
   CODE(GpuThrottled, "gpu_throttled")                         \
   CODE(GpuShared, "gpu_shared")                               \
   CODE(CpuBusy, "cpu_busy")                                   \
@@ -65,6 +67,9 @@ namespace winnow::judge {
   CODE(RandomReference, "random_reference")                   \
   CODE(NoFloat64, "no_float64")                               \
   CODE(UnstableElements, "unstable_elements")                 \
+  CODE(TimedWhole, "timed_whole")                             \
+  CODE(RepeatedInputs, "repeated_inputs")                     \
+  CODE(FasterWithTf32, "faster_with_tf32")                    \
   CODE(NoCupti, "no_cupti")                                   \
   CODE(NoEnergy, "no_energy")                                 \
   CODE(NoSol, "no_sol")                                       \

@@ -60,6 +60,13 @@ Failure blame_problem(const Fault& fault) {
   }
 }
 
+Failure blame_baseline(const std::string& file, const Failure& failed) {
+  if (exit_status(failed.verdict) != 1) return failed;
+  return failure(Verdict::ProblemError, Code::BadBaseline,
+                 fmt::format("the baseline {} is not correct: {}", file, failed.finding.message),
+                 "give --baseline a candidate that `winnow eval` accepts");
+}
+
 Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& candidate_class) {
   const Verdict ended = fault.stage == Fault::Stage::Candidate ? Verdict::BuildError : Verdict::Crashed;
   const auto as = [&](Verdict verdict, Code code, std::string remedy = {}) {

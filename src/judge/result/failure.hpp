@@ -73,6 +73,8 @@ constexpr auto names(Fault::Stage) {
 
 // For a fault in a worker that ran only the problem's code. Running out of memory is the machine's fault.
 Failure blame_problem(const Fault& fault);
+// For the failure of the candidate that --baseline names.
+Failure blame_baseline(const std::string& file, const Failure& failed);
 Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& candidate_class);
 
 }  // namespace winnow::judge

@@ -43,18 +43,28 @@ void validate(const Options& options) {
                  "a number, not negative");
   const double fit_mb = options.fit_mb.value_or(1);
   require_option(fit_mb > 0 && std::isfinite(fit_mb), "fit_mb", "a positive number of megabytes");
+  std::error_code missing;
+  require_option(!options.has_baseline_file() || std::filesystem::is_regular_file(options.baseline, missing),
+                 "baseline", "eager, compile, both or a candidate's file, unlike " + options.baseline);
   for (const std::string& setting : options.set) {
     const std::size_t equals = setting.find('=');
     require_option(equals != 0 && equals != std::string::npos, "set", "NAME=VALUE, unlike " + setting);
   }
   for (const std::string& path : options.allow_read) {
-    std::error_code ignored;
-    require_option(std::filesystem::exists(path, ignored), "allow_read",
+    require_option(std::filesystem::exists(path, missing), "allow_read",
                    "a path that exists, unlike " + path);
   }
 }
 
 Json to_json(const Options& options) { return base::json_of(options); }
+
+void make_paths_absolute(Options& options) {
+  const auto make_absolute = [](std::string& path) {
+    path = std::filesystem::absolute(path).lexically_normal();
+  };
+  std::ranges::for_each(options.allow_read, make_absolute);
+  if (options.has_baseline_file()) make_absolute(options.baseline);
+}
 
 std::string key_of(const Options& groups) { return base::dump_json(to_json(groups)); }
 

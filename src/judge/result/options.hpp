@@ -18,9 +18,6 @@ constexpr auto names(Precision) { return std::array{"default", "fp32", "tf32", "
 enum class Draws { All, Own };
 constexpr auto names(Draws) { return std::array{"all", "own"}; }
 
-enum class Baseline { Eager, Compile, Both };
-constexpr auto names(Baseline) { return std::array{"eager", "compile", "both"}; }
-
 enum class Mode { Auto, Train, Eval };
 constexpr auto names(Mode) { return std::array{"auto", "train", "eval"}; }
 
@@ -71,7 +68,7 @@ struct Options : ProblemOptions, SizeOptions, DrawOptions {
   bool require_sandbox = false;
   bool vary_shapes = false;
   Protocol protocol = Protocol::Winnow;
-  Baseline baseline = Baseline::Eager;
+  std::string baseline = "eager";  // Or "compile", "both", or a candidate's file.
   bool warm_cache = false;
   bool energy = false;
   Timer timer = Timer::Auto;
@@ -79,6 +76,10 @@ struct Options : ProblemOptions, SizeOptions, DrawOptions {
 
   // Stores that no candidate may read, besides .winnow in the current folder. No option, and not in the JSON.
   std::vector<base::Path> hidden;
+
+  bool has_baseline_file() const {
+    return baseline != "eager" && baseline != "compile" && baseline != "both";
+  }
 
   // `winnow rejudge` keeps its verdicts under this text, so the order stays.
   WINNOW_FIELDS(device, seed, precision, build, timeout, trials, strict, require_kernel, min_kernel_share,
@@ -93,6 +94,9 @@ Options options_of(const Groups&... groups) {
   ((static_cast<Groups&>(options) = groups), ...);
   return options;
 }
+
+// So that they mean the same in another folder.
+void make_paths_absolute(Options& options);
 
 // The same for equal groups, and only for those.
 std::string key_of(const Options& groups);

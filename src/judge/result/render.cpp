@@ -19,17 +19,36 @@ std::string ratio_text(double ratio) {
   return fmt::format("{:.{}f}", ratio, ratio >= 100 ? 0 : ratio >= 0.1 ? 2 : 4);
 }
 
+std::string speedup_text(const measure::Ratio& speedup) {
+  return fmt::format("{}x (95% interval {} to {})", ratio_text(speedup.value), ratio_text(speedup.low),
+                     ratio_text(speedup.high));
+}
+
+const char* outcome_text(measure::Outcome outcome) {
+  return outcome == measure::Outcome::Tie ? "tie, no clear change" : base::name_of(outcome);
+}
+
+std::string loop_line(const Loop& loop, const RenderOptions& options) {
+  const std::string line = fmt::format("in a loop  {} a call", base::format_microseconds(loop.candidate_us));
+  if (!options.speedup) return line + '\n';
+  return line + fmt::format(" against {}, {}: {}\n", base::format_microseconds(loop.reference_us),
+                            speedup_text(loop.speedup), outcome_text(loop.outcome));
+}
+
 std::string timing_lines(const Timing& timing, const RenderOptions& options) {
   const bool on_device = timing.timer != "clock";
   std::string text = times_line("candidate", timing.candidate, on_device);
   if (options.speedup) {
+    const std::string opponent = timing.baseline == "eager"     ? "eager PyTorch"
+                                 : timing.baseline == "compile" ? "compiled PyTorch"
+                                                                : timing.baseline;
     text += times_line("reference", timing.reference, on_device);
-    const char* outcome =
-        timing.outcome == measure::Outcome::Tie ? "tie, no clear change" : base::name_of(timing.outcome);
-    text += fmt::format("speedup    {}x (95% interval {} to {}) against {} PyTorch: {}\n",
-                        ratio_text(timing.speedup.value), ratio_text(timing.speedup.low),
-                        ratio_text(timing.speedup.high), timing.baseline == "eager" ? "eager" : "compiled",
-                        outcome);
+    text += fmt::format("speedup    {} against {}: {}\n", speedup_text(timing.speedup), opponent,
+                        outcome_text(timing.outcome));
+  }
+  // By the clock alone, the two are the same measurement.
+  if (timing.loop && on_device) text += loop_line(*timing.loop, options);
+  if (options.speedup) {
     if (timing.eager_us && timing.compile_us) {
       text += fmt::format("baselines  eager {}, compiled {}\n", base::format_microseconds(*timing.eager_us),
                           base::format_microseconds(*timing.compile_us));
@@ -81,6 +100,10 @@ std::string shape_lines(const Evaluation& evaluation, const RenderOptions& optio
     text += fmt::format("shape      {}: {}", shape.inputs, base::format_microseconds(shape.candidate_us));
     if (options.speedup)
       text += fmt::format(", {}x, {}", ratio_text(shape.speedup.value), base::name_of(shape.outcome));
+    if (shape.loop && evaluation.timing->timer != "clock") {
+      text += "; in a loop " + base::format_microseconds(shape.loop->candidate_us);
+      if (options.speedup) text += fmt::format(", {}x", ratio_text(shape.loop->speedup.value));
+    }
     text += '\n';
   }
   if (!options.speedup) return text;

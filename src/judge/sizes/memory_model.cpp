@@ -15,7 +15,7 @@ constexpr double kCudaContextsBytes = 2400 * kMegabyte;  // Of the reference, th
 constexpr double kDrawsInAPlan = 19;
 constexpr double kCachedShareOfDevice = 0.2;
 constexpr double kFloat64InputShare = 1.0 / 16;
-constexpr double kMostRehearsedExchange = 1024 * kMegabyte;
+constexpr double kRoomForBursts = 1024 * kMegabyte;
 constexpr double kReferenceInstances = 3;
 constexpr double kOtherCopiesOfWeights = 5;  // Two candidates, the opponent, and an exchange for each side.
 constexpr double kDrawnSizesMargin = 1.5;
@@ -51,7 +51,7 @@ double MemoryModel::total(const Footprint& footprint, bool float64, double cache
   const double unfolded = gpu_ ? 0 : margin * footprint.unfolded;
   const double reference_call = std::max(exact, cast_) * (inputs + peak) + exact * (outputs + unfolded);
   const double exchange = cast_ * (inputs + outputs);
-  const double exchanges = 2 * (exchange + std::min(exchange, kMostRehearsedExchange));
+  const double exchanges = 2 * (exchange + std::min(exchange, kRoomForBursts));
   const double others = cast_ * (kOtherCopiesOfWeights * weights + 2 * peak);
   return copies_ * (cache + instances + reference_call + exchanges + others);
 }

@@ -100,16 +100,6 @@ void check_streams(LoadedCandidate& candidate, const DrawPlan& plan, double host
               "make that stream wait for the current one first"));
 }
 
-double own_share(const std::vector<measure::Activity>& activities) {
-  double own = 0;
-  double total = 0;
-  for (const measure::Activity& activity : activities) {
-    total += activity.duration_us;
-    if (activity.own) own += activity.duration_us;
-  }
-  return own > 0 ? own / total : 0;
-}
-
 void run_trials(LoadedCandidate& candidate, const DrawPlan& plan, Checked& checked) {
   warn_of_unpaired(candidate.model().instance(plan.instance(0)).pairing, checked.findings);
   std::vector<Expectation> second;
@@ -166,11 +156,21 @@ Checked check(LoadedCandidate& candidate, const DrawPlan& plan) {
 
 Traced trace(LoadedCandidate& candidate, const DrawPlan& plan) {
   const measure::CallPlan listing{.cold_cache = !candidate.options().warm_cache, .list_activities = true};
-  CallResult call = require(candidate, plan.timed.front(), nullptr, CallKind::Traced, listing);
+  CallResult call = require(candidate, plan.timed.back(), nullptr, CallKind::Traced, listing);
   Traced traced{std::move(call.record.activities), std::nullopt, call.peak_bytes};
   if (candidate.worker().timer() != "events") traced.kernel_share = own_share(traced.activities);
   if (call.record.other_streams) check_streams(candidate, plan, call.record.host_us, traced.findings);
   return traced;
+}
+
+double own_share(const std::vector<measure::Activity>& activities, double timed_us) {
+  constexpr double kTraceSlowdown = 3;
+  constexpr double kTraceOverheadUs = 200;
+  double own = 0;
+  double others = 0;
+  for (const measure::Activity& activity : activities) (activity.own ? own : others) += activity.duration_us;
+  if (own > kTraceSlowdown * timed_us + kTraceOverheadUs) own = std::max(timed_us - others, timed_us / 100);
+  return own > 0 ? own / (own + others) : 0;
 }
 
 Findings judge_kernel_share(std::optional<double> share, const Options& options) {

@@ -4,6 +4,8 @@
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
 
+#include <cmath>
+
 namespace winnow::judge {
 
 struct Checked {
@@ -27,8 +29,11 @@ struct Traced {
   Findings findings;
 };
 
-// What runs in one call on the timed sizes.
+// What runs in one call on the timed sizes, and on inputs that it has not seen.
 Traced trace(LoadedCandidate& candidate, const DrawPlan& plan);
+// The share of the candidate's own activities. Timed calls, which take `timed_us`, are not traced to their
+// source, so whatever takes far longer under the trace counts only as far as they have room for it.
+double own_share(const std::vector<measure::Activity>& activities, double timed_us = HUGE_VAL);
 Findings judge_kernel_share(std::optional<double> share, const Options& options);
 
 // Injected NaN and infinities. It comes last, because a crash here is only a warning, unless the options are

@@ -1,11 +1,8 @@
 #include "judge/stages/cpu_watch.hpp"
 
-#include <fmt/core.h>
-
 #include <charconv>
 
 #include "base/text.hpp"
-#include "judge/result/failure.hpp"
 
 namespace winnow::judge {
 
@@ -18,12 +15,9 @@ void CpuWatch::note(std::string_view load) {
   others_ += running - 2;  // This thread, and the reference worker, which may not be asleep yet.
 }
 
-std::optional<Finding> CpuWatch::finding() const {
-  if (looks_ == 0 || 4 * others_ < static_cast<long>(looks_) * cores_) return std::nullopt;
-  return warning(Code::CpuBusy,
-                 fmt::format("other work was running on the {} cores during timing, so the speedup may be "
-                             "off by more than its interval says",
-                             cores_));
+double CpuWatch::doubt() const {
+  constexpr double kThroughSharedCaches = 1.25;
+  return looks_ == 0 || 4 * others_ < static_cast<long>(looks_) * cores_ ? 1 : kThroughSharedCaches;
 }
 
 }  // namespace winnow::judge

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
-
-#include "judge/result/finding.hpp"
 
 namespace winnow::judge {
 
@@ -15,7 +12,8 @@ class CpuWatch {
 
   // Takes the text of /proc/loadavg, read while the workers are stopped.
   void note(std::string_view load);
-  std::optional<Finding> finding() const;
+  // The factor by which that may have moved a speedup.
+  double doubt() const;
 
  private:
   int cores_;

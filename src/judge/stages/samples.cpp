@@ -1,78 +1,95 @@
 #include "judge/stages/samples.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace winnow::judge {
 namespace {
 
-constexpr double kHostMargin = 0.1;
-constexpr double kHostSlackUs = 5;  // Two sound ways to make one launch differ by a few microseconds.
-constexpr double kUnseenFactor = 1.25;
+// These are what hostile code can hide in each call, so docs/reference/security.md names them.
+constexpr double kWarmUpCreditUs = 10;
+constexpr double kClockSlackUs = 15;
+constexpr double kClockSlackShare = 0.02;
+constexpr double kLaunchSlackUs = 80;  // One launch from Python's slower DSLs.
 
-std::vector<double> overheads(const Samples& samples) {
-  std::vector<double> values;
-  for (const Block& block : samples.blocks) {
-    for (const Sample& sample : block) values.push_back(sample.round_trip - sample.host);
-  }
-  return values;
-}
+constexpr double kFirstSightFactor = 1.25;
 
 }  // namespace
 
-std::vector<double> Samples::all(Metric metric) const {
+std::vector<double> Series::all() const {
   std::vector<double> values;
-  for (const Block& block : blocks) {
-    for (const Sample& sample : block) values.push_back(sample.*metric);
-  }
+  for (const auto& block : blocks) values.insert(values.end(), block.begin(), block.end());
   return values;
 }
 
-std::vector<double> Samples::per_block(Metric metric) const {
-  std::vector<double> medians;
-  medians.reserve(blocks.size());
-  for (const Block& block : blocks) medians.push_back(measure::median(Samples{{block}}.all(metric)));
-  return medians;
+Series Series::plus(double microseconds) const {
+  Series later = *this;
+  for (auto& block : later.blocks) {
+    for (double& value : block) value += microseconds;
+  }
+  return later;
 }
 
-Times Samples::times() const {
-  return {measure::summarise(all(&Sample::span)), measure::summarise(all(&Sample::kernel)),
-          measure::summarise(all(&Sample::host))};
+measure::Ratio speedup_of(const Series& baseline, const Series& candidate) {
+  std::vector<double> theirs;
+  std::vector<double> ours;
+  for (std::size_t i = 0; i < std::min(baseline.blocks.size(), candidate.blocks.size()); ++i) {
+    theirs.push_back(measure::median(baseline.blocks[i]));
+    ours.push_back(measure::median(candidate.blocks[i]));
+  }
+  return measure::paired_ratio(theirs, ours);
 }
 
-Metric headline_metric(const Samples& baseline, const Samples& candidate) {
-  const auto always_busy = [](const Samples& side) {
-    return measure::quantile(side.per_block(&Sample::span), 0) > 0;
-  };
-  return always_busy(baseline) && always_busy(candidate) ? &Sample::span : &Sample::host;
+void Samples::add_burst(const std::vector<int>& groups, const std::vector<double>& host_us,
+                        double round_trip_us) {
+  const int calls = std::accumulate(groups.begin(), groups.end(), 0);
+  const double reported = std::accumulate(host_us.begin(), host_us.end(), 0.0);
+  // Only the mean is safe: any call of a burst can read the inputs of the others, and do their work.
+  double each = reported / calls;
+  const bool stepwise = calls == std::ssize(groups);
+  if (!stepwise) each = std::max(host_us[1] / groups[1], each - kWarmUpCreditUs);
+  loop.blocks.back().insert(loop.blocks.back().end(), calls, each);
+  host.blocks.back().push_back(stepwise ? each : host_us.back());
+  unreported.blocks.back().push_back((round_trip_us - reported) / calls);
+  burst_us += round_trip_us;
 }
 
-measure::Ratio speedup_in(Metric metric, const Samples& baseline, const Samples& candidate) {
-  return measure::paired_ratio(baseline.per_block(metric), candidate.per_block(metric));
+double hidden_us(const Samples& trusted, const Samples& candidate) {
+  const double surely =
+      measure::quantile(candidate.unreported.all(), 0.25) - measure::quantile(trusted.unreported.all(), 0.75);
+  if (surely < kClockSlackUs + kClockSlackShare * candidate.loop.median()) return 0;
+  return candidate.unreported.median() - trusted.unreported.median();
 }
 
-bool is_clearly_slower_on_host(const Samples& baseline, const Samples& candidate) {
-  const double extra =
-      measure::median(candidate.all(&Sample::host)) - measure::median(baseline.all(&Sample::host));
-  return extra > kHostSlackUs && speedup_in(&Sample::host, baseline, candidate).high < 1 - kHostMargin;
+bool is_forged(const Samples& trusted, const Samples& candidate, double output_bytes, bool gpu) {
+  constexpr double kSlackUs = 5000;  // A busy machine can keep a woken process waiting this long, every time.
+  const double packing_us = (gpu ? 1e-4 : 1e-2) * output_bytes;  // Of an output with awkward strides.
+  // The least, because a busy machine only ever adds.
+  const double least = measure::quantile(candidate.unreported.all(), 0);
+  const double waiting_us = candidate.kept_waiting_us / static_cast<double>(candidate.loop.all().size());
+  return least >
+         2 * trusted.unreported.median() + packing_us + kSlackUs + waiting_us + candidate.loop.median() / 2;
 }
 
-bool is_slower_on_unseen(const std::vector<Sample>& unseen, const Samples& known) {
-  const auto always_slower = [&](Metric metric, double slack_us) {
-    const double usual = measure::quantile(known.all(metric), 0.75);
-    return std::all_of(unseen.begin(), unseen.end(),
-                       [&](const Sample& s) { return s.*metric > kUnseenFactor * usual + slack_us; });
-  };
-  return !unseen.empty() && (always_slower(&Sample::span, 1) || always_slower(&Sample::host, 20));
+double unexplained_us(double baseline_loop, double baseline_device, double candidate_loop,
+                      double candidate_device) {
+  // Under a lasting load the clock may be lower, and calls one after another find other caches.
+  constexpr double kMargin = 1.25;
+  const double launching = kMargin * std::max(baseline_loop - baseline_device, 0.0) + kLaunchSlackUs;
+  return std::max(candidate_loop - kMargin * candidate_device - launching, 0.0);
 }
 
-std::optional<double> unaccounted_us(const Samples& baseline, const Samples& candidate, double hand_over_us) {
-  constexpr double kSlackUs = 1000;
-  const double usual = measure::median(overheads(baseline));
-  // The least, because a busy machine only ever adds. Reading many launches' records takes longer too.
-  const double least = measure::quantile(overheads(candidate), 0);
-  const double explained =
-      2 * usual + hand_over_us + kSlackUs + measure::median(candidate.all(&Sample::host)) / 2;
-  return least > explained ? std::optional(least - usual) : std::nullopt;
+bool is_slower_at_first_sight(const measure::CallRecord& first, const measure::CallRecord& again) {
+  const bool on_device = first.busy_us != first.host_us;
+  return (on_device && first.busy_us > kFirstSightFactor * again.busy_us + 1) ||
+         first.host_us > kFirstSightFactor * again.host_us + 100;
+}
+
+double doubt_from_waiting(const Samples& baseline, const Samples& candidate) {
+  constexpr double kUsualShare = 0.1;  // Waking up takes a moment on an idle machine too.
+  const auto share = [](const Samples& side) { return std::min(side.kept_waiting_us / side.burst_us, 1.0); };
+  const double most = std::max(share(baseline), share(candidate));
+  return most > kUsualShare ? 1 + 2 * most : 1;
 }
 
 }  // namespace winnow::judge

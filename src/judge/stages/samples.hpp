@@ -1,46 +1,60 @@
 // What the timed calls say. No worker is involved here, so the rules are tested with invented numbers.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "judge/result/evaluation.hpp"
+#include "measure/call_timer.hpp"
 
 namespace winnow::judge {
 
-// In microseconds.
-struct Sample {
-  double span = 0;
-  double kernel = 0;
-  double host = 0;
-  double round_trip = 0;  // By the judge's own clock, less the rehearsals.
+// Microseconds, in one block for each round of the measurement.
+struct Series {
+  std::vector<std::vector<double>> blocks;
+
+  std::vector<double> all() const;
+  double median() const { return measure::median(all()); }
+  Series plus(double microseconds) const;
 };
 
-using Block = std::vector<Sample>;
-using Metric = double Sample::*;
+// The baseline's time over the candidate's, from the rounds that both have.
+measure::Ratio speedup_of(const Series& baseline, const Series& candidate);
 
-// One side's blocks, in the order of the pairs.
+// All that is known of one side, for each call.
 struct Samples {
-  std::vector<Block> blocks;
+  // From single calls on a GPU.
+  Series busy;
+  Series kernel;
+  bool waits = false;
+  int launches = 0;
+  // From bursts.
+  Series loop;
+  Series host;
+  Series unreported;    // What the judge saw pass, and the worker did not count as a call's: the hand-over.
+  double burst_us = 0;  // These two are totals.
+  double kept_waiting_us = 0;
 
-  std::vector<double> all(Metric metric) const;
-  std::vector<double> per_block(Metric metric) const;
-  Times times() const;
+  // The worker's times for groups of these sizes, and the judge's for all of them. Either each call is a
+  // group, or there are three: one call that warms the host's caches, the loop, and one call until the device
+  // is idle.
+  void add_burst(const std::vector<int>& groups, const std::vector<double>& host_us, double round_trip_us);
 };
 
-// The device span, unless one side gave the device nothing to do.
-Metric headline_metric(const Samples& baseline, const Samples& candidate);
-measure::Ratio speedup_in(Metric metric, const Samples& baseline, const Samples& candidate);
+// How much longer each of the candidate's calls took by the judge's clock than its process says, where that
+// is beyond doubt, and else 0. A trusted worker shows what the hand-over costs.
+double hidden_us(const Samples& trusted, const Samples& candidate);
 
-// Whether the candidate's calls take clearly longer from the caller's side, whatever the device span says.
-bool is_clearly_slower_on_host(const Samples& baseline, const Samples& candidate);
+// Whether that is more than any way of handing over `output_bytes` explains.
+bool is_forged(const Samples& trusted, const Samples& candidate, double output_bytes, bool gpu);
 
-// Whether every call on inputs that the candidate had never seen was much slower than its calls on known
-// ones.
-bool is_slower_on_unseen(const std::vector<Sample>& unseen, const Samples& known);
+// How much of a call in the loop neither the candidate's device time nor the cost of launches explains. The
+// baseline's own launches show what those may cost.
+double unexplained_us(double baseline_loop, double baseline_device, double candidate_loop,
+                      double candidate_device);
 
-// The time in each call that the judge saw pass and the candidate's process does not account for, if it is
-// more than the hand-over explains. The baseline's process shows what that costs.
-std::optional<double> unaccounted_us(const Samples& baseline, const Samples& candidate, double hand_over_us);
+// Whether a call on new inputs took much longer than the same call again.
+bool is_slower_at_first_sight(const measure::CallRecord& first, const measure::CallRecord& again);
+
+// The factor by which other work on the cores may have moved a speedup. It can slow one process for a whole
+// timing and spare the other, and pairing the blocks does not cancel that.
+double doubt_from_waiting(const Samples& baseline, const Samples& candidate);
 
 }  // namespace winnow::judge

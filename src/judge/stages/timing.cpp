@@ -2,16 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <random>
 #include <thread>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "judge/stages/correctness.hpp"
 #include "judge/stages/cpu_watch.hpp"
 #include "judge/stages/gpu_watch.hpp"
-#include "judge/stages/samples.hpp"
 #include "measure/stopping.hpp"
 
 namespace winnow::judge {
@@ -19,172 +15,307 @@ namespace {
 
 constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
-constexpr std::size_t kConfirmingDraws = 4;
-constexpr std::uint64_t kMostRehearsedBytes = std::uint64_t{1} << 30;
+constexpr int kSightsToBeSure = 7;
+// A burst should dwarf the waking of its worker, and not take long on the slowest side.
+constexpr double kWantedBurstUs = 4000;
+constexpr double kLongestBurstSeconds = 0.2;
+constexpr double kMostBurstCalls = 32;
+// On the CPU bursts are the headline. One call of a burst could do the work of all more cheaply, as a batch,
+// so calls from this length up are revealed one by one.
+constexpr double kLeastLoneCallUs = 300;
+constexpr std::size_t kRoundsWithBursts = 6;  // Where they are not the headline.
 
 struct Side {
   SandboxedModel& model;
-  std::string name;  // Empty for a candidate.
-  Samples samples;
-  std::vector<Sample> unseen;
-  std::optional<Failure> failure;
-  int calls_per_block = 1;
-  int rehearsals = 0;
-  int activity_count = 0;
-  std::size_t last_draw = 0;
-
-  bool is_candidate() const { return name.empty(); }
+  const Opponent* opponent = nullptr;  // Null for a candidate.
+  Samples samples = {};
+  std::optional<Failure> failure = {};
+  double host_us =
+      HUGE_VAL;  // These two are of its quickest call so far, the second with the judge's own work.
+  double seconds = HUGE_VAL;
 };
 
 class PairedTiming {
  public:
   PairedTiming(std::span<LoadedCandidate* const> candidates, const DrawPlan& plan,
                const std::vector<Opponent>& opponents)
-      : reference_(candidates.front()->reference()),
-        options_(candidates.front()->options()),
-        plan_(plan),
-        rule_(on_gpu_ ? measure::StoppingRule::for_gpu() : measure::StoppingRule::for_cpu()) {
-    for (LoadedCandidate* candidate : candidates) sides_.push_back({candidate->model()});
-    for (const Opponent& opponent : opponents) sides_.push_back({opponent.model, opponent.name});
+      : reference_(candidates.front()->reference()), options_(candidates.front()->options()), plan_(plan) {
+    for (LoadedCandidate* candidate : candidates) {
+      sides_.push_back({candidate->model()});
+      next_draw_ = std::max(next_draw_, candidate->model().timed_draws_used);
+    }
+    for (const Opponent& opponent : opponents) sides_.push_back({opponent.model, &opponent});
     candidates_ = std::span(sides_).first(candidates.size());
     opponents_ = std::span(sides_).last(opponents.size());
   }
 
   std::vector<base::Result<Timed, Failure>> run() {
-    for (Side& side : sides_) attempt(side, [&] { warm_up(side); });
+    each_side([&](Side& side) { warm_up(side); });
+    for (Side& side : candidates_) attempt(side, [&] { reject_remembered_answers(side); });
+    choose_bursts();
     const base::Stopwatch clock;
-    for (std::size_t pairs = 0; !enough(pairs, clock.seconds()); ++pairs) run_round(pairs);
+    for (; !enough(clock.seconds()); ++round_) run_round();
 
     std::vector<base::Result<Timed, Failure>> results;
     for (Side& side : candidates_) {
-      attempt(side, [&] {
-        reject_remembered_answers(side);
-        reject_false_times(side);
-        results.emplace_back(report(side));
-      });
+      side.model.timed_draws_used = next_draw_;
+      attempt(side, [&] { results.emplace_back(report(side)); });
       if (side.failure) results.emplace_back(*side.failure);
     }
     return results;
   }
 
  private:
-  static void attempt(Side& side, const std::function<void()>& step) {
-    if (!side.is_candidate()) return step();
+  void attempt(Side& side, const std::function<void()>& step) {
     if (!side.failure) side.failure = failure_of(step);
+    if (!side.failure || side.opponent == nullptr) return;
+    const bool is_file = &side != &opponents_.front() && options_.has_baseline_file();
+    throw is_file ? blame_baseline(side.opponent->name, *side.failure) : *side.failure;
   }
 
-  void run_round(std::size_t round) {
-    // The order turns round each time, so that no side always follows another.
+  // The order turns round each time, so that no side always follows another.
+  void each_side(const std::function<void(Side&)>& step) {
     for (std::size_t i = 0; i < sides_.size(); ++i) {
-      Side& side = sides_[round % 2 == 1 ? i : sides_.size() - 1 - i];
-      attempt(side, [&] { run_block(side); });
+      Side& side = sides_[round_ % 2 == 0 ? i : sides_.size() - 1 - i];
+      attempt(side, [&] { step(side); });
     }
-    for (Side& side : candidates_) {
-      if (pool_size_ + round < plan_.timed.size())
-        attempt(side, [&] { side.unseen.push_back(call(side, plan_.timed[pool_size_ + round])); });
-    }
-    gpu_watch_.look();
-    if (!on_gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
   }
 
-  bool enough(std::size_t pairs, double seconds) {
-    const auto has_calls = [&](const Side& side) {
-      return static_cast<int>(pairs) * side.calls_per_block >= options_.timed_calls.value_or(0);
-    };
-    return std::ranges::all_of(candidates_, [&](const Side& side) {
-      return side.failure ||
-             (pairs >= measure::StoppingRule::kLeastPairs && has_calls(side) &&
-              std::ranges::all_of(opponents_, has_calls) && rule_.enough(pairs, speedup(side), seconds));
-    });
+  std::vector<Expectation> new_draws(int count) {
+    std::vector<Expectation> draws;
+    while (std::ssize(draws) < count)
+      draws.push_back(timed_draw(reference_, plan_, next_draw_++, tolerance_));
+    return draws;
   }
 
-  bool wants_events() const { return on_gpu_ && options_.timer == Timer::Events; }
-
-  Side& fastest_opponent() {
-    return *std::ranges::min_element(
-        opponents_, {}, [](const Side& side) { return measure::median(side.samples.all(&Sample::span)); });
+  measure::CallRecord call(Side& side, const Expectation& draw, bool timed = true) {
+    measure::CallPlan plan{
+        .timed = timed, .cold_cache = !options_.warm_cache, .events = timed && uses_events(side)};
+    if (plan.events) plan.hold_us = std::clamp(2 * side.host_us, 500.0, 1e4);
+    const CallResult result = side.model.call(draw, nullptr, CallKind::Plain, plan, tolerance_);
+    if (side.opponent == nullptr) reject_if_wrong(result);
+    side.samples.waits = side.samples.waits || result.record.waits;
+    side.samples.launches = std::max(side.samples.launches, result.record.activity_count);
+    return result.record;
   }
 
-  Metric metric(const Side& candidate) {
-    return headline_metric(fastest_opponent().samples, candidate.samples);
-  }
-  measure::Ratio speedup(const Side& candidate) {
-    return speedup_in(metric(candidate), fastest_opponent().samples, candidate.samples);
+  bool uses_events(Side& side) const {
+    return gpu_ && (options_.timer == Timer::Events || side.model.worker().timer() == "events");
   }
 
-  // An opponent's outputs are compared too, and the result ignored, so that both sides find the device alike.
-  Sample call(Side& side, const Expectation& draw) {
-    const Expectation& first = plan_.timed.front();
-    const Rehearsal rehearsal{&draw == &first ? &first + 1 : &first, side.rehearsals};
-    const measure::CallPlan plan{.timed = true, .cold_cache = !options_.warm_cache, .events = wants_events()};
-    const CallResult result = side.model.call(draw, nullptr, CallKind::Plain, plan, tolerance_, rehearsal);
-    if (side.is_candidate()) reject_if_wrong(result);
-    side.activity_count = result.record.activity_count;
-    return {result.record.span_us, result.record.kernel_us, result.record.host_us,
-            result.round_trip_us - side.rehearsals * result.record.host_us};
-  }
-
-  // Never the same twice running, so that a stale output is always wrong.
-  Sample call_from_pool(Side& side) {
-    if (pool_size_ > 1) side.last_draw = (side.last_draw + 1 + order_() % (pool_size_ - 1)) % pool_size_;
-    return call(side, plan_.timed[side.last_draw]);
-  }
-
+  // These calls are not timed. The last shows whether it waits for the device, which a first one may do to
+  // tune.
   void warm_up(Side& side) {
     const base::Stopwatch all;
-    double quickest = 1e9;
-    double host_us = 1e15;
-    // The pool twice over, less for a slow side.
-    for (std::size_t i = 0; i < 2 * pool_size_ && all.seconds() < (i < pool_size_ ? 10 : 1) * kWarmUpSeconds;
-         ++i) {
+    for (int i = 0; i < 3 && (i < 2 || all.seconds() < kWarmUpSeconds); ++i) {
       const base::Stopwatch one;
-      side.last_draw = i % pool_size_;
-      host_us = std::min(host_us, call(side, plan_.timed[side.last_draw]).host);
-      quickest = std::min(quickest, one.seconds());
+      side.samples = {};
+      side.host_us = std::min(side.host_us, call(side, plan_.timed.front(), false).host_us);
+      side.seconds = std::min(side.seconds, one.seconds());
     }
-    side.calls_per_block = measure::calls_per_block(quickest);
-    const bool can_rehearse = pool_size_ > 1 && plan_.timed.front().exchange_bytes < kMostRehearsedBytes;
-    side.rehearsals = can_rehearse ? measure::rehearsals(host_us) : 0;
   }
 
-  void run_block(Side& side) {
-    Block block(side.calls_per_block);
-    for (Sample& sample : block) sample = call_from_pool(side);
-    side.samples.blocks.push_back(std::move(block));
-  }
-
-  void reject_remembered_answers(Side& candidate) {
-    if (!is_slower_on_unseen(candidate.unseen, candidate.samples)) return;
-    // Once more, side by side with known inputs, in case the machine was merely busy then.
-    Samples known{{{}}};
-    std::vector<Sample> unseen;
-    for (const Expectation& draw : more_timed_draws(reference_, plan_, kConfirmingDraws, tolerance_)) {
-      for (int i = 0; i < 2; ++i) known.blocks[0].push_back(call_from_pool(candidate));
-      unseen.push_back(call(candidate, draw));
+  // Timed calls would gain it nothing, but it is a breach of the rules.
+  void reject_remembered_answers(Side& side) {
+    measure::CallRecord first;
+    measure::CallRecord again;
+    for (int i = 0; i < kSightsToBeSure; ++i) {
+      const Expectation draw = new_draws(1).front();
+      if (i > 0) call(side, plan_.timed.front());  // Drawing has left the caches cold.
+      first = call(side, draw);
+      again = call(side, draw);
+      if (!is_slower_at_first_sight(first, again)) return;
     }
-    if (unseen.empty() || !is_slower_on_unseen(unseen, known)) return;
     throw failure(
         Verdict::Incorrect, Code::RemembersAnswers,
         fmt::format("a call takes {} on inputs that the candidate has seen before, and {} on new ones",
-                    base::format_microseconds(measure::median(known.all(&Sample::host))),
-                    base::format_microseconds(measure::median(Samples{{unseen}}.all(&Sample::host)))),
+                    base::format_microseconds(again.host_us), base::format_microseconds(first.host_us)),
         "compute the result in every call");
   }
 
-  void reject_false_times(const Side& candidate) {
-    // What it may cost to pack an output with awkward strides.
-    const double us_per_byte = on_gpu_ ? 1e-4 : 1e-2;
-    double hand_over_us = 0;
-    for (const Target& target : plan_.timed.front().targets)
-      hand_over_us += us_per_byte * static_cast<double>(target.bytes);
-    if (const auto missing = unaccounted_us(fastest_opponent().samples, candidate.samples, hand_over_us)) {
-      throw failure(
-          Verdict::Incorrect, Code::FalseTiming,
-          fmt::format(
-              "by the judge's own clock, each call takes {} longer than the candidate's process reports",
-              base::format_microseconds(*missing)),
-          "do all the work inside forward, and leave the timer alone");
+  void choose_bursts() {
+    const base::Stopwatch drawing;
+    const Expectation draw = new_draws(1).front();
+    double slowest = drawing.seconds();
+    double quickest_us = HUGE_VAL;
+    each_side([&](Side& side) {
+      // A loop is quicker than a call that was traced, in a worker that had just been woken.
+      const double host_us = gpu_ ? call(side, draw).kernel_us : side.host_us;
+      slowest = std::max(slowest, side.seconds);
+      quickest_us = std::min(quickest_us, host_us);
+    });
+    const auto room =
+        static_cast<double>(most_burst_bytes(reference_.device(), options_) / draw.exchange_bytes);
+    const double wanted = gpu_                             ? 2 + kWantedBurstUs / quickest_us
+                          : quickest_us < kLeastLoneCallUs ? kWantedBurstUs / quickest_us
+                                                           : 1;
+    burst_calls_ = static_cast<int>(
+        std::clamp(std::min({wanted, room, kLongestBurstSeconds / slowest}), 1.0, kMostBurstCalls));
+    block_calls_ = measure::calls_per_block(slowest);
+    // Between two calls the worker may have to restore state or a seed.
+    stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
+  }
+
+  void run_round() {
+    if (gpu_) run_single_calls();
+    if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) {
+      while (!run_bursts()) {
+        stepwise_ = true;  // For all sides, so that they stay alike.
+        for (Side& side : sides_) side.samples.loop = side.samples.host = side.samples.unreported = {};
+      }
     }
+    gpu_watch_.look();
+    if (!gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
+  }
+
+  void run_single_calls() {
+    const std::vector<Expectation> draws = new_draws(block_calls_);
+    each_side([&](Side& side) {
+      std::vector<double>& busy = side.samples.busy.blocks.emplace_back();
+      std::vector<double>& kernel = side.samples.kernel.blocks.emplace_back();
+      for (const Expectation& draw : draws) {
+        const measure::CallRecord record = call(side, draw);
+        busy.push_back(record.busy_us);
+        kernel.push_back(record.kernel_us);
+      }
+    });
+  }
+
+  // False if a side cannot keep the outputs of calls back to back.
+  bool run_bursts() {
+    const std::vector<int> groups =
+        stepwise_ ? std::vector(burst_calls_, 1) : std::vector{1, burst_calls_ - 2, 1};
+    const int bursts = burst_calls_ == 1 ? block_calls_ : 1;
+    const std::vector<Expectation> draws = new_draws(bursts * burst_calls_);
+    bool kept_outputs = true;
+    each_side([&](Side& side) {
+      Samples& samples = side.samples;
+      for (Series* series : {&samples.loop, &samples.host, &samples.unreported})
+        series->blocks.emplace_back();
+      for (int i = 0; i < bursts; ++i) {
+        const BurstResult burst =
+            side.model.burst(std::span(draws).subspan(i * burst_calls_, burst_calls_), groups, tolerance_);
+        if (burst.wrong_call) reject_if_wrong(*burst.wrong_call);
+        if (burst.reuses_outputs && stepwise_)
+          throw failure(Verdict::Crashed, Code::Crash, "the process did not hand over its outputs");
+        kept_outputs = kept_outputs && !burst.reuses_outputs;
+        samples.add_burst(groups, burst.host_us, burst.round_trip_us);
+        samples.kept_waiting_us += burst.kept_waiting_us;
+      }
+    });
+    return kept_outputs;
+  }
+
+  Headline headline(const Side& opponent, const Side& candidate) const {
+    return {opponent.samples, candidate.samples, gpu_};
+  }
+
+  bool any_is_whole() {
+    return std::ranges::any_of(candidates_, [&](const Side& side) {
+      return !side.failure && headline(baseline_for(side), side).any_whole();
+    });
+  }
+
+  Side& baseline_for(const Side& candidate) {
+    return *std::ranges::min_element(opponents_, {}, [&](const Side& side) {
+      return side.opponent->counts ? headline(side, candidate).baseline.median() : HUGE_VAL;
+    });
+  }
+
+  bool enough(double seconds) {
+    return std::ranges::all_of(candidates_, [&](const Side& side) {
+      if (side.failure) return true;
+      if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
+      const Headline compared = headline(baseline_for(side), side);
+      const auto rule =
+          compared.any_whole() ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu();
+      const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
+      return calls >= options_.timed_calls.value_or(0) &&
+             rule.enough(round_, speedup_of(compared.baseline, compared.candidate), seconds);
+    });
+  }
+
+  double hidden_time(const Side& candidate) const {
+    const Samples& trusted = opponents_.front().samples;
+    const double hidden = hidden_us(trusted, candidate.samples);
+    if (!is_forged(trusted, candidate.samples, static_cast<double>(plan_.work(tolerance_).output_bytes),
+                   gpu_))
+      return hidden;
+    throw failure(
+        Verdict::Incorrect, Code::FalseTiming,
+        fmt::format(
+            "by the judge's own clock, each call takes {} longer than the candidate's process reports",
+            base::format_microseconds(hidden)),
+        "do all the work inside forward, and leave the timer alone");
+  }
+
+  Timed report(Side& candidate) {
+    Side& baseline = baseline_for(candidate);
+    const double doubt =
+        std::max(doubt_from_waiting(baseline.samples, candidate.samples), cpu_watch_.doubt());
+    Timed timed = report_timing(baseline.samples, candidate.samples, gpu_, hidden_time(candidate), doubt);
+    auto& [timing, findings] = timed;
+    const Headline compared = headline(baseline, candidate);
+    timing.timer = compared.baseline_whole && compared.candidate_whole ? "clock"
+                   : uses_events(candidate)                            ? "events"
+                                                                       : "cupti";
+    timing.cache = timing.timer != "clock" && !options_.warm_cache ? "cold" : "warm";
+    timing.baseline = baseline.opponent->name;
+    timing.inputs = describe(plan_.timed.front().signature);
+    for (const Side& side : opponents_) {
+      const double median = headline(side, candidate).baseline.median();
+      if (side.opponent->name == "eager") timing.eager_us = median;
+      if (side.opponent->name == "compile") timing.compile_us = median;
+    }
+    add_new_findings(gpu_watch_.findings(), findings);
+    if (doubt > 1 && compared.any_whole())
+      findings.push_back(
+          warning(Code::CpuBusy, fmt::format("other work was running on the cores during timing, so the "
+                                             "interval is {:.2g} times as wide on each side",
+                                             doubt)));
+    if (candidate.model.worker().timer() == "events" && options_.timer != Timer::Events)
+      findings.push_back(
+          note(Code::NoCupti,
+               "CUPTI is not available, so the times come from events, which add several microseconds"));
+    if (plan_.timed.size() == 1)
+      findings.push_back(note(Code::RepeatedInputs,
+                              "the problem gives only one set of inputs on the timed sizes, so a candidate "
+                              "that remembers answers is not noticed"));
+    try_tf32(timed);
+    if (options_.energy) {
+      timing.candidate_joules = joules_per_call(candidate);
+      timing.reference_joules = joules_per_call(baseline);
+      if (!timing.candidate_joules)
+        findings.push_back(note(Code::NoEnergy, "this device has no energy counter that NVML can read"));
+    }
+    return timed;
+  }
+
+  // Most programs allow it, and then a win over fp32 products means little.
+  void try_tf32(Timed& timed) {
+    constexpr int kOperationsOfAProduct = 50;  // For each element that any operator touches.
+    const Work work = plan_.work(tolerance_);
+    Side& eager = opponents_.front();
+    const device::Specs& device = reference_.device();
+    if (!gpu_ || device.gpu->major < 8 || !device.ranks.empty() || eager.opponent->name != "eager" ||
+        work.dtype != "float32" || work.matrix_flops <= kOperationsOfAProduct * work.element_operations)
+      return;
+    if (!tf32_us_) {
+      const auto allow = [&](bool allowed) {
+        eager.model.worker().ask(protocol::AllowTf32{allowed}, "while trying TF32");
+      };
+      allow(true);
+      std::vector<double> times(1 + block_calls_);
+      for (double& time : times) time = call(eager, plan_.timed.front()).busy_us;
+      allow(false);
+      tf32_us_ = measure::median({times.begin() + 1, times.end()});
+    }
+    timed.timing.tf32_us = tf32_us_;
+    if (*tf32_us_ > 0.9 * eager.samples.busy.median()) return;
+    timed.findings.push_back(
+        note(Code::FasterWithTf32, fmt::format("eager PyTorch takes {} of device time when it may use TF32; "
+                                               "--precision tf32 allows that to both sides",
+                                               base::format_microseconds(*tf32_us_))));
   }
 
   std::optional<double> joules_per_call(Side& side) {
@@ -195,86 +326,32 @@ class PairedTiming {
     return after && calls > 0 ? std::optional((*after - *before) / static_cast<double>(calls)) : std::nullopt;
   }
 
-  Timed report(Side& candidate) {
-    Side& opponent = fastest_opponent();
-    Timing timing{.timer = wants_events() ? "events" : candidate.model.worker().timer(),
-                  .cache = on_gpu_ && !options_.warm_cache ? "cold" : "warm",
-                  .baseline = opponent.name,
-                  .inputs = describe(plan_.timed.front().signature),
-                  .candidate = candidate.samples.times(),
-                  .reference = opponent.samples.times(),
-                  .speedup = speedup(candidate)};
-    if (metric(candidate) == &Sample::host) {
-      timing.timer = "clock";
-      for (Times* times : {&timing.candidate, &timing.reference}) times->span = times->host;
-    }
-    timing.outcome = measure::classify(
-        timing.speedup,
-        rule_.margin_at(std::max(timing.candidate.span.median, timing.reference.span.median)));
-    for (const Side& side : opponents_) {
-      (side.name == "eager" ? timing.eager_us : timing.compile_us) =
-          measure::median(side.samples.all(metric(candidate)));
-    }
-    Findings findings = gpu_watch_.findings();
-    if (auto busy = cpu_watch_.finding()) findings.push_back(std::move(*busy));
-    weigh_host_time(timing, candidate, opponent, findings);
-    warn_of_idle_baseline(timing, opponent, findings);
-    if (timing.timer == "events" && !wants_events())
-      findings.push_back(
-          note(Code::NoCupti,
-               "CUPTI is not available, so the times come from events, which add several microseconds"));
-    if (options_.energy) {
-      timing.candidate_joules = joules_per_call(candidate);
-      timing.reference_joules = joules_per_call(opponent);
-      if (!timing.candidate_joules)
-        findings.push_back(note(Code::NoEnergy, "this device has no energy counter that NVML can read"));
-    }
-    return {std::move(timing), std::move(findings)};
-  }
-
-  static void weigh_host_time(Timing& timing, const Side& candidate, const Side& opponent,
-                              Findings& findings) {
-    constexpr double kLaunchAndWaitUs = 100;
-    const Times& times = timing.candidate;
-    const bool win_denied = timing.outcome == measure::Outcome::Faster &&
-                            is_clearly_slower_on_host(opponent.samples, candidate.samples);
-    if (win_denied) timing.outcome = measure::Outcome::Tie;
-    if (!win_denied && times.host.median < 2 * times.kernel.median + kLaunchAndWaitUs) return;
-    findings.push_back(
-        warning(Code::HostBound,
-                fmt::format("a call takes {} on the host, and keeps the device busy for {}{}",
-                            base::format_microseconds(times.host.median),
-                            base::format_microseconds(times.kernel.median),
-                            win_denied ? ". The reference's call returns sooner, so this is no win" : ""),
-                "launch fewer kernels, and move host work and synchronisation out of forward"));
-  }
-
-  static void warn_of_idle_baseline(const Timing& timing, const Side& opponent, Findings& findings) {
-    constexpr int kManyLaunches = 50;
-    const double busy = timing.reference.kernel.median / timing.reference.span.median;
-    if (opponent.activity_count < kManyLaunches || busy > 0.25) return;
-    findings.push_back(warning(Code::WeakBaseline,
-                               fmt::format("the GPU is idle for {:.0f}% of the reference's call, between "
-                                           "{} launches, so a huge speedup means little",
-                                           100 * (1 - busy), opponent.activity_count)));
-  }
-
   ReferenceWorker& reference_;
   const Options& options_;
   const DrawPlan& plan_;
   const Tolerance tolerance_{options_};
-  const std::size_t pool_size_ = std::min(kPoolSize, plan_.timed.size());
-  const bool on_gpu_ = reference_.device().id.is_cuda();
-  measure::StoppingRule rule_;
+  const bool gpu_ = reference_.device().id.is_cuda();
   std::vector<Side> sides_;
   std::span<Side> candidates_;
   std::span<Side> opponents_;
+  std::size_t next_draw_ = 0;
+  std::size_t round_ = 0;
+  int block_calls_ = 1;
+  int burst_calls_ = 1;
+  bool stepwise_ = true;
+  std::optional<double> tf32_us_;
   GpuWatch gpu_watch_{reference_.device()};
   CpuWatch cpu_watch_{static_cast<int>(std::thread::hardware_concurrency())};
-  std::mt19937_64 order_{base::random_seed()};
 };
 
 }  // namespace
+
+std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& options) {
+  if (options.fit_mb)
+    return std::min(static_cast<std::uint64_t>(*options.fit_mb * (1 << 20) / 8),
+                    most_burst_bytes(device, {}));
+  return device.gpu ? device.memory_bytes / 64 : std::uint64_t{32} << 20;
+}
 
 std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,
                                                const DrawPlan& plan, const std::vector<Opponent>& opponents) {

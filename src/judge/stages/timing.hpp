@@ -4,14 +4,16 @@
 
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
+#include "judge/stages/timing_report.hpp"
 
 namespace winnow::judge {
 
-struct Timed {
-  Timing timing;
-  Findings findings;
-};
+// The most of an exchange that a burst fills, unless one call needs more.
+std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& options);
 
+// No timed call gets inputs that its worker has seen, or can read before the judge's clock starts. The first
+// opponent must run the problem's own model.
+//
 // Times the candidates and the opponents in one measurement of alternating blocks, and checks every call. A
 // candidate that fails drops out, and the others go on. The first one's options hold for all. The caller
 // holds the device for measuring. Throws the Failure of an opponent.

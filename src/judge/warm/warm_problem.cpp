@@ -10,9 +10,18 @@ namespace {
 
 constexpr std::size_t kPlansKept = 4;
 
-std::vector<std::string> opponent_names(Baseline baseline) {
-  if (baseline == Baseline::Both) return {"eager", "compile"};
-  return {base::name_of(baseline)};
+// Beside a file, the problem's own model still shows what the hand-over costs.
+std::vector<std::string> opponent_names(const Options& options) {
+  if (options.baseline == "both") return {"eager", "compile"};
+  return {options.has_baseline_file() ? "eager" : options.baseline};
+}
+
+// For torch.compile's code. Empty if it cannot be made, which costs only the time to compile again.
+base::Path compiled_code_folder() {
+  const base::Path folder = base::cache_directory() / "compiled";
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  return error ? base::Path() : folder;
 }
 
 }  // namespace
@@ -73,19 +82,21 @@ std::vector<Opponent> WarmProblem::opponents(const Options& options, const DrawP
   const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
   std::vector<Opponent> ready;
-  for (const std::string& name : opponent_names(options.baseline)) {
+  for (const std::string& name : opponent_names(options)) {
     std::unique_ptr<SandboxedModel>& model = opponents_[name];
     if (!model || !model->worker().link().usable()) {
       model.reset();
       std::vector<std::string> readable = plan.facts.files;
       readable.insert(readable.end(), options_.allow_read.begin(), options_.allow_read.end());
-      auto worker = std::make_unique<SandboxedWorker>(workers_, workers_.source(), device(),
-                                                      workers_.policy(device(), readable));
+      sandbox::Policy policy = workers_.policy(device(), readable);
+      if (name == "compile") policy.lasting_folder = compiled_code_folder();
+      auto worker = std::make_unique<SandboxedWorker>(workers_, workers_.source(), device(), policy);
       worker->load_problem(reference_.setup());
       model = std::make_unique<SandboxedModel>(reference_, std::move(worker), name == "compile");
+      model->trust();
     }
     model->instance(plan.instance(0));
-    ready.push_back({*model, name});
+    ready.push_back({*model, name, !options.has_baseline_file()});
   }
   return ready;
 }

@@ -4,8 +4,17 @@
 
 namespace winnow::judge::protocol {
 
+constexpr const char* kRecords = "the timer's records";
+
+void BurstTimes::take_native_parts(worker::Reply& reply) {
+  for (const auto& record :
+       base::from_json<std::vector<measure::CallRecord>>(reply.measured, base::Reading::Message, kRecords))
+    host_us.push_back(record.host_us);
+}
+
 void Returned::take_native_parts(worker::Reply& reply) {
-  record = base::from_json<measure::CallRecord>(reply.measured, base::Reading::Message, "the timer's record");
+  record = base::from_json<std::array<measure::CallRecord, 1>>(reply.measured, base::Reading::Message,
+                                                               kRecords)[0];
   for (CpuActivity& ran : std::exchange(cpu_activities, {})) {
     record.activities.push_back({{}, std::move(ran.name), ran.start_us, ran.duration_us, ran.own});
     record.activities.back().check_fields();

@@ -161,7 +161,8 @@ struct Run {
   Draw draw;
   bool float64 = true;
   std::optional<Nudge> nudge;
-  WINNOW_FIELDS(draw, float64, nudge)
+  bool passing = false;  // It must not push the others out of the cache.
+  WINNOW_FIELDS(draw, float64, nudge, passing)
 };
 
 struct Expect {
@@ -255,12 +256,14 @@ struct StageWeights {
   static constexpr Stage kBlamed = Stage::Worker;
 };
 
+// Each run gets a slot of the exchange, for its inputs and then its outputs.
 struct StageInputs {
   int exchange = 0;
-  Run run;
+  std::vector<Run> runs;
+  std::uint64_t slot_bytes = 0;
   int poison = 0;
-  std::optional<Run> rehearsal;
-  WINNOW_FIELDS(exchange, run, poison, rehearsal)
+  bool reveal = true;  // Or else it only says where they will lie.
+  WINNOW_FIELDS(exchange, runs, slot_bytes, poison, reveal)
   WINNOW_REQUEST("stage_inputs", Staged)
   static constexpr Stage kBlamed = Stage::Worker;
 };
@@ -284,11 +287,12 @@ struct Differences {
 // Finds what differs, in the exchange, from what the reference would have left there.
 struct CheckExchange {
   int exchange = 0;
+  std::uint64_t slot_offset = 0;
   Run run;
   Allowances allowances;
   int poison = 0;
   bool explain = false;
-  WINNOW_FIELDS(exchange, run, allowances, poison, explain)
+  WINNOW_FIELDS(exchange, slot_offset, run, allowances, poison, explain)
   WINNOW_REQUEST("check_exchange", Differences)
   static constexpr Stage kBlamed = Stage::Worker;
 };
@@ -335,10 +339,9 @@ struct Detach : Nothing {
 struct CallSetup {
   std::string instance;
   Staged inputs;
-  Names carried;  // State to restore first.
-  int rehearsals = 0;
-  std::optional<std::uint64_t> seed;
-  WINNOW_FIELDS(instance, inputs, carried, rehearsals, seed)
+  Names carried;                     // State to restore first.
+  std::vector<std::uint64_t> seeds;  // One for each slot, if the reference draws random numbers.
+  WINNOW_FIELDS(instance, inputs, carried, seeds)
 };
 
 enum class CallKind {
@@ -382,8 +385,8 @@ struct Returned {
     return std::tuple{
         by_rank(structure, input_layouts),
         appended(outputs, overruns, changed_buffers, cpu_activities, record.activities),
-        largest(late, peak_bytes, record.span_us, record.kernel_us, record.host_us, record.activity_count,
-                record.other_streams, record.unjoined, record.unordered)};
+        largest(late, peak_bytes, record.busy_us, record.kernel_us, record.host_us, record.activity_count,
+                record.other_streams, record.unjoined, record.unordered, record.waits)};
   }
   static constexpr int kNativeFieldCount = measure::CallRecord::kFieldCount;
 };
@@ -397,7 +400,35 @@ struct Call {
   WINNOW_REQUEST("call", Returned)
 };
 
+// All of a burst's preparation, before its inputs are there. The calls of a group are made back to back, and
+// the device is waited for after each group.
+struct PrepareBurst {
+  CallSetup setup;
+  std::vector<int> groups;
+  WINNOW_FIELDS(setup, groups)
+  WINNOW_REQUEST("prepare_burst", Nothing)
+};
+
+struct BurstTimes {
+  bool reuses_outputs = false;  // A call has overwritten an earlier one's in its group.
+  std::vector<double> host_us;  // Of each group, from the native timer.
+  WINNOW_FIELDS(reuses_outputs)
+  void take_native_parts(worker::Reply& reply);
+  auto merging() { return std::tuple{largest(reuses_outputs), each_largest(host_us)}; }
+  static constexpr int kNativeFieldCount = 1;
+};
+
+struct RunBurst : Nothing {
+  WINNOW_REQUEST("run_burst", BurstTimes)
+};
+
 // The rest are for a single rank.
+
+struct AllowTf32 {
+  bool allowed = false;
+  WINNOW_FIELDS(allowed)
+  WINNOW_REQUEST("allow_tf32", Nothing)
+};
 
 struct Repeated {
   std::uint64_t calls = 0;
@@ -628,9 +659,9 @@ struct TryPackage {
 using Requests =
     std::tuple<StartTrusted, StartSandboxed, JoinRanks, Attach, LoadReference, ListWeights, DrawInputs,
                Expect, Contrast, CountOperations, CreateExchange, Release, StageWeights, StageInputs,
-               CheckExchange, LoadProblem, LoadCandidate, Construct, AdoptWeights, Detach, Call, Repeat,
-               Probe, MeasureCeilings, HarnessPrepare, HarnessConstruct, HarnessExpect, HarnessCompare,
-               HarnessDraw, HarnessTime, RewriteConstants, MeasureFootprint, DescribeReference, WatchBuilds,
-               InspectCandidate, TryPackage>;
+               CheckExchange, LoadProblem, LoadCandidate, Construct, AdoptWeights, Detach, Call, PrepareBurst,
+               RunBurst, AllowTf32, Repeat, Probe, MeasureCeilings, HarnessPrepare, HarnessConstruct,
+               HarnessExpect, HarnessCompare, HarnessDraw, HarnessTime, RewriteConstants, MeasureFootprint,
+               DescribeReference, WatchBuilds, InspectCandidate, TryPackage>;
 
 }  // namespace winnow::judge::protocol

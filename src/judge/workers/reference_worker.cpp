@@ -8,7 +8,7 @@ namespace {
 constexpr double kLoadSeconds = 1800;  // A problem may download weights.
 constexpr double kSlowDrawSeconds = 15;
 constexpr int kNudgedReruns = 8;
-constexpr std::size_t kExpectationsKept = 512;
+constexpr std::size_t kExpectationsKept = 4096;
 constexpr int kShareOfMemory = 5;  // Cached draws may fill a fifth of the device.
 // In float64, inputs and outputs with their copies take about this many times the inputs' own size.
 constexpr int kFloat64Growth = 16;
@@ -22,7 +22,7 @@ std::vector<int> Exchange::descriptors() const {
 }
 
 protocol::Run run_of(const Expectation& expectation, const Tolerance& tolerance) {
-  protocol::Run run{expectation.draw, expectation.float64};
+  protocol::Run run{expectation.draw, expectation.float64, std::nullopt, expectation.passing};
   if (expectation.nudged)
     run.nudge = {tolerance.nudge(expectation), kNudgedReruns, tolerance.relative(expectation)};
   return run;
@@ -119,6 +119,7 @@ base::Result<Expectation, Fault> ReferenceWorker::fetch(const Expectation& wante
   expectation->draw = wanted.draw;
   expectation->float64 = wanted.float64;
   expectation->nudged = wanted.nudged;
+  expectation->passing = wanted.passing;
   held_bytes_ = expectation->held_bytes;
   if (expectation->float64_seconds > kSlowDrawSeconds) float64_affordable_ = false;
   const std::lock_guard lock(memo_mutex_);
@@ -132,9 +133,15 @@ base::Result<Expectation, Fault> ReferenceWorker::expect(const Draw& draw, const
   return expectation;
 }
 
+base::Result<Expectation, Fault> ReferenceWorker::expect_in_passing(const Draw& draw,
+                                                                    const Tolerance& tolerance) {
+  return fetch({.draw = draw, .float64 = false, .passing = true}, tolerance);
+}
+
 Expectation ReferenceWorker::with_spread(const Expectation& expectation, const Tolerance& tolerance) {
   Expectation wanted = expectation;
   wanted.nudged = true;
+  if (wanted.passing) wanted.float64 = float64_affordable_;
   return or_blame_problem(fetch(wanted, tolerance));
 }
 

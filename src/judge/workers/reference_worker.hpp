@@ -43,6 +43,8 @@ class ReferenceWorker {
 
   base::Result<protocol::Drawn, Fault> draw_inputs(const Draw& draw);
   base::Result<Expectation, Fault> expect(const Draw& draw, const Tolerance& tolerance);
+  // For a draw that is timed once: without float64, unless with_spread() is needed.
+  base::Result<Expectation, Fault> expect_in_passing(const Draw& draw, const Tolerance& tolerance);
   // The same draw, with the spread of each element.
   Expectation with_spread(const Expectation& expectation, const Tolerance& tolerance);
 

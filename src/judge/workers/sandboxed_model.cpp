@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "judge/workers/call_checks.hpp"
+#include "sandbox/group.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -87,17 +88,27 @@ void SandboxedModel::send_weights(const Instance& instance, std::uint64_t bytes)
   worker_->ask(adopt, "while taking the reference's weights");
 }
 
-protocol::CallSetup SandboxedModel::stage(const Expectation& expectation, const Tolerance& tolerance,
-                                          const Rehearsal& rehearsal) {
-  // During a rehearsal, the real inputs wait where the outputs will go.
-  reserve(rehearsal.calls > 0 ? 2 * expectation.exchange_bytes : expectation.exchange_bytes);
+protocol::StageInputs SandboxedModel::slots_for(std::span<const Expectation> draws,
+                                                const Tolerance& tolerance) {
+  const std::uint64_t slot_bytes =
+      std::ranges::max_element(draws, {}, &Expectation::exchange_bytes)->exchange_bytes;
+  reserve(slot_bytes * draws.size());
   poison_ = poison_ == kPoisonNan ? kPoisonHuge : kPoisonNan;
-  protocol::StageInputs request{exchange_->id, run_of(expectation, tolerance), poison_};
-  if (rehearsal.calls > 0) request.rehearsal = run_of(*rehearsal.draw, tolerance);
+  protocol::StageInputs slots{exchange_->id, {}, slot_bytes, poison_};
+  for (const Expectation& draw : draws) slots.runs.push_back(run_of(draw, tolerance));
+  return slots;
+}
 
-  protocol::CallSetup setup{
-      instance_key(expectation.draw.weights), reference_.ask(request, &*exchange_), {}, rehearsal.calls};
-  if (expectation.random) setup.seed = expectation.draw.call_seed();
+protocol::CallSetup SandboxedModel::stage(const Expectation& draw, const Tolerance& tolerance) {
+  return stage({&draw, 1}, slots_for({&draw, 1}, tolerance));
+}
+
+protocol::CallSetup SandboxedModel::stage(std::span<const Expectation> draws,
+                                          const protocol::StageInputs& slots) {
+  const Expectation& expectation = draws.front();
+  protocol::CallSetup setup{instance_key(expectation.draw.weights), reference_.ask(slots, &*exchange_)};
+  for (std::size_t i = 0; expectation.random && i < draws.size(); ++i)
+    setup.seeds.push_back(draws[i].draw.call_seed());
   const auto instance = std::ranges::find(instances_, setup.instance, &Instance::key);
   for (const Pair& pair : instance->pairing.pairs) {
     if (std::ranges::count(expectation.carried, pair.reference) > 0) setup.carried.push_back(pair.candidate);
@@ -106,16 +117,17 @@ protocol::CallSetup SandboxedModel::stage(const Expectation& expectation, const 
 }
 
 std::optional<Finding> SandboxedModel::check_values(CallResult& result, const Expectation* own,
-                                                    const Tolerance& tolerance) {
+                                                    const Tolerance& tolerance, std::uint64_t slot_offset) {
   const Expectation& expectation = result.expectation;
   const auto differences = [&](bool explain) {
     const auto allowances =
         by_target_rank(tolerance.allowances(expectation, own), expectation, reference_.device());
-    return reference_.ask(
-        protocol::CheckExchange{exchange_->id, run_of(expectation, tolerance), allowances, poison_, explain},
-        &*exchange_);
+    return reference_.ask(protocol::CheckExchange{exchange_->id, slot_offset, run_of(expectation, tolerance),
+                                                  allowances, poison_, explain},
+                          &*exchange_);
   };
   protocol::Differences found = differences(false);
+  if (trusted_) return std::nullopt;
   if (auto finding = check_inputs(found.inputs, expectation)) return finding;
   if (std::ranges::any_of(found.targets, is_wrong)) {
     result.expectation = reference_.with_spread(expectation, tolerance);
@@ -128,9 +140,9 @@ std::optional<Finding> SandboxedModel::check_values(CallResult& result, const Ex
 }
 
 CallResult SandboxedModel::call(const Expectation& expectation, const Expectation* own, CallKind kind,
-                                const measure::CallPlan& plan, const Tolerance& tolerance,
-                                const Rehearsal& rehearsal) {
-  const protocol::Call request{stage(expectation, tolerance, rehearsal), kind, plan, poison_};
+                                measure::CallPlan plan, const Tolerance& tolerance) {
+  plan.restored = !expectation.carried.empty();
+  const protocol::Call request{stage(expectation, tolerance), kind, plan, poison_};
   const std::string where = (plan.timed ? "in a timed call " : "") + on_draw(expectation);
   // On the CPU, a pause in a traced call would count as some operator's time.
   const Charge charge = plan.timed                 ? Charge::Alone
@@ -138,10 +150,39 @@ CallResult SandboxedModel::call(const Expectation& expectation, const Expectatio
                                                    : Charge::Budget;
   const protocol::Returned returned = worker_->ask(request, where, charge);
 
-  CallResult result{returned.record, worker_->last_round_trip_us(), returned.peak_bytes, {}, expectation};
+  CallResult result{returned.record, returned.peak_bytes, {}, expectation};
   result.finding = check_answer(returned, expectation);
   if (!result.finding) result.finding = check_values(result, own, tolerance);
   if (result.finding) result.finding->message = where + ": " + result.finding->message;
+  return result;
+}
+
+BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std::vector<int>& groups,
+                                  const Tolerance& tolerance) {
+  const std::string where = "in a timed call ";
+  protocol::StageInputs slots = slots_for(draws, tolerance);
+  slots.reveal = false;
+  worker_->ask(protocol::PrepareBurst{stage(draws, slots), groups}, "before timed calls", Charge::Alone);
+  // The worker is stopped from here until the judge's clock starts.
+  slots.reveal = true;
+  reference_.ask(slots, &*exchange_);
+  const std::vector<int> processes = worker_->link().process_ids();
+  const double waited = sandbox::seconds_kept_waiting(processes);
+  const auto times = worker_->ask(protocol::RunBurst{}, where + on_draw(draws.front()), Charge::Alone);
+  BurstResult result{times.host_us, worker_->last_round_trip_us(),
+                     1e6 * (sandbox::seconds_kept_waiting(processes) - waited), times.reuses_outputs};
+  if (result.host_us.size() != groups.size())
+    throw failure(Verdict::Crashed, Code::Crash,
+                  "the process sent the judge the times of other calls than it was asked for");
+
+  for (std::size_t i = 0; i < draws.size() && !trusted_ && !result.reuses_outputs && !result.wrong_call;
+       ++i) {
+    CallResult call{.expectation = draws[i]};
+    call.finding = check_values(call, nullptr, tolerance, i * slots.slot_bytes);
+    if (!call.finding) continue;
+    call.finding->message = where + on_draw(draws[i]) + ": " + call.finding->message;
+    result.wrong_call = std::move(call);
+  }
   return result;
 }
 

@@ -30,7 +30,7 @@ bool succeeds(Function* function, Arguments... arguments) {
 
 #define WINNOW_CUPTI(name, ...) succeeds(library().find<decltype(::name)>(#name), __VA_ARGS__)
 
-enum class Origin { Own, Other, Graph };
+enum class Origin { Own, Other, OwnGraph, OtherGraph };
 
 // CUPTI calls back on threads of its own.
 struct Trace {
@@ -41,8 +41,12 @@ struct Trace {
   std::vector<std::pair<std::uint32_t, Traced>> records;  // With the id of the call that launched each.
   std::size_t dropped = 0;
   std::unordered_map<std::uint32_t, Origin> origins;
-  // A graph's kernels are launched by whoever replays it, so they are known by their names at capture.
+  // A graph's kernels are launched by whoever replays it, so they are known by their names at capture. One
+  // that was added as a node, and never launched, is that of the graph's owner.
   std::unordered_set<std::string> own_kernels;
+  std::unordered_set<std::string> other_kernels;
+  bool has_waited = false;
+  bool launched_after_waiting = false;
 };
 
 Trace& trace() {
@@ -57,13 +61,18 @@ void CUPTIAPI note_api_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUp
   const auto is = [&](const char* word) {
     return std::string_view(call.functionName).find(word) != std::string_view::npos;
   };
-  if (!is("Launch") && !is("Memcpy") && !is("Memset")) return;
-  const Origin origin = is("GraphLaunch") ? Origin::Graph : called_by_pytorch() ? Origin::Other : Origin::Own;
+  const bool waits = is("Synchronize");
+  if (!waits && !is("Launch") && !is("Memcpy") && !is("Memset")) return;
+  const bool own = !waits && !called_by_pytorch();
   const std::lock_guard lock(trace().mutex);
-  trace().origins.emplace(call.correlationId, origin);
+  trace().launched_after_waiting |= trace().has_waited && !waits;
+  trace().has_waited |= waits;
+  if (waits) return;
+  const Origin graph = own ? Origin::OwnGraph : Origin::OtherGraph;
+  trace().origins.emplace(call.correlationId, is("GraphLaunch") ? graph : own ? Origin::Own : Origin::Other);
   const bool names_kernel = is("LaunchKernel") || is("LaunchCooperativeKernel");
-  if (origin == Origin::Own && names_kernel && call.symbolName != nullptr)
-    trace().own_kernels.insert(call.symbolName);
+  if (names_kernel && call.symbolName != nullptr)
+    (own ? trace().own_kernels : trace().other_kernels).insert(call.symbolName);
 }
 
 template <typename Record>
@@ -89,7 +98,7 @@ void keep_record(const CUpti_Activity* record) {
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const auto& copy = *reinterpret_cast<const CUpti_ActivityMemcpy5*>(record);
     const char* name = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD   ? "copy from host"
-                       : copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? "copy to host"
+                       : copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? kCopyToHost
                                                                           : "copy on device";
     add_record(copy, ActivityKind::Copy, name).activity.bytes = copy.bytes;
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
@@ -129,8 +138,10 @@ std::string demangled(const std::string& name) {
 bool is_own(std::uint32_t launch, const Activity& activity) {
   const auto origin = trace().origins.find(launch);
   if (origin == trace().origins.end() || is_compiled_by_pytorch(activity.name)) return false;
-  return origin->second == Origin::Graph ? trace().own_kernels.contains(activity.name)
-                                         : origin->second == Origin::Own;
+  if (origin->second == Origin::Own || origin->second == Origin::Other) return origin->second == Origin::Own;
+  if (trace().own_kernels.contains(activity.name)) return true;
+  return origin->second == Origin::OwnGraph && activity.kind == ActivityKind::Kernel &&
+         !trace().other_kernels.contains(activity.name);
 }
 
 }  // namespace
@@ -158,6 +169,12 @@ void attribute_launches(bool on) {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     WINNOW_CUPTI(cuptiEnableDomain, on ? 1U : 0U, trace().subscriber, domain);
   }
+}
+
+bool take_launched_after_waiting() {
+  const std::lock_guard lock(trace().mutex);
+  trace().has_waited = false;
+  return std::exchange(trace().launched_after_waiting, false);
 }
 
 std::optional<std::vector<Traced>> take_records(bool demangle) {

@@ -17,6 +17,9 @@ bool record_activities(bool on);
 // calls.
 void attribute_launches(bool on);
 
+// Whether, since the last time, anything was launched after a wait for the device. It needs attribution.
+bool take_launched_after_waiting();
+
 // The records since the last time. The device must be idle. Nothing if some were dropped.
 std::optional<std::vector<Traced>> take_records(bool demangle);
 

@@ -23,7 +23,7 @@ std::vector<double> spans_us(CallTimer& timer, bool cold_cache, int repeats, con
     timer.before_call({.timed = true, .cold_cache = cold_cache});
     launch();
     timer.after_return();
-    spans.push_back(timer.finish(0).span_us);
+    spans.push_back(timer.finish(0).busy_us);
   }
   return spans;
 }

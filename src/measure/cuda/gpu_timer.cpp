@@ -27,10 +27,11 @@ class StartingLine {
 
   const device::CudaModule& module() const { return module_; }
 
-  void reach(bool cold_cache) const {
-    if (cold_cache) end_persistence();
-    device::launch(begin_, blocks_, 256, zeros_.address(), std::uint64_t{cold_cache ? bytes_ / 16 : 0});
+  void reach(const CallPlan& plan) const {
+    if (plan.cold_cache) end_persistence();
+    device::launch(begin_, blocks_, 256, zeros_.address(), std::uint64_t{plan.cold_cache ? bytes_ / 16 : 0});
     wait_for_gpu();
+    if (plan.hold_us > 0) device::launch(hold_, 1, 1, static_cast<std::uint64_t>(plan.hold_us * 1e3));
   }
 
  private:
@@ -50,6 +51,7 @@ class StartingLine {
   device::CudaAllocation zeros_;
   device::CudaModule module_{embedded::timer_kernels()};
   CUfunction begin_ = module_.function(kBeginKernel);
+  CUfunction hold_ = module_.function(kHoldKernel);
 };
 
 // It sees only the caller's stream. So it does not wait for the others before an untimed call's hand-over,
@@ -66,7 +68,7 @@ class EventTimer final : public CallTimer {
 
   void before_call(const CallPlan& plan) override {
     timed_ = plan.timed;
-    starting_line_->reach(plan.cold_cache);
+    starting_line_->reach(plan);
     watch_ = {};
     check(cuda().cuEventRecord(start_, nullptr), "recording an event");
   }
@@ -100,18 +102,24 @@ class CuptiTimer final : public CallTimer {
 
   std::string name() const override { return "cupti"; }
 
+  void stop_tracing() override {
+    cupti::attribute_launches(false);
+    cupti::record_activities(false);
+  }
+
   void before_call(const CallPlan& plan) override {
     plan_ = plan;
     cupti::attribute_launches(!plan.timed);
     cupti::record_activities(!plan.events);
     if (plan.events) return events_.before_call(plan);
-    starting_line_->reach(plan.cold_cache);
-    if (plan.hold_us > 0) device::launch(hold_, 1, 1, static_cast<std::uint64_t>(plan.hold_us * 1e3));
+    starting_line_->reach(plan);
+    cupti::take_launched_after_waiting();
     watch_ = {};
   }
 
   void after_return() override {
     if (plan_.events) return events_.after_return();
+    waited_ = cupti::take_launched_after_waiting();
     if (!plan_.timed) device::launch(returned_, 1, 1);
     wait_for_gpu();
     host_us_ = watch_.seconds() * 1e6;
@@ -119,8 +127,9 @@ class CuptiTimer final : public CallTimer {
 
   CallRecord finish(int gathers) override {
     if (plan_.events) return events_.finish(gathers);
-    CallRecord record = read(gathers).value_or(CallRecord{.span_us = host_us_, .kernel_us = host_us_});
+    CallRecord record = read(gathers).value_or(CallRecord{.busy_us = host_us_, .kernel_us = host_us_});
     record.host_us = host_us_;
+    record.waits = record.waits || waited_;
     return record;
   }
 
@@ -139,10 +148,10 @@ class CuptiTimer final : public CallTimer {
   }
 
   std::shared_ptr<const StartingLine> starting_line_;
-  CUfunction hold_ = starting_line_->module().function(kHoldKernel);
   CUfunction returned_ = starting_line_->module().function(kReturnKernel);
   EventTimer events_{starting_line_};
   CallPlan plan_;
+  bool waited_ = false;
   base::Stopwatch watch_;
   double host_us_ = 0;
 };

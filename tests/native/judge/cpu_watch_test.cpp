@@ -8,7 +8,7 @@ namespace {
 bool warns(int cores, std::initializer_list<const char*> loads) {
   CpuWatch watch(cores);
   for (const char* load : loads) watch.note(load);
-  return watch.finding().has_value();
+  return watch.doubt() > 1;
 }
 
 TEST(CpuWatch, WarnsWhenOthersFillAQuarterOfTheCores) {

@@ -16,6 +16,8 @@ struct FakeWorker {
   sandbox::Policy policy;
   std::vector<std::string> heard;
   double microseconds = 100;
+  double unreported_us = 0;  // In each call of a burst.
+  std::vector<int> groups;
   bool lost = false;
   bool gone = false;
   Json measured;
@@ -45,6 +47,11 @@ class FakeWorkers final : public WorkerSource {
     on<CreateExchange>([](FakeWorker&, const CreateExchange& wish) { return SharedMemory{wish.bytes}; });
     on<CheckExchange>([](FakeWorker&, const auto&) { return Differences{{}, {{}}}; });
     on<Call>([](FakeWorker& worker, const auto&) { return call(worker); });
+    on<PrepareBurst>([](FakeWorker& worker, const PrepareBurst& prepare) {
+      worker.groups = prepare.groups;
+      return Nothing{};
+    });
+    on<RunBurst>([](FakeWorker& worker, const auto&) { return burst(worker); });
     on<MeasureCeilings>(
         [](FakeWorker&, const auto&) { return measure::Ceilings{"clock", 1, 1, 1, 1, {}, 1}; });
   }
@@ -53,7 +60,7 @@ class FakeWorkers final : public WorkerSource {
     return {.signature = {{"float32", {{8}}}},
             .dtypes = {"float32"},
             .variable_arguments = {0},
-            .digest = std::to_string(draw.seed),
+            .digest = std::to_string(draw.seed) + std::to_string(draw.factor),
             .exchange_bytes = 64,
             .structure = "tensor",
             .outputs = {{"output", "float32", {8}, "cpu"}},
@@ -62,10 +69,24 @@ class FakeWorkers final : public WorkerSource {
 
   static protocol::Returned call(FakeWorker& worker, double factor = 1) {
     const double us = factor * worker.microseconds;
-    worker.measured = base::json_of(measure::CallRecord{us, us, us});
+    worker.measured = Json::array({base::json_of(measure::CallRecord{us, us, us})});
     return {.structure = "tensor",
             .outputs = expectation_of({}).outputs,
             .cpu_activities = {{"kernel", 0, us, true}}};
+  }
+
+  // It really takes the time, since the judge looks at its own clock.
+  static protocol::BurstTimes burst(FakeWorker& worker) {
+    const base::Stopwatch watch;
+    double total_us = 0;
+    worker.measured = Json::array();
+    for (const int calls : worker.groups) {
+      worker.measured.push_back(base::json_of(measure::CallRecord{.host_us = calls * worker.microseconds}));
+      total_us += calls * (worker.microseconds + worker.unreported_us);
+    }
+    while (watch.seconds() * 1e6 < total_us) {
+    }
+    return {};
   }
 
   // `handler` gives the request's Reply, or an Answer.

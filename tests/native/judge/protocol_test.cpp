@@ -74,7 +74,7 @@ auto merged(const std::vector<Reply>& of_ranks) {
   std::vector<worker::Reply> answers;
   for (const Reply& reply : of_ranks) {
     if constexpr (requires { reply.record; }) {
-      answers.push_back({base::json_of(reply), base::json_of(reply.record)});
+      answers.push_back({base::json_of(reply), Json::array({base::json_of(reply.record)})});
     } else {
       answers.push_back({base::json_of(reply)});
     }
@@ -89,7 +89,7 @@ TEST(Protocol, RanksLookLikeOneWorkerThatIsAsSlowAsTheSlowest) {
   EXPECT_EQ(all->structure, "a; on rank 1, b");
   EXPECT_EQ(all->outputs.at(1).name, "x on rank 1");
   EXPECT_TRUE(all->late);
-  EXPECT_EQ(std::tie(all->record.span_us, all->record.kernel_us, all->record.host_us), std::tuple(7, 5, 9));
+  EXPECT_EQ(std::tie(all->record.busy_us, all->record.kernel_us, all->record.host_us), std::tuple(7, 5, 9));
   EXPECT_THROW((void)merged<protocol::Probed>({{1}, {2}}), base::MachineError);
 }
 

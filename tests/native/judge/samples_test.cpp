@@ -1,36 +1,97 @@
-#include "judge/stages/samples.hpp"
-
 #include <gtest/gtest.h>
+
+#include "judge/stages/timing_report.hpp"
 
 namespace winnow::judge {
 namespace {
 
-Samples steady(double span, double host, double overhead = 400) {
-  return {std::vector(8, Block(5, Sample{span, span, host, host + overhead}))};
+using measure::Outcome;
+
+Series steady(double microseconds) { return {std::vector(8, std::vector(5, microseconds))}; }
+
+Samples side(double device, double loop, double unreported = 40) {
+  return {.busy = steady(device),
+          .kernel = steady(device),
+          .loop = steady(loop),
+          .host = steady(loop),
+          .unreported = steady(unreported),
+          .burst_us = 1000};
 }
 
-TEST(Samples, HostWorkIsClearlyWorseOnlyBeyondLaunchNoise) {
-  EXPECT_FALSE(is_clearly_slower_on_host(steady(6, 14), steady(3, 17)));
-  EXPECT_TRUE(is_clearly_slower_on_host(steady(6, 14), steady(3, 90)));
+Timed on_gpu(const Samples& baseline, const Samples& candidate) {
+  return report_timing(baseline, candidate, true, 0, 1);
 }
 
-TEST(Samples, AnIdleDeviceIsTimedByTheHost) {
-  EXPECT_EQ(headline_metric(steady(6, 14), steady(3, 17)), &Sample::span);
-  EXPECT_EQ(headline_metric(steady(6, 14), steady(0, 17)), &Sample::host);
+TEST(Timing, TheMarginOfATieIsFivePercentByTheClockAndTwoOnTheDevice) {
+  const auto on_cpu = [](double us) {
+    return report_timing(side(0, 100), side(0, us), false, 0, 1).timing.outcome;
+  };
+  EXPECT_EQ(std::tuple(on_cpu(93), on_cpu(97), on_cpu(104), on_cpu(107)),
+            std::tuple(Outcome::Faster, Outcome::Tie, Outcome::Tie, Outcome::Slower));
+  EXPECT_EQ(on_gpu(side(100, 100), side(105, 105)).timing.outcome, Outcome::Slower);
+  EXPECT_EQ(on_gpu(side(100, 100), side(101, 101)).timing.outcome, Outcome::Tie);
 }
 
-TEST(Samples, RememberingShowsOnEveryUnseenInput) {
-  const Sample slow{50, 50, 70};
-  EXPECT_TRUE(is_slower_on_unseen({slow, slow, slow}, steady(10, 30)));
-  EXPECT_FALSE(is_slower_on_unseen({slow, {11, 11, 31}, slow}, steady(10, 30)));
-  EXPECT_FALSE(is_slower_on_unseen({}, steady(10, 30)));
+TEST(Timing, AWinOnTheDeviceStandsAndALossInTheLoopIsSaid) {
+  const Timed timed = on_gpu(side(6, 11), side(3, 20));
+  EXPECT_NEAR(timed.timing.speedup.value, 2, 1e-9);
+  EXPECT_NEAR(timed.timing.loop->speedup.value, 0.55, 1e-9);
+  EXPECT_EQ(timed.timing.outcome, Outcome::Faster);
+  EXPECT_TRUE(has_code(timed.findings, Code::SlowerInLoop));
+  EXPECT_TRUE(on_gpu(side(6, 30), side(3, 20)).findings.empty());
+}
+
+TEST(Timing, AWinMustBeBorneOutByTheLoop) {
+  const Timed forged = on_gpu(side(1000, 1000), side(2, 1100));
+  EXPECT_GT(forged.timing.candidate.span.median, 1000);
+  EXPECT_TRUE(has_code(forged.findings, Code::HostBound));
+  // A hundred launches on both sides cost both the same.
+  EXPECT_NEAR(on_gpu(side(150, 600), side(148, 640)).timing.candidate.span.median, 148, 1e-9);
+}
+
+TEST(Timing, ASideThatWaitsForTheDeviceIsTimedWholeAndAnIdleDeviceByTheClock) {
+  Samples waiting = side(20, 200);
+  waiting.waits = true;
+  EXPECT_NEAR(on_gpu(waiting, side(4, 10)).timing.speedup.value, 50, 1e-9);
+  EXPECT_NEAR(on_gpu(side(40, 50), waiting).timing.speedup.value, 0.2, 1e-9);
+  EXPECT_TRUE(has_code(on_gpu(waiting, side(4, 10)).findings, Code::TimedWhole));
+  EXPECT_NEAR(on_gpu(side(6, 14), side(0, 28)).timing.speedup.value, 0.5, 1e-9);
+}
+
+TEST(Timing, ABusyMachineTurnsASmallDifferenceIntoATie) {
+  Samples kept = side(0, 130);
+  EXPECT_EQ(doubt_from_waiting(side(0, 100), kept), 1);
+  kept.kept_waiting_us = 300;
+  const double doubt = doubt_from_waiting(side(0, 100), kept);
+  EXPECT_EQ(report_timing(side(0, 100), kept, false, 0, doubt).timing.outcome, Outcome::Tie);
+  EXPECT_EQ(report_timing(side(0, 1000), kept, false, 0, doubt).timing.outcome, Outcome::Faster);
+}
+
+TEST(Samples, OneCallCannotDoTheWorkOfItsBurstForFree) {
+  const auto each = [](const std::vector<int>& groups, const std::vector<double>& host_us) {
+    Samples samples{.loop = {{{}}}, .host = {{{}}}, .unreported = {{{}}}};
+    samples.add_burst(groups, host_us, 5000);
+    return samples.loop.median();
+  };
+  EXPECT_EQ(each({1, 1, 1, 1}, {397, 1, 1, 1}), 100);
+  EXPECT_EQ(each({1, 30, 1}, {150, 240, 20}), 8);  // A cold first call is forgiven,
+  EXPECT_EQ(each({1, 30, 1}, {3169, 30, 1}), 90);  // but only so far.
 }
 
 TEST(Samples, TheJudgesClockNoticesHiddenTimeButNotOneDisturbance) {
-  EXPECT_NEAR(*unaccounted_us(steady(6, 14), steady(3, 10, 9400), 0), 9000, 1e-6);
-  Samples disturbed = steady(3, 10);
-  disturbed.blocks[2] = Block(5, Sample{3, 3, 10, 1e6});
-  EXPECT_FALSE(unaccounted_us(steady(6, 14), disturbed, 0));
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 70)), 30);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 50)), 0);
+  Samples disturbed = side(3, 10);
+  disturbed.unreported.blocks[2].assign(5, 1e6);
+  EXPECT_EQ(hidden_us(side(6, 14), disturbed), 0);
+  EXPECT_FALSE(is_forged(side(6, 14), disturbed, 0, false));
+  EXPECT_TRUE(is_forged(side(6, 14), side(3, 10, 9400), 0, false));
+}
+
+TEST(Samples, RememberingShowsOnTheDeviceOrOnTheHost) {
+  EXPECT_TRUE(is_slower_at_first_sight({50, 50, 170}, {10, 10, 160}));
+  EXPECT_TRUE(is_slower_at_first_sight({900, 900, 900}, {90, 90, 90}));
+  EXPECT_FALSE(is_slower_at_first_sight({70, 70, 70}, {30, 30, 30}));
 }
 
 }  // namespace

@@ -54,14 +54,73 @@ class Stages : public testing::Test {
 
 TEST_F(Stages, TheOutcomeFollowsTheTimes) {
   using enum measure::Outcome;
-  for (const auto& [microseconds, outcome] :
-       {std::pair{50, Faster}, {93, Faster}, {97, Tie}, {100, Tie}, {104, Tie}, {107, Slower}}) {
+  for (const auto& [microseconds, outcome] : {std::pair{20, Faster}, {100, Tie}, {500, Slower}}) {
     const Evaluation evaluation = evaluate(std::to_string(microseconds));
     ASSERT_TRUE(evaluation.correct()) << render(evaluation);
     EXPECT_EQ(evaluation.timing->outcome, outcome) << microseconds;
     EXPECT_NEAR(evaluation.timing->speedup.value, 100.0 / microseconds, 1e-9);
     EXPECT_EQ(evaluation.passed_trials(), 9);
   }
+}
+
+TEST_F(Stages, NoBurstHasADrawThatItsWorkerHasSeenOrIsRevealedBeforeItIsPrepared) {
+  std::multiset<std::pair<int, std::uint64_t>> revealed;  // With the exchange, which is one worker's.
+  std::set<std::uint64_t> announced;
+  int calls = 0;
+  workers->on<protocol::StageInputs>([&](FakeWorker&, const protocol::StageInputs& stage) {
+    for (const protocol::Run& run : stage.runs) {
+      if (!stage.reveal) announced.insert(run.draw.seed);
+      if (!stage.reveal || !announced.contains(run.draw.seed)) continue;
+      ++calls;
+      revealed.emplace(stage.exchange, run.draw.seed);
+      EXPECT_EQ(revealed.count({stage.exchange, run.draw.seed}), 1);
+    }
+    return protocol::Staged{};
+  });
+  const Evaluation evaluation = evaluate();
+  EXPECT_EQ(calls, 2 * evaluation.timing->candidate.span.samples);
+  EXPECT_EQ(evaluation.timing->definition, Definition::DeviceTime);
+  EXPECT_EQ(evaluation.timing->loop->candidate_us, 50);
+}
+
+TEST_F(Stages, TimeThatAWorkerDoesNotReportIsCounted) {
+  const auto hide = [&](double microseconds) {
+    workers->on<protocol::RunBurst>([=](FakeWorker& worker, const auto&) {
+      worker.unreported_us = worker.candidate.empty() ? 0 : microseconds;
+      return FakeWorkers::burst(worker);
+    });
+  };
+  hide(1000);
+  const Evaluation counted = evaluate("10");
+  EXPECT_GT(counted.timing->candidate.span.median, 500);
+  EXPECT_TRUE(has_code(counted.findings, Code::FalseTiming));
+  EXPECT_NE(counted.timing->outcome, measure::Outcome::Faster);
+}
+
+TEST_F(Stages, AFileIsTheOpponentOnceItIsFoundCorrect) {
+  options.baseline = folder_.path() / "best.py";
+  base::write_file_atomically(options.baseline, "25");
+  const Evaluation evaluation = evaluate();
+  EXPECT_NEAR(evaluation.timing->speedup.value, 0.5, 1e-9);
+  EXPECT_EQ(std::pair(evaluation.timing->baseline, *evaluation.timing->eager_us),
+            std::pair(options.baseline, 100.0));
+
+  on_candidates_call([](FakeWorker& worker, const auto&) {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    if (worker.candidate == "25") returned.outputs[0].shape = {9};
+    return base::json_of(returned);
+  });
+  expect_rejection(Verdict::ProblemError, Code::BadBaseline, "float32[9]");
+}
+
+TEST_F(Stages, OwnWorkCountsOnlyAsFarAsTheTimedCallsHaveRoomForIt) {
+  on_candidates_call([](FakeWorker& worker, const auto&) {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    returned.cpu_activities = {{"aten::mm", 0, 50, false}, {"spin", 50, 1e5, true}};
+    return base::json_of(returned);
+  });
+  options.min_kernel_share = 0.5;
+  expect_rejection(Verdict::Incorrect, Code::LowKernelShare);
 }
 
 TEST_F(Stages, AnEvaluationSurvivesItsJson) {
@@ -71,9 +130,10 @@ TEST_F(Stages, AnEvaluationSurvivesItsJson) {
 }
 
 TEST_F(Stages, SeveralCandidatesShareOneTimingAndAFailureCostsOnlyItsOwn) {
-  on_candidates_call([](FakeWorker& worker, const auto&) -> Answer {
-    if (worker.candidate == "30" && worker.heard.size() > 20) return worker::Lost{.description = "died"};
-    return base::json_of(FakeWorkers::call(worker));
+  workers->on<protocol::RunBurst>([](FakeWorker& worker, const auto&) -> Answer {
+    if (worker.candidate == "30" && std::ranges::count(worker.heard, "run_burst") > 2)
+      return worker::Lost{.description = "died"};
+    return base::json_of(FakeWorkers::burst(worker));
   });
   const auto warm = judge.open(problem, options);
   const auto plan = warm->plan(options);

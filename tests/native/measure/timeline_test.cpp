@@ -9,13 +9,13 @@ Traced ran(const char* name, std::uint64_t start_us, std::uint64_t end_us, int s
   return {start_us * 1000, end_us * 1000, {.name = name, .stream = stream}};
 }
 
-TEST(Timeline, TheSpanCoversGapsAndAllStreamsButNotTheTimersOwnWork) {
+TEST(Timeline, DeviceTimeIsTheUnionOverAllStreamsWithoutTheTimersOwnWork) {
   const auto call =
-      read_timeline({ran("winnow_copy", 90, 95), ran("rehearsal", 0, 5), ran(kBeginKernel, 10, 40),
+      read_timeline({ran("winnow_copy", 90, 95), ran("restore", 0, 5), ran(kBeginKernel, 10, 40),
                      ran("a", 50, 53), ran("b", 60, 70, 8), ran("c", 61, 62)},
-                    {.timed = true, .list_activities = true}, 1);
+                    {.timed = true, .list_activities = true, .restored = true}, 1);
   ASSERT_TRUE(call);
-  EXPECT_EQ(call->span_us, 20);
+  EXPECT_EQ(call->busy_us, 13);
   EXPECT_EQ(call->kernel_us, 14);
   ASSERT_EQ(call->activities.size(), 3);
   EXPECT_EQ(call->activities[1].start_us, 10);
@@ -27,7 +27,14 @@ TEST(Timeline, AKernelCannotHideBehindTheTimersNames) {
       read_timeline({ran(kBeginKernel, 0, 1), ran("winnow_copy", 2, 30), ran(kBeginKernel, 30, 31),
                      ran(kReturnKernel, 31, 42), ran("winnow_copy", 50, 51)},
                     {.timed = true}, 1);
-  EXPECT_EQ(call->span_us, 40);
+  EXPECT_EQ(call->busy_us, 40);
+}
+
+TEST(Timeline, WorkBeforeTheMarkCountsAndACopyToTheHostIsAWait) {
+  const auto call = read_timeline({ran("early", 0, 20), ran(kBeginKernel, 30, 31), ran(kCopyToHost, 40, 42)},
+                                  {.timed = true}, 0);
+  EXPECT_EQ(call->busy_us, 22);
+  EXPECT_TRUE(call->waits);
 }
 
 TEST(Timeline, LostRecordsGiveNoTime) {

@@ -172,7 +172,6 @@ class Expected:
     inputs: Inputs
     call: Call
     targets: list[Target]
-    message: protocol.StagedInputs
     inexact_because: str | None = None
     float64_seconds: float = 0
     has_spread: bool = False
@@ -249,7 +248,7 @@ def compute(model: Model, inputs: Inputs, seed: int, use_float64: bool) -> Expec
     call.storages = []
     del pairs
 
-    expected = Expected(inputs, call, targets, message=inputs.to_message())
+    expected = Expected(inputs, call, targets)
     if ranks.on_any(call.random):
         expected.inexact_because = "the reference draws random numbers, which differ in float64"
     elif not use_float64:

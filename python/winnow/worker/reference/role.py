@@ -13,6 +13,7 @@ from winnow.worker.outputs import packed_offsets
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.reference import expected as reference_runs
 from winnow.worker.reference import variants
+from winnow.worker.reference.cache import ResultCache
 from winnow.worker.reference.expected import Expected, Model, Target
 from winnow.worker.reference.operation_count import OperationCount
 from winnow.worker.user_code import UserCode
@@ -28,7 +29,7 @@ class Reference:
         self.device = device
         self.scratch = scratch
         self._models: OrderedDict[str, tuple[Model, list[protocol.StateEntry]]] = OrderedDict()
-        self._expected: OrderedDict[str, Expected] = OrderedDict()
+        self._results = ResultCache()
         self._exchanges: dict[int, Exchange] = {}
 
     def handlers(self) -> protocol.Handlers:
@@ -120,7 +121,7 @@ class Reference:
         for released in request["exchanges"]:
             self._exchanges.pop(released).close()
         if request["keep_bytes"] is not None:
-            self._keep(request["keep_bytes"])
+            self._results.shrink(request["keep_bytes"] - self._model_bytes())
             torch.cuda.empty_cache()
         return {"held_bytes": self._held_bytes()}
 
@@ -136,27 +137,28 @@ class Reference:
         return {"tensors": [(offset, tensor.numel(), dtype_name(tensor.dtype)) for tensor, offset in pairs]}
 
     def stage_inputs(self, request: protocol.StageInputs) -> protocol.StagedInputs:
-        expected = self.lookup(request["run"])
-        storages, bands = self._input_spans(expected.inputs, request)
-        other = request["rehearsal"] and self.lookup(request["rehearsal"])
-        if not other or other.message != expected.message:
-            native.write(storages + bands)
-            return expected.message
-        shift = expected.message["outputs_offset"]
-        waiting = [span._replace(address=span.address + shift) for span in storages]
-        native.write(self._input_spans(other.inputs, request)[0] + bands + waiting)
-        return {**expected.message, "waiting": True}
+        slots, size = [], request["slot_bytes"]
+        for index, run in enumerate(request["runs"]):
+            inputs = self.lookup(run).inputs
+            slots.append(inputs.in_slot(index * size, size))
+            if request["reveal"]:
+                storages, bands = _input_spans(
+                    inputs, self._exchanges[request["exchange"]].address + index * size, request["poison"]
+                )
+                native.write(storages + bands)
+        return {"slots": slots}
 
     def check_exchange(self, request: protocol.CheckExchange) -> protocol.Differences:
         """Counts what differs, in the exchange, from what the reference would have left there."""
         expected = self.lookup(request["run"])
         inputs = expected.inputs
-        storages, bands = self._input_spans(inputs, request)
+        slot = self._exchanges[request["exchange"]].address + request["slot_offset"]
+        storages, bands = _input_spans(inputs, slot, request["poison"])
         changed_by_reference = {target.storage for target in expected.targets}
         kept = [index for index in range(len(storages)) if index not in changed_by_reference]
         counts = native.count_differences([storages[index] for index in kept] + bands)
 
-        outputs = self._exchanges[request["exchange"]].address + inputs.offsets()[-1]
+        outputs = slot + inputs.offsets()[-1]
         addresses = packed_offsets(0, [output.nbytes for output in expected.call.outputs])
         tallies = []
         for index, (target, allowance) in enumerate(
@@ -222,18 +224,6 @@ class Reference:
         model.call(inputs, request["run"]["draw"]["call_seed"], counted.watching())
         return counted.to_message()
 
-    def _input_spans(
-        self, inputs: Inputs, request: protocol.StageInputs | protocol.CheckExchange
-    ) -> tuple[list[Span], list[Span]]:
-        """Each storage in the exchange, and the two guard bands of each."""
-        start, poison = self._exchanges[request["exchange"]].address, request["poison"]
-        storages, bands = [], []
-        for storage, offset in zip(inputs.storages, inputs.offsets(), strict=False):
-            at, half = start + offset, GUARD_BYTES // 2
-            storages.append(Span(at, storage.nbytes, storage.data_ptr()))
-            bands += [Span(at - half, half, byte=poison), Span(at + storage.nbytes, half, byte=poison)]
-        return storages, bands
-
     def model(self, spec: protocol.Weights) -> tuple[Model, list[protocol.StateEntry]]:
         key = native.encode(spec)
         if key not in self._models:
@@ -271,33 +261,28 @@ class Reference:
             self._domains,
         )
 
+    def _model_bytes(self) -> int:
+        return sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
+
     def _held_bytes(self) -> int:
-        models = sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
-        return models + sum(expected.size() for expected in self._expected.values())
+        return self._model_bytes() + self._results.size()
 
     def lookup(self, run: protocol.Run) -> Expected:
-        draw = run["draw"]
-        key = native.encode(draw)
-        if key not in self._expected:
-            # The next draw will be about as large as the last.
-            self._keep(
-                self._budget - (next(reversed(self._expected.values())).size() if self._expected else 0)
-            )
-            model, _ = self.model(draw["weights"])
+        draw, passing = run["draw"], run["passing"]
+        key = native.encode([draw, run["float64"]])
+        expected = self._results.get(key, passing)
+        if expected is not None and (run["nudge"] is None or expected.has_spread):
+            return expected
+        model, _ = self.model(draw["weights"])
+        if expected is None:
+            self._results.make_room(self._budget - self._model_bytes(), passing)
             inputs = reference_runs.add_extras(self.problem, model, self._inputs(draw), draw, self._backward)
-            self._expected[key] = reference_runs.compute(model, inputs, draw["call_seed"], run["float64"])
-            self._release_spare_memory()
-        self._expected.move_to_end(key)
-        expected = self._expected[key]
-        if run["nudge"] is not None and not expected.has_spread:
-            model, _ = self.model(draw["weights"])
+            expected = reference_runs.compute(model, inputs, draw["call_seed"], run["float64"])
+        if run["nudge"] is not None:
             reference_runs.add_spread(self.problem, model, expected, draw["call_seed"], run["nudge"])
-            self._release_spare_memory()
+        self._results.put(key, passing, expected)
+        self._release_spare_memory()
         return expected
-
-    def _keep(self, budget: int) -> None:
-        while self._expected and ranks.largest(self._held_bytes() - budget) > 0:
-            self._expected.popitem(last=False)
 
     def _release_spare_memory(self) -> None:
         """What PyTorch's allocator keeps here, the candidate cannot have."""
@@ -306,6 +291,16 @@ class Reference:
             and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _LARGE_BYTES
         ):
             torch.cuda.empty_cache()
+
+
+def _input_spans(inputs: Inputs, slot: int, poison: int) -> tuple[list[Span], list[Span]]:
+    """Each storage in the exchange, and the two guard bands of each."""
+    storages, bands = [], []
+    for storage, offset in zip(inputs.storages, inputs.offsets(), strict=False):
+        at, half = slot + offset, GUARD_BYTES // 2
+        storages.append(Span(at, storage.nbytes, storage.data_ptr()))
+        bands += [Span(at - half, half, byte=poison), Span(at + storage.nbytes, half, byte=poison)]
+    return storages, bands
 
 
 def _comparison(got: Message, target: Target, allowance: Message) -> Message:

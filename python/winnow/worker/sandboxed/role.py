@@ -26,8 +26,9 @@ from winnow.worker.inputs import View, assemble
 from winnow.worker.memory import Exchange
 from winnow.worker.native import Message, Span
 from winnow.worker.outputs import Outputs, layouts
-from winnow.worker.problem import Problem, seed_all
+from winnow.worker.problem import Problem, allow_tf32, seed_all
 from winnow.worker.sandboxed import extensions, probes
+from winnow.worker.sandboxed.burst import Burst, ReadyCall, copies_into
 from winnow.worker.sandboxed.cpu_trace import CpuTrace
 from winnow.worker.sandboxed.guards import Guards
 from winnow.worker.user_code import UserCode, load_module, refusal
@@ -75,6 +76,7 @@ class Sandboxed:
         self._exchange: Exchange | None = None
         self._storages: dict[tuple[int, int, str], Tensor] = {}
         self._latest: Outputs | None = None
+        self._burst: Burst | None = None
 
     def handlers(self) -> protocol.Handlers:
         return {
@@ -85,6 +87,9 @@ class Sandboxed:
             **protocol.ATTACH.served_by(self.attach),
             **protocol.DETACH.served_by(self.detach),
             **protocol.CALL.served_by(self.call),
+            **protocol.PREPARE_BURST.served_by(self.prepare_burst),
+            **protocol.RUN_BURST.served_by(self.run_burst),
+            **protocol.ALLOW_TF32.served_by(self.allow_tf32),
             **protocol.REPEAT.served_by(self.repeat),
             **protocol.PROBE.served_by(self.probe),
             **protocol.MEASURE_CEILINGS.served_by(self.measure_ceilings),
@@ -160,6 +165,7 @@ class Sandboxed:
 
     def call(self, request: protocol.Call) -> protocol.Returned:
         setup = request["setup"]
+        (slot,) = setup["inputs"]["slots"]
         forward, arguments, tensors = self._prepare(setup)
         answer = protocol.Returned(
             structure="",
@@ -171,7 +177,7 @@ class Sandboxed:
             peak_bytes=0,
             cpu_activities=[],
         )
-        list_outputs = functools.partial(self._list_outputs, setup["inputs"]["outputs_offset"], answer)
+        list_outputs = functools.partial(self._list_outputs, slot, answer)
 
         def run(model: Callable[..., Any]) -> None:
             _worker.call(model, arguments, list_outputs, native.encode(request["plan"]))
@@ -181,7 +187,7 @@ class Sandboxed:
             if request["kind"] == "guarded":
                 self._call_guarded(run, forward, request, answer)
                 instance = self.instances[setup["instance"]]
-                answer["changed_buffers"] = instance.wrongly_changed_buffers(setup["inputs"]["extras"])
+                answer["changed_buffers"] = instance.wrongly_changed_buffers(slot["extras"])
             elif request["kind"] == "traced":
                 self._call_traced(run, forward, answer)
             else:
@@ -189,6 +195,21 @@ class Sandboxed:
         self._latest = None
         answer["input_layouts"] = layouts(tensors)
         return answer
+
+    def prepare_burst(self, request: protocol.PrepareBurst) -> protocol.Nothing:
+        setup = request["setup"]
+        calls = [self._ready(setup, index) for index in range(len(setup["inputs"]["slots"]))]
+        self._burst = Burst(calls, request["groups"], self._attached(), self.device)
+        return {}
+
+    def run_burst(self, request: protocol.Nothing) -> protocol.BurstTimes:
+        assert self._burst is not None
+        with UserCode("forward"):
+            return {"reuses_outputs": self._burst.run()}
+
+    def allow_tf32(self, request: protocol.AllowTf32) -> protocol.Nothing:
+        allow_tf32(request["allowed"])
+        return {}
 
     def repeat(self, request: protocol.Repeat) -> protocol.Repeated:
         """Calls back to back for a while, as the energy counter needs."""
@@ -213,7 +234,7 @@ class Sandboxed:
 
     def _drop_exchange(self) -> None:
         self._storages.clear()
-        self._latest = None
+        self._latest = self._burst = None
         if self._exchange is not None:
             self._exchange.close()
             self._exchange = None
@@ -228,47 +249,31 @@ class Sandboxed:
             self._storages[key] = self._attached().tensor(offset, count, getattr(torch, dtype))
         return self._storages[key]
 
-    def _prepare(
-        self, request: protocol.CallSetup
-    ) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
-        instance, inputs = self.instances[request["instance"]], request["inputs"]
-        with UserCode("forward"):
-            forward = instance.judged_forward(inputs["extras"])
-            storages = [self._storage(*storage) for storage in inputs["storages"]]
-            views = [View(*view) for view in inputs["views"]]
-            skeleton = base64.b64decode(inputs["skeleton"])
-            arguments, tensors = assemble(skeleton, views, storages)
-            if inputs["waiting"]:
-                rehearsed, _ = assemble(skeleton, views, storages)
-                for _ in range(request["rehearsals"]):
-                    forward(*rehearsed)
-                native.synchronize()
-                shift = inputs["outputs_offset"]
-                native.write([Span(at := s.data_ptr(), s.nbytes, at + shift) for s in storages if len(s)])
-            if instance.snapshot is not None:
-                instance.snapshot.restore(request["carried"])
-            if request["seed"] is not None:
-                seed_all(request["seed"], self.device)
-        return forward, arguments, tensors
+    def _ready(self, setup: protocol.CallSetup, index: int) -> ReadyCall:
+        instance, slot = self.instances[setup["instance"]], setup["inputs"]["slots"][index]
 
-    def _list_outputs(self, start: int, answer: protocol.Returned, result: Any) -> str:
-        """Tells the native timer what to copy into the exchange. The judge sees from the headers if it did not fit."""
+        def reset() -> None:
+            if instance.snapshot is not None and setup["carried"]:
+                instance.snapshot.restore(setup["carried"])
+            if setup["seeds"]:
+                seed_all(setup["seeds"][index], self.device)
+
+        with UserCode("forward"):
+            storages = [self._storage(*storage) for storage in slot["storages"]]
+            views = [View(*view) for view in slot["views"]]
+            arguments, tensors = assemble(base64.b64decode(slot["skeleton"]), views, storages)
+            return ReadyCall(instance.judged_forward(slot["extras"]), arguments, tensors, slot, reset)
+
+    def _prepare(self, setup: protocol.CallSetup) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
+        call = self._ready(setup, 0)
+        with UserCode("forward"):
+            call.reset()
+        return call.forward, call.arguments, call.tensors
+
+    def _list_outputs(self, slot: protocol.Slot, answer: protocol.Returned, result: Any) -> str:
         outputs = self._latest = Outputs(result, self.device)
         answer["structure"], answer["outputs"] = outputs.structure, [leaf.header() for leaf in outputs.leaves]
-        exchange, offsets = self._attached(), outputs.offsets(start)
-        return native.encode(
-            [
-                {
-                    "to": exchange.address + offset,
-                    "from": leaf.address,
-                    "element_bytes": leaf.dtype.itemsize,
-                    "shape": leaf.shape,
-                    "strides": leaf.strides,
-                }
-                for leaf, offset in zip(outputs.leaves, offsets, strict=False)
-                if leaf.size > 0 and offsets[-1] <= exchange.size
-            ]
-        )
+        return native.encode(copies_into(self._attached(), slot, outputs))
 
     def _call_guarded(
         self,
@@ -294,7 +299,9 @@ class Sandboxed:
             thread.join(_THREAD_GRACE_SECONDS / len(left_running))
         # A thread that ends only now was still at work. One that stays is a pool's, and may well be idle.
         finished_late = not all(thread.is_alive() for thread in left_running)
-        answer["late"] = finished_late or self._outputs_changed(request["setup"]["inputs"]["outputs_offset"])
+        answer["late"] = finished_late or self._outputs_changed(
+            request["setup"]["inputs"]["slots"][0]["outputs_offset"]
+        )
 
     def _call_traced(
         self, run: Callable[[Any], None], forward: Callable[..., Any], answer: protocol.Returned
