@@ -38,13 +38,13 @@ void settle_outcome(store::Run& run, const Policy& policy, std::optional<Ending>
   take_result(run, "", nullptr);
 
   const store::ToolCall* submission = last_submission(run);
-  const auto best = policy.auto_submit || !run.finished ? service::best_kernel(run.kernels) : std::nullopt;
+  const auto best = service::best_kernel(run.kernels);
   if (submission != nullptr && submission->ok)
     return take_submission(run, submission->kernel_id, submission->result);
   if (automatic && (automatic->ok() || (automatic->status == service::ToolStatus::Failed && run.finished))) {
     take_submission(run, automatic->kernel_id, automatic->result);
     run.auto_submitted = true;
-  } else if (best) {
+  } else if (best && (policy.auto_submit || !run.finished)) {
     take_result(run, best->kernel->code, best->kernel->evaluation);
     run.auto_submitted = ending && policy.auto_submit;
   } else if (ending == Ending::ProblemError) {
