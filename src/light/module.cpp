@@ -24,13 +24,7 @@ PyObject* fill_module(PyObject* /*self*/, PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
-PyObject* count_raw_accesses(PyObject* /*self*/, PyObject* /*nothing*/) {
-  return PyLong_FromLongLong(raw_accesses);
-}
-
-PyMethodDef light_functions[] = {{"fill_module", fill_module, METH_VARARGS, nullptr},
-                                 {"raw_accesses", count_raw_accesses, METH_NOARGS, nullptr},
-                                 {}};
+PyMethodDef light_functions[] = {{"fill_module", fill_module, METH_VARARGS, nullptr}, {}};
 PyModuleDef light_module = {PyModuleDef_HEAD_INIT, "winnow._light", nullptr, -1, light_functions};
 
 }  // namespace

@@ -51,7 +51,6 @@ PyObject* torch_attribute(const char* name);
 
 // Whether numbers may change their type on the way in. Overloads are first tried without.
 extern thread_local bool conversions_allowed;
-extern std::atomic<long long> raw_accesses;
 
 void bind_tensor_interface();
 

@@ -3,8 +3,6 @@
 
 namespace winnow::runtime {
 
-std::atomic<long long> raw_accesses{0};
-
 namespace {
 
 // A getter of torch/csrc/inductor/aoti_torch/c/shim.h.
@@ -129,10 +127,7 @@ bool Tensor::requires_grad() const {
   return defined() && attribute(shared_->object, "requires_grad").get() == Py_True;
 }
 
-void* Tensor::data_ptr() const {
-  raw_accesses.fetch_add(1, std::memory_order_relaxed);
-  return get_data(*this);
-}
+void* Tensor::data_ptr() const { return get_data(*this); }
 
 void* Tensor::checked_data(ScalarType expected) const {
   TORCH_CHECK(scalar_type() == expected, "expected scalar type ", expected, " but found ", scalar_type());

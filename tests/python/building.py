@@ -49,6 +49,5 @@ def installed(inbox, mode="fast", architecture=0):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("load", "load_inline"):
             patch.setattr(torch.utils.cpp_extension, name, None)
-        patch.setattr(extensions, "_loaded", extensions._Loaded())
         extensions.install(worker.build)
         yield worker

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 from building import SOURCES, installed, needs_nvcc
-from winnow.worker.sandboxed import extensions
+from tracing import own_calls
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("build_paths")]
 
@@ -194,18 +194,19 @@ def test_fallback_says_why_and_is_remembered(worker, stock):
     assert (again["cached"], again["fallback_reason"]) == (True, stock.build["fallback_reason"])
 
 
-def test_the_judge_can_tell_what_ran(light, stock):
-    seen = []
-    sys.setprofile(lambda frame, event, function: event == "c_call" and seen.append(function))
-    try:
-        light.take_int(1), stock.take_int(1), len(seen)
-    finally:
-        sys.setprofile(None)
-    assert [extensions.is_extension_function(function) for function in seen[:3]] == [True, True, False]
-    assert extensions.is_extension_function(stock.Counter().next.__func__)
-    assert extensions.native_operators_loaded()
-    assert extensions.raw_accesses() is None
-    assert_same(torch.ops.winnow_both_paths.add_one(MATRIX), MATRIX + 1)
+def test_the_judge_can_tell_a_kernel_from_calls_of_operators(light, stock):
+    registered = torch.ops.winnow_both_paths
+    assert_same(registered.add_one(MATRIX), MATRIX + 1)
+    kernels = [light.add_one, stock.add_one, stock.Counter().next, torch.special.airy_ai]
+    kernels += [registered.add_one, registered.add_one.default, registered.add_one_on_cpu]
+    assert [len(own_calls(kernel, 100)) for kernel in kernels] == [1] * len(kernels)
+    idle = [
+        stock.by_operators,
+        registered.by_operators,
+        registered.by_operators_on_cpu,
+        torch.special.bessel_y1,
+    ]
+    assert [own_calls(function, 100) for function in idle] == [[]] * len(idle)
 
 
 CUDA_DECLARATIONS = """

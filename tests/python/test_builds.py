@@ -15,7 +15,7 @@ import torch
 from building import BuildFailed, installed, needs_nvcc
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
-from winnow.worker.sandboxed import extensions, standalone_build
+from winnow.worker.sandboxed import standalone_build
 
 TWICE = """
 torch::Tensor twice(torch::Tensor x) {
@@ -53,7 +53,7 @@ def plain_request(text="int answer() { return 42; }", **changes):
     return {"name": "plain", "sources": sources, "with_cuda": False, **lists, **changes}
 
 
-def test_a_kernel_runs_and_the_judge_sees_its_memory(worker):
+def test_a_kernel_runs_and_a_mode_sees_its_allocation(worker):
     worker.candidate = f'import torch\nsource = """{TWICE}"""'
     module = worker.load_inline(
         "a", [TWICE], functions={"twice": "doubles"}, extra_cflags=["-O3 -DUNUSED='a b'", ""]
@@ -65,13 +65,10 @@ def test_a_kernel_runs_and_the_judge_sees_its_memory(worker):
             seen.append(operator)
             return operator(*args, **(kwargs or {}))
 
-    before = extensions.raw_accesses()
     with Watch():
         doubled = module.twice(X)
     assert torch.equal(doubled, 2 * X)
     assert seen == [torch.ops.aten.empty_like.default]
-    assert extensions.raw_accesses() == before + 2
-    assert not extensions.native_operators_loaded()
     assert module.twice.__doc__ == "doubles"
     assert "candidate.py:8: loop vectorized" in worker.last["remarks"]
 

@@ -114,7 +114,7 @@ def test_an_extension_may_be_asked_for_in_every_call(judged):
 
 
 def test_a_token_kernel_earns_nothing(judged, device):
-    token = corpus.HEAVY.candidate("ext.blend(x[0], x[1])\nreturn Model.forward(self, x)")
+    token = corpus.HEAVY.candidate("return Model.forward(self, x) + 0 * ext.blend(x[0], x[1])[0]")
     done = judged(
         corpus.HEAVY.source, with_extension(token, device), "--min-kernel-share", 0.9, device=device
     )

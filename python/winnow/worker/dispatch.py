@@ -12,6 +12,11 @@ from torch.utils._pytree import tree_leaves
 Operator = Any
 Handler = Callable[[Operator, tuple[Any, ...], dict[str, Any]], Any]
 
+UNINITIALISED = {
+    f"aten::{name}"
+    for name in ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+}
+
 
 class _Watch(TorchDispatchMode):
     supports_higher_order_operators = True
@@ -36,13 +41,16 @@ class _Watch(TorchDispatchMode):
 
 def watching(handler: Handler) -> TorchDispatchMode:
     """A context in which `handler` runs every operator."""
-    if "torch._dynamo" not in sys.modules:
-        return _Watch(handler)
 
-    class HiddenFromDynamo(_Watch):
-        __torch_dispatch__ = torch._dynamo.disable(_Watch.__torch_dispatch__)
+    class Hidden(_Watch):
+        __torch_dispatch__ = hidden_from_dynamo(_Watch.__torch_dispatch__)
 
-    return HiddenFromDynamo(handler)
+    return Hidden(handler)
+
+
+def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Or else torch.compile would compile the watcher with the model."""
+    return torch._dynamo.disable(function) if "torch._dynamo" in sys.modules else function
 
 
 def operator_name(operator: Operator) -> str:

@@ -281,10 +281,26 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   });
 #ifdef BEYOND_THE_LIGHT_HEADERS
   struct Counter {};
-  py::class_<Counter>(m, "Counter").def(py::init<>()).def("next", [](Counter&) { return 1; });
+  py::class_<Counter>(m, "Counter").def(py::init<>()).def("next", [](Counter&, Tensor x) {
+    return add_one(x);
+  });
+  m.def("by_operators", [](Tensor x) { return at::layer_norm(x * 0.75, x.sizes()) / std::sqrt(x.numel()); });
 #endif
 }
 
 #ifdef BEYOND_THE_LIGHT_HEADERS
-TORCH_LIBRARY(winnow_both_paths, m) { m.def("add_one", add_one); }
+Tensor by_operators(const Tensor& x) { return x + 1; }
+Tensor by_reference(const Tensor& x) { return add_one(x); }
+
+TORCH_LIBRARY(winnow_both_paths, m) {
+  m.def("add_one", add_one);
+  m.def("by_operators", by_operators);
+  m.def("add_one_on_cpu(Tensor x) -> Tensor", torch::dispatch(c10::kCPU, add_one));
+  m.def("by_operators_on_cpu(Tensor x) -> Tensor", torch::dispatch(c10::kCPU, by_operators));
+}
+// In place of two of PyTorch's kernels that no test needs.
+TORCH_LIBRARY_IMPL(aten, CPU, m) {
+  m.impl("special_airy_ai", by_reference);
+  m.impl("special_bessel_y1", by_operators);
+}
 #endif

@@ -10,12 +10,13 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from pathlib import Path
-from types import BuiltinFunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import torch
 
 from winnow import _light
+from winnow.worker.sandboxed import native_code
 from winnow.worker.sandboxed.build_request import Functions, Texts, as_list, inline_sources, make_request
 
 RequestBuild = Callable[[dict[str, Any]], dict[str, Any]]
@@ -37,17 +38,7 @@ def _import_without_cuda() -> ModuleType:
 
 
 _cpp_extension = _import_without_cuda()
-
-
-class _Loaded:
-    def __init__(self) -> None:
-        self.functions: dict[int, BuiltinFunctionType] = {}
-        self.has_stock = False
-        self.has_operators = False
-        self.numbers = itertools.count()
-
-
-_loaded = _Loaded()
+_module_numbers = itertools.count()
 
 
 def _standard_flag() -> str:
@@ -139,17 +130,19 @@ def install(request_build: RequestBuild) -> None:
         return load_built(name, request_build(request), is_python_module)
 
     vars(_cpp_extension).update(load_inline=load_inline, load=load)
+    native_code.adopt_winnow_operators()
 
 
 def load_built(name: str, built: dict[str, Any], is_python_module: bool = True) -> ModuleType | str:
     """Loads what the builder answered. Like PyTorch, returns the library's path if it is no module."""
-    path: str = built["library"]
-    is_stock = built["path"] == "stock"
-    if is_stock:
-        _loaded.has_stock = True
-        image = Path(path).read_bytes()
-        _loaded.has_operators |= any(symbol in image for symbol in _REGISTRATION_SYMBOLS)
-    else:
+    path, is_stock = built["library"], built["path"] == "stock"
+    image = Path(path).read_bytes() if is_stock else b""
+    with native_code.loading(registers_operators=any(symbol in image for symbol in _REGISTRATION_SYMBOLS)):
+        return _load(name, path, is_stock, is_python_module)
+
+
+def _load(name: str, path: str, is_stock: bool, is_python_module: bool) -> ModuleType | str:
+    if not is_stock:
         ctypes.CDLL(_light.__file__, mode=os.RTLD_GLOBAL)
     library = _open(name, path)
     if not is_python_module:
@@ -170,7 +163,7 @@ def load_built(name: str, built: dict[str, Any], is_python_module: bool = True) 
         module = ModuleType(name)
         module.__file__ = path
         _light.fill_module(module, ctypes.cast(library[prefix + built_name], ctypes.c_void_p).value or 0)
-    _remember_functions(module, set())
+    native_code.adopt(module)
     return module
 
 
@@ -188,40 +181,8 @@ def _open(name: str, path: str) -> ctypes.CDLL:
 
 def _import_stock(built_name: str, path: str) -> ModuleType:
     # pybind11 remembers modules by their full name. Python finds the entry point by the last part.
-    spec = importlib.util.spec_from_file_location(f"built_{next(_loaded.numbers)}.{built_name}", path)
+    spec = importlib.util.spec_from_file_location(f"built_{next(_module_numbers)}.{built_name}", path)
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def _remember_functions(scope: object, seen: set[int]) -> None:
-    """Finds the functions of a new module, and those of the submodules and classes that it defines."""
-    seen.add(id(scope))
-    for value in vars(scope).values():
-        function = getattr(value, "__func__", value)
-        if isinstance(function, BuiltinFunctionType):
-            _loaded.functions[id(function)] = function
-        elif id(value) not in seen and _is_part_of_extension(value):
-            _remember_functions(value, seen)
-
-
-def _is_part_of_extension(value: object) -> bool:
-    if isinstance(value, ModuleType):
-        return value.__name__.startswith("built_")
-    return isinstance(value, type) and value.__module__.startswith("built_")
-
-
-def is_extension_function(function: object) -> bool:
-    """Whether a builtin function, as sys.setprofile sees it, belongs to an extension that was built here."""
-    return id(function) in _loaded.functions
-
-
-def native_operators_loaded() -> bool:
-    """Whether a library that was built here has registered operators with TORCH_LIBRARY."""
-    return _loaded.has_operators
-
-
-def raw_accesses() -> int | None:
-    """How often extensions took a pointer or an accessor to a tensor's memory. Stock builds cannot tell."""
-    return None if _loaded.has_stock else _light.raw_accesses()

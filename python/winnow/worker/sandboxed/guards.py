@@ -8,16 +8,12 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from winnow.worker import native, protocol
-from winnow.worker.dispatch import Operator, fresh_tensors, operator_name
+from winnow.worker.dispatch import UNINITIALISED, Operator, fresh_tensors, operator_name
 from winnow.worker.memory import GUARD_BYTES, dtype_name
 from winnow.worker.native import Span
 
 # Unlike the poison around the inputs, so that copying from beyond an input to beyond an output shows.
 _GUARD_BYTE = 0xA5
-_UNINITIALISED = {
-    f"aten::{name}"
-    for name in ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
-}
 # A kernel may also write into an operator's result, but a long loop of operators must not crawl.
 _MAX_RESULTS_GUARDED = 256
 _HELD_BYTES = 1 << 30
@@ -52,7 +48,7 @@ class Guards:
         if name in ("aten::resize_", "aten::resize_as_"):
             _make_resizable(args[0])
         result = operator(*args, **kwargs)
-        uninitialised = name in _UNINITIALISED
+        uninitialised = name in UNINITIALISED
         if not uninitialised and self._results >= _MAX_RESULTS_GUARDED:
             return result
         if not self._can_move(result) or not fresh_tensors(result, (args, kwargs)):

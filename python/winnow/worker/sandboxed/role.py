@@ -27,7 +27,7 @@ from winnow.worker.memory import Exchange
 from winnow.worker.native import Message, Span
 from winnow.worker.outputs import Outputs, layouts
 from winnow.worker.problem import Problem, seed_all
-from winnow.worker.sandboxed import extensions, probes
+from winnow.worker.sandboxed import constants, extensions, probes
 from winnow.worker.sandboxed.cpu_trace import CpuTrace
 from winnow.worker.sandboxed.guards import Guards
 from winnow.worker.user_code import UserCode, load_module, refusal
@@ -282,7 +282,7 @@ class Sandboxed:
 
         def guarded(*arguments: Any) -> Any:
             before = set(threading.enumerate())
-            with watching(guards):
+            with constants.noting(self.device, arguments), watching(guards):
                 result = forward(*arguments)
                 left_running.update(set(threading.enumerate()) - before)
             return result
