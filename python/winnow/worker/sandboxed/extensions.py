@@ -137,7 +137,7 @@ def load_built(name: str, built: dict[str, Any], is_python_module: bool = True) 
     """Loads what the builder answered. Like PyTorch, returns the library's path if it is no module."""
     path, is_stock = built["library"], built["path"] == "stock"
     image = Path(path).read_bytes() if is_stock else b""
-    with native_code.loading(registers_operators=any(symbol in image for symbol in _REGISTRATION_SYMBOLS)):
+    with native_code.loading(path, any(symbol in image for symbol in _REGISTRATION_SYMBOLS)):
         return _load(name, path, is_stock, is_python_module)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
@@ -51,22 +52,24 @@ class _Function:
 
 class _Loaded:
     def __init__(self) -> None:
-        self.has_library = False
-        self.functions: list[_Function] = []
+        self.libraries: set[str] = set()
+        self.functions: weakref.WeakSet[_Function] = weakref.WeakSet()
         self.operators: set[str] = set()
+        self.watchers: list[Callable[[_Function], None]] = []  # A model may load an extension in every call.
 
 
 _loaded = _Loaded()
 
 
 def is_loaded() -> bool:
-    return _loaded.has_library or "winnow.ops" in sys.modules
+    return bool(_loaded.libraries) or "winnow.ops" in sys.modules
 
 
 @contextlib.contextmanager
-def loading(registers_operators: bool) -> Iterator[None]:
+def loading(path: str, registers_operators: bool) -> Iterator[None]:
     """Around the loading of a built library. The kernels that appear in the dispatcher meanwhile are its own."""
-    _loaded.has_library = True
+    registers_operators &= path not in _loaded.libraries  # Listing them all is slow.
+    _loaded.libraries.add(path)
     before = _kernels() if registers_operators else set()
     yield
     if registers_operators:
@@ -90,7 +93,9 @@ def adopt(module: ModuleType) -> None:
             function = getattr(value, "__func__", value)
             if isinstance(function, BuiltinFunctionType):
                 watchable = _Function(function)
-                _loaded.functions.append(watchable)
+                _loaded.functions.add(watchable)
+                for watch in _loaded.watchers:
+                    watch(watchable)
                 setattr(scope, name, watchable if value is function else type(value)(watchable))
             elif _is_part_of_extension(value) and value not in scopes:
                 scopes.append(value)
@@ -127,8 +132,13 @@ class Watch:
                 undo.callback(setattr, holder, attribute, function)
                 setattr(holder, attribute, functools.partial(on_function, name, function))
 
-            for function in _loaded.functions:
+            def watch(function: _Function) -> None:
                 divert(function, "__call__", function.__name__)
+
+            for function in _loaded.functions:
+                watch(function)
+            _loaded.watchers.append(watch)
+            undo.callback(_loaded.watchers.remove, watch)
             # A kernel for all devices, or for autograd, runs before a mode could see its operator.
             for name in self._native - _PYTORCH_OPERATORS:
                 for entry in _python_entries(name):
