@@ -71,7 +71,7 @@ def _written_arguments(operator: Operator) -> list[tuple[int, str, bool]]:
         return []
     schema = operator._schema
     # Unlike the schema, this knows that batch norm updates its statistics.
-    info = torch._C._SchemaInfo(schema)  # type: ignore[attr-defined]
+    info = torch._C._SchemaInfo(schema)
     return [
         (position, argument.name, argument.is_out or schema.name in _OVERWRITE_SELF)
         for position, argument in enumerate(schema.arguments)
