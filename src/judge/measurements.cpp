@@ -25,12 +25,11 @@ void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate
                    const DrawPlan& plan, std::uint64_t peak_bytes) {
   const auto& [problem, ceilings, baseline] = timers;
   const device::Specs& device = problem.device();
+  evaluation.memory = {peak_bytes, problem.warm_opponents(candidate.options(), plan),
+                       device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
   const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
   auto opponents = problem.opponents(candidate.options(), plan);
   if (baseline != nullptr) opponents.push_back({baseline->model(), baseline->source().name});
-  evaluation.memory = {peak_bytes,
-                       problem.peak_bytes(opponents.front(), plan, Tolerance(candidate.options())),
-                       device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
   const auto timed = time(std::array{&candidate}, plan, opponents).front();
   if (!timed) throw Failure(timed.error());
   evaluation.timing = timed->timing;

@@ -14,6 +14,12 @@ bool StoppingRule::enough(std::size_t pairs, const Ratio& speedup, double elapse
          elapsed_seconds > (beyond_doubt ? seconds / 8 : seconds);
 }
 
+StoppingRule StoppingRule::aiming_at(double microseconds) const {
+  StoppingRule rule = *this;
+  rule.precision = std::max(precision, resolution_us / microseconds / 4);
+  return rule;
+}
+
 int calls_per_block(double seconds_per_call) {
   constexpr double kBlockSeconds = 0.05;
   return static_cast<int>(std::clamp(kBlockSeconds / seconds_per_call, 1.0, 5.0));

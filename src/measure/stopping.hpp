@@ -24,6 +24,9 @@ struct StoppingRule {
   // The margin of a tie between calls that take this long.
   double margin_at(double microseconds) const { return margin + resolution_us / microseconds; }
 
+  // For calls that take this long: more of them would not tell apart what the resolution does not.
+  StoppingRule aiming_at(double microseconds) const;
+
   static constexpr std::size_t kLeastPairs = 3;
   static constexpr std::size_t kUsualPairs = 8;
   static constexpr std::size_t kMostPairs = 200;

@@ -23,7 +23,7 @@ constexpr double kMostBurstCalls = 32;
 // On the CPU bursts are the headline. One call of a burst could do the work of all more cheaply, as a batch,
 // so calls from this length up are revealed one by one.
 constexpr double kLeastLoneCallUs = 300;
-constexpr std::size_t kRoundsWithBursts = 6;  // Where they are not the headline.
+constexpr std::size_t kRoundsWithBursts = 4;  // Where they are not the headline.
 
 struct Side {
   SandboxedModel& model;
@@ -228,7 +228,7 @@ class PairedTiming {
       if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
       const Headline compared = headline(baseline_for(side), side);
       const auto rule =
-          compared.any_whole() ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu();
+          compared.any_whole() ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu().aiming_at(compared.baseline.median());
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
       return calls >= options_.timed_calls.value_or(0) &&
              rule.enough(round_, speedup_of(compared.baseline, compared.candidate), seconds);

@@ -81,6 +81,10 @@ std::vector<Opponent> WarmProblem::opponents(const Options& options, const DrawP
   const auto in_use = use();
   const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
   const std::lock_guard lock(mutex_);
+  return start_opponents(options, plan);
+}
+
+std::vector<Opponent> WarmProblem::start_opponents(const Options& options, const DrawPlan& plan) {
   std::vector<Opponent> ready;
   for (const std::string& name : opponent_names(options)) {
     std::unique_ptr<SandboxedModel>& model = opponents_[name];
@@ -101,18 +105,23 @@ std::vector<Opponent> WarmProblem::opponents(const Options& options, const DrawP
   return ready;
 }
 
-std::uint64_t WarmProblem::peak_bytes(const Opponent& opponent, const DrawPlan& plan,
-                                      const Tolerance& tolerance) {
+std::uint64_t WarmProblem::warm_opponents(const Options& options, const DrawPlan& plan) {
+  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
+  const std::lock_guard lock(mutex_);
   const Expectation& draw = plan.timed.front();
-  const std::string key =
-      fmt::format("{} {} {}", opponent.name, plan.weights[0].training, describe(draw.signature));
-  if (!peak_bytes_.contains(key)) {
-    // The first call also allocates what the libraries keep, such as cuBLAS's workspace.
-    opponent.model.call(draw, nullptr, CallKind::Plain, {.timed = true}, tolerance);
-    peak_bytes_[key] =
-        opponent.model.call(draw, nullptr, CallKind::Traced, {.timed = true}, tolerance).peak_bytes;
+  const Tolerance tolerance(options);
+  std::vector<std::uint64_t> peaks;
+  for (const Opponent& opponent : start_opponents(options, plan)) {
+    const std::string key =
+        fmt::format("{} {} {}", opponent.name, plan.weights[0].training, describe(draw.signature));
+    if (!peak_bytes_.contains(key)) {
+      // The first call also allocates what the libraries keep, such as cuBLAS's workspace.
+      opponent.model.call(draw, nullptr, CallKind::Plain, {}, tolerance);
+      peak_bytes_[key] = opponent.model.call(draw, nullptr, CallKind::Traced, {.timed = true}, tolerance).peak_bytes;
+    }
+    peaks.push_back(peak_bytes_[key]);
   }
-  return peak_bytes_[key];
+  return peaks.front();
 }
 
 std::unique_lock<std::mutex> WarmProblem::lock_if_idle() {

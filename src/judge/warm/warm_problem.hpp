@@ -29,8 +29,9 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   // Starts those that the options ask for, with the plan's weights. They last while a candidate is loaded.
   // Use them only while holding the device for measuring, which also keeps other threads away from them.
   std::vector<Opponent> opponents(const Options& options, const DrawPlan& plan);
-  // Of one call of that opponent. The same holds.
-  std::uint64_t peak_bytes(const Opponent& opponent, const DrawPlan& plan, const Tolerance& tolerance);
+  // Has each of them make its first call, which may compile for long and needs no quiet device. Gives the peak
+  // memory of a call of the first.
+  std::uint64_t warm_opponents(const Options& options, const DrawPlan& plan);
 
   struct Idle {
     std::uint64_t bytes = 0;  // What its workers hold of the device's memory.
@@ -43,6 +44,7 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   void release();
 
  private:
+  std::vector<Opponent> start_opponents(const Options& options, const DrawPlan& plan);  // Under both locks.
   // Keeps the workers while it lives.
   std::shared_ptr<void> use();
   // Locked only if nobody uses it.
