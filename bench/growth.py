@@ -1,10 +1,12 @@
-"""Whether a warm judge grows: over many candidates, and with tensors ten times larger.
+"""Whether a warm judge grows: over many candidates, with tensors ten times larger, and over many problems.
 
 python bench/growth.py [--device cuda] [--candidates 500]
 """
 
 import argparse
 import itertools
+import subprocess
+import time
 from pathlib import Path
 
 from harness import Bench, bench_on, module_source, problem_source
@@ -66,6 +68,20 @@ def larger_tensors(bench: Bench) -> None:
             print(f"{elements:>11,} elements: {result['wall']:.2f} s, {usage(server)}", flush=True)
 
 
+def gpu_mebibytes() -> str:
+    query = ["nvidia-smi", "--query-gpu=memory.used,memory.total", "--format=csv,noheader"]
+    return subprocess.check_output(query, text=True).strip().replace(",", " of")
+
+
+def idle_problems(bench: Bench) -> None:
+    with bench.server():
+        for number in range(2, 18):
+            problem = problem_source("x", "torch.randn(64)", f"x * {number}")
+            bench.correct(problem, module_source("ModelNew", "x", f"{number} * x"))
+        time.sleep(1)
+        print(f"16 idle problems of 64 floats: {gpu_mebibytes()} in use on the GPU", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
@@ -74,6 +90,8 @@ def main() -> None:
     with bench_on(options.device) as bench:
         many_candidates(bench, options.candidates)
         larger_tensors(bench)
+        if bench.device != "cpu":
+            idle_problems(bench)
 
 
 if __name__ == "__main__":
