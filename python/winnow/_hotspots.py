@@ -20,7 +20,6 @@ from winnow._model_state import Arguments, cuda_devices, left_as_it_was, plain_m
 from winnow.errors import InfrastructureError
 from winnow.worker.dispatch import plain_tensors
 from winnow.worker.memory import dtype_name
-from winnow.worker.protocol import Operations
 from winnow.worker.reference.operation_count import OperationCount
 
 _RUNS = 5
@@ -119,15 +118,12 @@ def _unit(tensors: list[Tensor]) -> str:
 
 def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[dict[str, Any]]]:
     counted = OperationCount()
-    started: list[tuple[Operations, list[Tensor]]] = []
+    started: list[tuple[tuple[int, int], list[Tensor]]] = []
     work = defaultdict(list)
 
     def after(name: str, module: nn.Module, result: Any) -> None:
-        (before, inputs), now, outputs = started.pop(), counted.to_message(), plain_tensors(result)
-        counts = {
-            "matrix_flops": now["matrix_flops"] - before["matrix_flops"],
-            "elements": now["elements"] - before["elements"],
-        }
+        (mark, inputs), outputs = started.pop(), plain_tensors(result)
+        counts = counted.since(mark)
         # A table is not read whole: its rows are about as many bytes as the result.
         tables = [m.weight for m in module.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
         weights = [w for w in plain_tensors([*module.parameters()]) if all(w is not t for t in tables)]
@@ -137,7 +133,7 @@ def _count_work(model: nn.Module, run: Callable[[], object]) -> dict[str, list[d
         work[name].append({**counts, **sizes, "dtype": _unit([*inputs, *weights, *outputs])})
 
     def before(_: str, given: Any) -> None:
-        started.append((counted.to_message(), plain_tensors(given)))
+        started.append((counted.mark(), plain_tensors(given)))
 
     with _around(model, before, after), counted.watching():
         run()
