@@ -104,6 +104,22 @@ std::optional<Hint> vectorise(const Profile& profile) {
       colon == std::string_view::npos ? 0 : base::leading_number(missed->substr(colon + 4))};
 }
 
+const char* what_to_look_at(const Profile& profile) {
+  const bool gpu = profile.seen.device.gpu.has_value();
+  if (profile.bound == Bound::Launch)
+    return "the fixed costs of a call: allocations, fills, copies, checks, and waits for the device";
+  if (profile.seen.work.matrix_flops > 0 && profile.bound != Bound::Memory) {
+    return gpu ? "whether it computes tiles that a mask discards, at the tile sizes, and at whether the next "
+                 "tile's loads overlap the products"
+               : "whether it computes entries that a mask discards, at blocking for the caches, and at the "
+                 "vector width";
+  }
+  if (profile.bound == Bound::Memory)
+    return "bytes that move twice or need not move at all, and at the width and order of the accesses";
+  return gpu ? "the work of each thread, the block size, and the number of loads in flight"
+             : "the work for each element, the vector width, and the split between threads";
+}
+
 void apply_rules(std::initializer_list<CallRule> rules, const Profile& profile, std::vector<Hint>& hints) {
   for (const CallRule rule : rules) {
     if (auto hint = rule(profile)) hints.push_back(std::move(*hint));
@@ -114,6 +130,27 @@ void apply_rules(std::initializer_list<CallRule> rules, const Profile& profile, 
 
 void add_call_hints(const Profile& profile, std::vector<Hint>& hints) {
   apply_rules({fuse_launches, avoid_copies, fuse_passes}, profile, hints);
+}
+
+std::optional<Hint> host_overhead_hint(const Profile& profile) {
+  constexpr double kHostSetsThePace = 1.2;
+  const auto& loop = profile.seen.timing.loop;
+  if (!profile.seen.device.gpu || !loop || loop->outcome != measure::Outcome::Slower ||
+      loop->candidate_us < kHostSetsThePace * profile.time_us) {
+    return std::nullopt;
+  }
+  return Hint{
+      "host_overhead",
+      fmt::format("In a loop a call takes {}, of which the GPU works for {}, so the host sets the pace. "
+                  "Do less in forward: fewer launches, allocations and Python, or launch from C++. "
+                  "Under a CUDA graph this cost goes away.",
+                  format_microseconds(loop->candidate_us), format_microseconds(profile.time_us))};
+}
+
+Hint keep_going_hint(const Profile& profile) {
+  return {"keep_going",
+          fmt::format("This can be done faster, though no figure points at one cause. Look at {}.",
+                      what_to_look_at(profile))};
 }
 
 void add_cpu_hints(const Profile& profile, std::vector<Hint>& hints) {

@@ -46,6 +46,12 @@ std::vector<std::pair<std::string, double>> comparable_figures(const Kernel& ker
 
 }  // namespace
 
+bool Profile::slower() const {
+  const judge::Timing& timing = seen.timing;
+  return timing.outcome == measure::Outcome::Slower ||
+         (timing.loop && timing.loop->outcome == measure::Outcome::Slower);
+}
+
 bool Profile::has_counters() const {
   return std::any_of(kernels.begin(), kernels.end(),
                      [](const Kernel& kernel) { return kernel.counters.has_value(); });
@@ -84,6 +90,11 @@ std::vector<Hint> choose_hints(const Profile& profile) {
     if (shows && chosen.size() < kMostHints && codes.insert(hint.code).second)
       chosen.push_back(std::move(hint));
   }
+  if (auto hint = host_overhead_hint(profile)) {
+    if (chosen.size() == kMostHints) chosen.pop_back();
+    chosen.push_back(std::move(*hint));
+  }
+  if (chosen.empty() && profile.slower()) return {keep_going_hint(profile)};
   constexpr double kNearEnough = 0.8;
   if (chosen.empty() && (profile.sol() >= kNearEnough || profile.bound == Bound::Launch))
     return {stop_hint(profile, "and no figure points at a way to the rest")};

@@ -86,7 +86,9 @@ struct Profile {
   double seconds = 0;  // That the profile took, beyond the evaluation.
 
   double sol() const { return least.sol(time_us); }
-  bool at_limit() const { return time_us - least.us() <= noise_us; }
+  // Than the baseline, by either clock.
+  bool slower() const;
+  bool at_limit() const { return !slower() && time_us - least.us() <= noise_us; }
   bool has_counters() const;
   // Of all kernels, weighted by their time.
   Shares stalls() const;
@@ -96,7 +98,7 @@ struct Profile {
 Profile diagnose(Observations observations, const base::Source& candidate, const Profile* previous);
 
 Json to_json(const Profile& profile);
-// For a person or a model. Safe on a terminal. It never gives the reference's time.
-std::string render(const Profile& profile);
+// For a person or a model. Safe on a terminal.
+std::string render(const Profile& profile, const judge::RenderOptions& options = {});
 
 }  // namespace winnow::profile

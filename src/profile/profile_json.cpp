@@ -110,6 +110,8 @@ Json to_json(const Profile& profile) {
           {"evidence", profile.evidence},
           {"sol", profile.sol()},
           {"time_us", profile.time_us},
+          {"baseline_us", profile.seen.timing.reference.span.median},
+          {"loop", base::json_of(profile.seen.timing.loop)},
           {"least_us", least.us()},
           {"noise_us", profile.noise_us},
           {"floors",

@@ -130,13 +130,31 @@ std::string kernel_lines(const Profile& profile) {
   return text;
 }
 
-std::string headline_lines(const Profile& profile) {
+std::string comparison_lines(const judge::Timing& timing, const judge::RenderOptions& options) {
+  const auto ratio = [](const auto& compared) {
+    return fmt::format("{}x, {}", figure_text(compared.speedup.value), base::name_of(compared.outcome));
+  };
+  std::string text;
+  if (options.speedup) {
+    text = fmt::format("baseline   {} ({}): {}\n", format_microseconds(timing.reference.span.median),
+                       timing.baseline, ratio(timing));
+  }
+  if (!timing.loop) return text;
+  text += fmt::format("loop       {} a call, back to back", format_microseconds(timing.loop->candidate_us));
+  if (options.speedup)
+    text +=
+        fmt::format(", against {}: {}", format_microseconds(timing.loop->reference_us), ratio(*timing.loop));
+  return text + '\n';
+}
+
+std::string headline_lines(const Profile& profile, const judge::RenderOptions& options) {
   const judge::LeastTime& least = profile.least;
   const RooflinePoint point = roofline_point(profile);
   std::string text = fmt::format("bound      {}: {}\n", base::name_of(profile.bound), profile.evidence);
   text += fmt::format("time       {} (noise {}) on {}\n", format_microseconds(profile.time_us),
                       format_microseconds(profile.noise_us),
                       profile.seen.timing.inputs.empty() ? "no inputs" : profile.seen.timing.inputs);
+  text += comparison_lines(profile.seen.timing, options);
   text += fmt::format(
       "sol        {:.2g}: {}; floors: launch {}, bytes {}, operations {}{}\n", profile.sol(),
       profile.at_limit() ? "nothing is left to gain"
@@ -176,9 +194,9 @@ std::string hint_lines(const Profile& profile) {
 
 }  // namespace
 
-std::string render(const Profile& profile) {
+std::string render(const Profile& profile, const judge::RenderOptions& options) {
   const Observations& seen = profile.seen;
-  std::string text = headline_lines(profile) + change_line(profile) + kernel_lines(profile);
+  std::string text = headline_lines(profile, options) + change_line(profile) + kernel_lines(profile);
   if (seen.busy_threads)
     text += fmt::format("threads    {:.1f} of {} busy\n", *seen.busy_threads, seen.device.cpu_threads);
   if (!seen.device.gpu && !seen.remarks.empty())

@@ -19,6 +19,9 @@ std::vector<Hint> choose_hints(const Profile& profile);
 void add_call_hints(const Profile& profile, std::vector<Hint>& hints);
 void add_kernel_hints(const Profile& profile, const Kernel& kernel, std::vector<Hint>& hints);
 void add_cpu_hints(const Profile& profile, std::vector<Hint>& hints);
+// For a kernel that is slower than the baseline. Neither names the baseline, which a benchmark may hide.
+std::optional<Hint> host_overhead_hint(const Profile& profile);
+Hint keep_going_hint(const Profile& profile);
 
 Change change_since(const Profile& before, const Profile& after);
 

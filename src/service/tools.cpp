@@ -80,7 +80,8 @@ ToolResult profile_kernel(ToolState& state, const ToolRequest& request, const Pr
     return result;
   }
   if (!request.series.empty()) state.profiles.put(request.series, *found);
-  return {ToolStatus::Ok, profile::render(*found), profile::to_json(*found), evaluation};
+  return {ToolStatus::Ok, profile::render(*found, {.speedup = !request.hide_speedup}),
+          profile::to_json(*found), evaluation};
 }
 
 // A new evaluation and the profile in one document. The argument `since` is an earlier kernel to compare

@@ -49,6 +49,7 @@ def test_a_cpu_profile_names_the_function_and_its_threads(profiled):
         ("square_plus_one", True, 1, 5)
     ]
     assert profile["time_us"] == profile["timing"]["candidate_us"]["median"]
+    assert profile["baseline_us"] == profile["timing"]["reference_us"]["median"]
     assert profile["sol"] == pytest.approx(min(1, profile["least_us"] / profile["time_us"]))
     assert profile["work"]["bytes"] == 8 << 20
     assert profile["busy_threads"] < 1.5
@@ -61,7 +62,7 @@ def test_the_text_has_the_change_and_the_compilers_remarks(profiled, tmp_path):
     done = profiled(PROBLEM, FAST, "--since", "earlier.py")
     assert done.status == 0, done.out + done.err
     assert "candidate.py:9: loop vectorized" in done.out
-    assert {"bound", "sol", "roofline", "change", "threads", "hints"} <= {
+    assert {"bound", "baseline", "loop", "sol", "roofline", "change", "threads", "hints"} <= {
         line.split(" ")[0] for line in done.out.splitlines()
     }
 

@@ -44,7 +44,9 @@ std::vector<std::string> matrix_units(const Work& work) {
 }
 
 LeastTime least_time(const Work& work, const Timing& timing, const measure::Ceilings& ceilings) {
-  const double allowed_us = kBeatableBy * timing.candidate.span.median;
+  const bool slower = timing.outcome == measure::Outcome::Slower;
+  const double quickest_us = (slower ? timing.reference : timing.candidate).span.median;
+  const double allowed_us = kBeatableBy * quickest_us;
   const bool warm = timing.cache == "warm";
   const bool touches_nothing = 2 * timing.candidate.span.median < ceilings.launch_us + ceilings.round_trip_us;
   LeastTime least{.launch_us = warm || touches_nothing ? ceilings.launch_us : ceilings.round_trip_us,
@@ -67,6 +69,10 @@ LeastTime least_time(const Work& work, const Timing& timing, const measure::Ceil
   } else {
     least.operations = operations;
     least.compute_us = microseconds_at(operations, least.peak_gflops);
+  }
+  if (slower) {  // What the baseline has done is possible, so a slower kernel is never at the limit.
+    for (double* floor : {&least.launch_us, &least.memory_us, &least.compute_us})
+      *floor = std::min(*floor, quickest_us);
   }
   return least;
 }

@@ -143,6 +143,44 @@ TEST(WithoutCounters, TheLimitIsNamedAndTheReasonGiven) {
   EXPECT_EQ(diagnose(invented(1000), {}, nullptr).bound, Bound::Latency);
 }
 
+Observations against(double time_us, double baseline_us, measure::Outcome outcome) {
+  Observations seen = invented(time_us);
+  seen.timing.baseline = "best.py";
+  seen.timing.reference.span.median = baseline_us;
+  seen.timing.speedup.value = baseline_us / time_us;
+  seen.timing.outcome = outcome;
+  return seen;
+}
+
+TEST(Baseline, ASlowerKernelIsNeverToldToStop) {
+  const Profile profile = diagnose(against(100, 80, measure::Outcome::Slower), {}, nullptr);
+  EXPECT_THAT(codes_of(profile.hints), ElementsAre("keep_going"));
+  EXPECT_DOUBLE_EQ(profile.sol(), 0.8);
+  EXPECT_THAT(render(profile),
+              testing::AllOf(HasSubstr("baseline   80.0 µs (best.py): 0.8x, slower"),
+                             HasSubstr("at most 1.25x is left"), HasSubstr("bytes that move twice")));
+  EXPECT_THAT(codes_of(diagnose(against(100, 100, measure::Outcome::Tie), {}, nullptr).hints),
+              ElementsAre("stop"));
+}
+
+TEST(Baseline, RefutesACountAsTheCandidateDoes) {
+  EXPECT_TRUE(diagnose(against(100, 10, measure::Outcome::Slower), {}, nullptr).least.overcounted);
+}
+
+TEST(Baseline, ALossInTheLoopPointsAtTheHostIfThatSetsThePace) {
+  Observations seen = against(100, 150, measure::Outcome::Faster);
+  seen.timing.loop = judge::Loop{320, 160, {0.5}, measure::Outcome::Slower};
+  const Profile profile = diagnose(seen, {}, nullptr);
+  EXPECT_THAT(codes_of(profile.hints), ElementsAre("host_overhead"));
+  EXPECT_THAT(render(profile),
+              HasSubstr("loop       320 µs a call, back to back, against 160 µs: 0.5x, slower"));
+  EXPECT_THAT(render(profile, {.speedup = false}),
+              testing::AllOf(HasSubstr("320 µs a call"), Not(HasSubstr("160 µs")), Not(HasSubstr("150 µs")),
+                             Not(HasSubstr("baseline"))));
+  seen.timing.loop = judge::Loop{100, 80, {0.8}, measure::Outcome::Slower};
+  EXPECT_THAT(codes_of(diagnose(seen, {}, nullptr).hints), ElementsAre("keep_going"));
+}
+
 TEST(Change, IsJudgedAgainstTheNoise) {
   const Profile before = diagnose(invented(400), {}, nullptr);
   const auto trend = [&](double time_us, double deviation) {
