@@ -15,6 +15,8 @@ def reward(result: winnow.Evaluation) -> float | None:
         return 0.0
     if result.timing.outcome != "faster":  # A tie is noise, and must not be learnt from.
         return 1.0
+    if result.timing.loop and result.timing.loop.outcome == "slower":  # An eager program would lose by it.
+        return 1.0
     return 1.0 + min(2.0, math.log2(result.timing.speedup))
 
 

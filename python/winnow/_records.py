@@ -49,13 +49,29 @@ class Microseconds(Record):
 Outcome = Literal["faster", "slower", "tie"]
 
 
+class Loop(Record):
+    """Calls back to back, as an eager program makes them. The times are medians, for one call."""
+
+    candidate_us: float
+    reference_us: float
+    speedup: float
+    speedup_ci: list[float]
+    outcome: Outcome
+
+
 class Timing(Record):
+    """On a GPU the times leave out the gaps in which it waits for the host. Those of `loop` do not."""
+
     timer: str
+    definition: Literal["span", "device_time"]
+    baseline: str  # "eager", "compile" or a file.
     candidate_us: Microseconds
     reference_us: Microseconds
     speedup: float
     speedup_ci: list[float]
     outcome: Outcome
+    loop: Loop | None
+    tf32_us: float | None
 
 
 class ShapeTiming(Record):
@@ -65,6 +81,7 @@ class ShapeTiming(Record):
     speedup: float
     speedup_ci: list[float]
     outcome: Outcome
+    loop: Loop | None
 
 
 class Shapes(Record):

@@ -54,7 +54,7 @@ class Loop {
 
  private:
   Ending converse() {
-    Step step = run_.first_prompt.empty() ? brief_model() : std::nullopt;
+    Step step = run_.first_prompt.empty() ? brief_model() : time_old_kernels_again();
     while (!step) {
       step = run_calls();
       if (!step) step = reason_to_stop();
@@ -95,6 +95,31 @@ class Loop {
     write_first_prompts(run_, settings_, prompts_, facts.result);
     run_.settings["judge"]["device"] = facts.result.at("device");  // Its times must stay comparable.
     save(std::nullopt);
+    return std::nullopt;
+  }
+
+  // A run that an earlier release began has times that cannot be ranked against today's.
+  Step time_old_kernels_again() {
+    if (submitted() || run_.turns.empty()) return std::nullopt;
+    std::vector<std::string> ids;  // Not pointers, since a call may add to the kernels.
+    for (const service::VerifiedKernel& verified : service::verified_kernels(run_.kernels)) {
+      if (verified.timed_as_span) ids.push_back(verified.kernel->id);
+    }
+    for (const std::string& id : ids) {
+      services_.observer.notice(id + " was timed as a span, with the host's gaps; timing it again");
+      const Answer answer = tools_.call(kRunCorrectness, {{"kernel_id", id}});
+      if (!answer.evaluation || (!answer.ok() && answer.status != ToolStatus::Failed)) return fail(answer);
+      const auto& timing = answer.evaluation->timing;
+      llm::append_paragraph(
+          run_.turns.back().feedback,
+          fmt::format(
+              "Times no longer include the gaps in which the GPU waits for the host, so {} was judged "
+              "again: {}.",
+              id,
+              timing ? base::format_microseconds(timing->candidate.span.median)
+                     : base::name_of(answer.evaluation->verdict)));
+      save(std::nullopt);
+    }
     return std::nullopt;
   }
 

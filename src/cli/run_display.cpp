@@ -31,13 +31,28 @@ std::string verdict_text(const store::ToolCall& call) {
   return text;
 }
 
+// Of a shape's times or a loop's.
+std::string comparison_text(const auto& times) {
+  return fmt::format("{} against {}: {:.2f}x, {}", base::format_microseconds(times.candidate_us),
+                     base::format_microseconds(times.reference_us), times.speedup.value,
+                     base::name_of(times.outcome));
+}
+
 std::string timing_text(const std::optional<judge::Evaluation>& evaluation) {
   if (!evaluation || !evaluation->timing) return "";
   const judge::Timing& timing = *evaluation->timing;
-  return fmt::format(", {} against {} for the reference: {:.2f}x, {}",
-                     base::format_microseconds(timing.candidate.span.median),
-                     base::format_microseconds(timing.reference.span.median), timing.speedup.value,
-                     base::name_of(timing.outcome));
+  const bool is_file = timing.baseline != "eager" && timing.baseline != "compile";
+  std::string text = fmt::format(
+      ", {} against {} for {}: {:.2f}x, {}", base::format_microseconds(timing.candidate.span.median),
+      base::format_microseconds(timing.reference.span.median), is_file ? timing.baseline : "the reference",
+      timing.speedup.value, base::name_of(timing.outcome));
+  if (timing.definition == judge::Definition::Span) text += "\ntimed as a span, with the host's gaps";
+  if (timing.loop) text += "\nin a loop: " + comparison_text(*timing.loop);
+  for (const judge::ShapeTiming& shape : evaluation->shapes.value_or(judge::Shapes{}).each) {
+    text += fmt::format("\non {}: {}", shape.inputs, comparison_text(shape));
+    if (shape.loop) text += "; in a loop " + comparison_text(*shape.loop);
+  }
+  return text;
 }
 
 }  // namespace

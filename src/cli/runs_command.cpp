@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/store_option.hpp"
 #include "judge/result/evaluation.hpp"
+#include "report/entry.hpp"
 #include "report/exports.hpp"
 #include "store/store.hpp"
 
@@ -45,6 +46,7 @@ class RunsCommand final : public Command {
 
     Json summaries = Json::array();
     report::Listing listing;
+    report::Definitions definitions;
     std::size_t matches = 0;
     bool reader_wants_more = format_ != "csv" || emit(report::csv_header());
     for (const std::int64_t id : ids) {
@@ -52,6 +54,7 @@ class RunsCommand final : public Command {
       const auto outline = reader_wants_more && (!id_ || id == *id_) ? store->outline(id) : std::nullopt;
       if (!outline || !wanted(outline->run)) continue;
       ++matches;
+      definitions.add(report::Standing(outline->run.outcome, report::Field(outline->run.evaluation)));
       if (format_) {
         reader_wants_more = emit(format_ == "csv" ? report::csv_line(*outline) : trajectory_line(*store, id));
       } else if (context.json) {
@@ -63,6 +66,10 @@ class RunsCommand final : public Command {
     const std::string none = ids.empty() ? store_.no_runs_message() : "No stored run matches.";
     if (!format_) context.print(summaries, matches > 0 ? listing.text() : none);
     if (matches == 0 && reader_wants_more && (format_ || context.json)) Context::progress(none);
+    if (definitions.mixed()) {
+      std::fflush(stdout);
+      Context::progress(definitions.notice("run"));
+    }
     return kDone;
   }
 

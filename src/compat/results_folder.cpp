@@ -121,6 +121,8 @@ bool ResultsFolder::restore(Case& one) const {
     return false;  // Somebody has edited it.
   }
   if (!one.evaluation.correct() && one.evaluation.findings.empty()) return false;
+  // Such times would go into one score with today's.
+  if (one.evaluation.timing && one.evaluation.timing->definition == judge::Definition::Span) return false;
   one.state = Case::State::Judged;
   return true;
 }

@@ -44,6 +44,26 @@ std::string why_unscored(const store::Run& run, const Standing& standing) {
 
 }  // namespace
 
+std::string comparison_style(std::string_view comparison, Figure speedup) {
+  if (comparison == "faster") return speedup > 2.0 ? "faster much" : "faster";
+  return comparison == "slower" ? "slower" : comparison == "tie" ? "tie" : "";
+}
+
+LoopTimes::LoopTimes(Field loop)
+    : comparison(loop["outcome"].text()),
+      speedup(loop["speedup"].number()),
+      candidate_us(loop["candidate_us"].number()),
+      reference_us(loop["reference_us"].number()) {}
+
+Cell LoopTimes::cell(const std::string& why_absent) const {
+  return {.text = show_ratio(speedup),
+          .key = speedup,
+          .style = comparison_style(comparison, speedup),
+          .hint = speedup ? list_of({show_micros(candidate_us), show_micros(reference_us)}, " against ")
+                          : why_absent,
+          .mark = comparison == "tie" ? "tie" : ""};
+}
+
 Standing::Standing(std::string outcome, Field evaluation)
     : verdict(std::move(outcome)), resized(show_sizes(evaluation["sizes"])) {
   if (correct()) {
@@ -52,6 +72,8 @@ Standing::Standing(std::string outcome, Field evaluation)
     speedup = timing["speedup"].number();
     candidate_us = timing["candidate_us"]["median"].number();
     reference_us = timing["reference_us"]["median"].number();
+    loop = LoopTimes(timing["loop"]);
+    if (timing) definition = or_else(timing["definition"].text(), "span");
     sol = evaluation["sol"].number();
   }
   bool weak_problem = false;
@@ -73,14 +95,44 @@ std::string Standing::verdict_style() const {
   return correct() ? "good" : speaks_for_the_model() ? "bad" : "warn";
 }
 
-std::string Standing::speedup_style() const {
-  if (comparison == "faster") return speedup > 2.0 ? "faster much" : "faster";
-  return comparison == "slower" ? "slower" : comparison == "tie" ? "tie" : "";
-}
+std::string Standing::speedup_style() const { return comparison_style(comparison, speedup); }
 
 std::string Standing::why_untimed() const {
   if (correct()) return "not recorded";
   return verdict == "no_kernel" ? "no kernel to time" : "only a correct kernel is timed";
+}
+
+std::string Standing::why_no_loop() const {
+  return timed_as_span() ? "not measured by that release" : why_untimed();
+}
+
+std::string Standing::speedup_mark() const {
+  return list_of({comparison == "tie" ? "tie" : "", timed_as_span() ? "span" : ""});
+}
+
+void Definitions::add(const Standing& standing) {
+  if (!standing.definition.empty()) ++(standing.timed_as_span() ? span : device_time);
+}
+
+std::string Definitions::mark() const {
+  if (mixed()) return fmt::format("mixed: {} span, {} device time", span, device_time);
+  return span > 0 ? "span" : "";
+}
+
+std::string Definitions::notice(std::string_view noun) const {
+  if (span == 0) return "";
+  const std::string caveat =
+      "A span, which earlier releases measured, includes the gaps in which the GPU waits for the host. Its "
+      "speedup can be several times that by device time, and it has no loop figure.";
+  if (!mixed()) return "Timed as a span. " + caveat;
+  return fmt::format("Two definitions of time are mixed here: {} timed as a span, and {} by device time. {}",
+                     show_count(span, noun), show_count(device_time, noun), caveat);
+}
+
+Definitions definitions_of(const Entries& entries) {
+  Definitions definitions;
+  for (const Entry* entry : entries) definitions.add(entry->standing);
+  return definitions;
 }
 
 Entry::Entry(const store::Run& run, const store::Totals& sums, const std::vector<store::Kernel>& kernels)

@@ -11,6 +11,19 @@
 
 namespace winnow::report {
 
+// Calls back to back, as an eager program makes them. All absent from a result that was timed as a span.
+struct LoopTimes {
+  LoopTimes() = default;
+  explicit LoopTimes(Field loop);
+
+  std::string comparison;
+  Figure speedup;
+  Figure candidate_us;
+  Figure reference_us;
+
+  Cell cell(const std::string& why_absent) const;
+};
+
 // The result of judging one kernel.
 struct Standing {
   Standing() = default;
@@ -21,18 +34,37 @@ struct Standing {
   Figure speedup;
   Figure candidate_us;
   Figure reference_us;
+  LoopTimes loop;
+  std::string definition;  // Of the times: "span" or "device_time"; empty if not timed.
   Figure sol;
   std::string rejection;  // The code of the first error.
   std::string weakness;   // "weak problem", "weak baseline", both or empty.
   std::string resized;    // As show_sizes gives it. Such a result is not comparable with others.
 
   bool correct() const { return verdict == "correct"; }
+  bool timed_as_span() const { return definition == "span"; }
   // False if the problem or the machine was at fault.
   bool speaks_for_the_model() const;
   // The CSS classes for the verdict and for the speedup.
   std::string verdict_style() const;
   std::string speedup_style() const;
   std::string why_untimed() const;
+  std::string why_no_loop() const;
+  // To go beside the speedup: "tie", "span", both or nothing.
+  std::string speedup_mark() const;
+};
+
+// How many results each definition of time has given. Whatever pools the two must say so.
+struct Definitions {
+  std::size_t span = 0;
+  std::size_t device_time = 0;
+
+  void add(const Standing& standing);
+  bool mixed() const { return span > 0 && device_time > 0; }
+  // "mixed: 2 span, 3 device time", "span" or nothing.
+  std::string mark() const;
+  // The same in sentences. `noun` is what was counted.
+  std::string notice(std::string_view noun) const;
 };
 
 struct Entry {
@@ -72,6 +104,9 @@ using Entries = std::vector<const Entry*>;
 // "N 4096 → 512, M 8 → 2", from the sizes that --set, --fit or --vary-shapes has changed.
 std::string show_sizes(Field sizes);
 std::size_t count_resized(const Entries& entries);
+Definitions definitions_of(const Entries& entries);
+// The CSS classes for a speedup.
+std::string comparison_style(std::string_view comparison, Figure speedup);
 
 std::string run_path(std::int64_t id);
 

@@ -96,7 +96,12 @@ CsvFields csv_fields(const store::Outline& outline) {
           {"truncated", flag(run.truncated)},
           {"ending", csv_text(run.ending)},
           {"error", csv_text(run.error)},
-          {"comparable", flag(standing.resized.empty())}};
+          {"comparable", flag(standing.resized.empty())},
+          {"timing_definition", csv_text(standing.definition)},
+          {"loop_comparison", csv_text(standing.loop.comparison)},
+          {"loop_speedup", number(standing.loop.speedup)},
+          {"loop_candidate_us", number(standing.loop.candidate_us)},
+          {"loop_reference_us", number(standing.loop.reference_us)}};
 }
 
 std::string one_line(std::string_view text) {
@@ -161,7 +166,7 @@ std::string csv_line(const store::Outline& outline) {
 }
 
 Listing::Listing()
-    : rows_{{"ID", "NAME", "PROBLEM", "MODEL", "OUTCOME", "SPEEDUP", "KERNEL", "TURNS", "STARTED"}} {}
+    : rows_{{"ID", "NAME", "PROBLEM", "MODEL", "OUTCOME", "SPEEDUP", "LOOP", "KERNEL", "TURNS", "STARTED"}} {}
 
 void Listing::add(const store::Outline& outline) {
   const store::Run& run = outline.run;
@@ -170,8 +175,9 @@ void Listing::add(const store::Outline& outline) {
   std::vector<std::string>& row = rows_.emplace_back(std::vector<std::string>{
       std::to_string(run.id), run.name, run.problem, run.model, run.outcome + around(" (", state, ")"),
       list_of({show_ratio(standing.speedup), standing.comparison == "tie" ? "tie" : "",
-               standing.resized.empty() ? "" : "(other sizes)"},
+               standing.timed_as_span() ? "(span)" : "", standing.resized.empty() ? "" : "(other sizes)"},
               " "),
+      list_of({show_ratio(standing.loop.speedup), standing.loop.comparison == "tie" ? "tie" : ""}, " "),
       show_micros(standing.candidate_us), fmt::format("{}/{}", outline.totals.turns, run.max_turns),
       run.started});
   for (std::string& cell : row) cell = one_line(cell);

@@ -28,6 +28,7 @@ class Overview {
       : page_{self.href, list_of({self.label, kind}), std::move(parents), self.label}, entries_(entries) {
     view_.set("context", list_of({kind, period_of(entries)}))
         .set("heading", self.label)
+        .set("definitions", definitions_of(entries).notice("run"))
         .set("empty", entries.empty());
     if (const std::size_t resized = count_resized(entries); resized > 0)
       view_.set("resized", show_count(resized, "run"));

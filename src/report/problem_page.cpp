@@ -23,10 +23,11 @@ std::vector<View> best_kernels(const Entries& ranked, const store::Store& store)
     views.emplace_back()
         .set("rank", std::to_string(views.size()))
         .set("first", views.size() == 1)
-        .set("speedup", list_of({show_ratio(standing.speedup), standing.comparison == "tie" ? "tie" : ""}))
+        .set("speedup", list_of({show_ratio(standing.speedup), standing.speedup_mark()}))
         .set("tone", standing.speedup_style())
         .set("model", entry->model_link().label)
-        .set("figures", list_of({show_micros(standing.candidate_us), entry->device, entry->precision}))
+        .set("figures", list_of({around("", show_ratio(standing.loop.speedup), " in a loop"),
+                                 show_micros(standing.candidate_us), entry->device, entry->precision}))
         .set("run", run.label)
         .set("href", run.href)
         .set("code", outline->run.kernel_code);
@@ -47,6 +48,7 @@ Page problem_page(const Entries& entries, const store::Store& store) {
   view.set("heading", self.label)
       .set("context",
            list_of({"problem", first.level ? first.level_label() : "", first.variant.value_or("")}))
+      .set("definitions", definitions_of(entries).notice("run"))
       .set("cards", score_cards(entries))
       .set("best", best_kernels(ranked, store))
       .set("runs", runs_table(ranked, ListOf::Models).render(root_from(self.href)));

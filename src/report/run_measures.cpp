@@ -6,10 +6,12 @@
 namespace winnow::report {
 namespace {
 
-std::string timing_method(Field timing) {
+std::string timing_method(Field timing, const Standing& standing) {
   const std::string timer = timing["timer"].text();
-  const std::string method = timer == "cupti"
-                                 ? "CUPTI activity records, from a call's first start to its last end"
+  const std::string traced = standing.timed_as_span()
+                                 ? "from a call's first start to its last end"
+                                 : "without the gaps in which the GPU waits for the host";
+  const std::string method = timer == "cupti"    ? "CUPTI activity records, " + traced
                              : timer == "events" ? "CUDA events around a call"
                              : timer == "clock"  ? "The host's clock around a call"
                                                  : timer;
@@ -42,7 +44,10 @@ Html timing_table(Field timing) {
 Html timing_extras(Field timing) {
   const bool two_baselines = timing["eager_us"] && timing["compile_us"];
   return facts("rows",
-               {{"Reference, eager", two_baselines ? show_micros(timing["eager_us"].number()) : ""},
+               {{"Kernel, in a loop", show_micros(timing["loop"]["candidate_us"].number())},
+                {"Reference, in a loop", show_micros(timing["loop"]["reference_us"].number())},
+                {"Reference, with TF32", show_micros(timing["tf32_us"].number())},
+                {"Reference, eager", two_baselines ? show_micros(timing["eager_us"].number()) : ""},
                 {"Reference, torch.compile", two_baselines ? show_micros(timing["compile_us"].number()) : ""},
                 {"Energy of the kernel", show_number(timing["candidate_joules"].number(), "J")},
                 {"Energy of the reference", show_number(timing["reference_joules"].number(), "J")}});
@@ -96,13 +101,21 @@ Html light_facts(Field evaluation, Field profile, const Standing& standing) {
 }
 
 Html shapes_table(Field shapes) {
-  Table table{
-      .id = "shapes",
-      .label = "Recorded shapes",
-      .columns = {{"Inputs"}, {"Kernel", true}, {"Reference", true}, {"Speedup", true}, {"Interval", true}},
-      .sorts = false};
+  Table table{.id = "shapes",
+              .label = "Recorded shapes",
+              .columns = {{"Inputs"},
+                          {"Kernel", true},
+                          {"Reference", true},
+                          {"Speedup", true},
+                          {"Interval", true},
+                          {"Kernel in a loop", true},
+                          {"Reference in a loop", true},
+                          {"Loop", true}},
+              .sorts = false};
   for (const Field shape : shapes["each"].items()) {
     const std::string outcome = shape["outcome"].text();
+    const LoopTimes loop(shape["loop"]);
+    const char* why = "not recorded";
     table.rows.push_back({{.text = shape["inputs"].text(), .style = "name"},
                           {show_micros(shape["candidate_us"].number())},
                           {show_micros(shape["reference_us"].number())},
@@ -111,7 +124,10 @@ Html shapes_table(Field shapes) {
                                     : outcome == "slower" ? "slower"
                                                           : "tie",
                            .mark = outcome == "tie" ? outcome : ""},
-                          {show_interval(shape["speedup_ci"])}});
+                          {show_interval(shape["speedup_ci"])},
+                          {.text = show_micros(loop.candidate_us), .hint = loop.candidate_us ? "" : why},
+                          {.text = show_micros(loop.reference_us), .hint = loop.reference_us ? "" : why},
+                          loop.cell(why)});
   }
   return table.render();
 }
@@ -180,7 +196,7 @@ Html measures_section(const store::Run& run, const Standing& standing) {
   return View()
       .set("timing", timing_table(timing))
       .set("timing_extras", timing_extras(timing))
-      .set("timing_method", timing_method(timing))
+      .set("timing_method", timing_method(timing, standing))
       .set("why_untimed", standing.why_untimed())
       .set("precision", precision_facts(evaluation))
       .set("draws", draws_table(evaluation["trials"]["draws"]))

@@ -25,6 +25,10 @@ std::vector<View> notices(const store::Run& run, const Entry& entry) {
                   entry.standing.weakness));
   add(!entry.standing.resized.empty(), "warn",
       "Not comparable: the problem's sizes were changed (" + entry.standing.resized + ").");
+  Definitions definitions;
+  for (const store::Kernel& kernel : run.kernels) definitions.add(standing_of(kernel));
+  if (!definitions.mixed()) definitions.add(entry.standing);
+  add(definitions.span > 0, "warn", definitions.notice("result"));
   add(Field(run.evaluation)["loosened"].is_true(), "warn",
       "The judge's default rules were loosened for this run.");
   add(stock && stock.text() != "correct", "warn",
@@ -37,9 +41,13 @@ Html headline(const Standing& standing, Field evaluation) {
   const std::string range = show_interval(timing["speedup_ci"]);
   const char* subject = evaluation["shapes"] ? "Speedup on the worst shape" : "Speedup";
   const std::string why = standing.why_untimed();
+  const LoopTimes& loop = standing.loop;
   return facts("cards",
                {{subject, show_ratio(standing.speedup), why,
                  list_of({standing.comparison, around("interval ", range)}), standing.speedup_style()},
+                {"In a loop", show_ratio(loop.speedup), standing.why_no_loop(),
+                 list_of({loop.comparison, around("interval ", show_interval(timing["loop"]["speedup_ci"]))}),
+                 comparison_style(loop.comparison, loop.speedup)},
                 {"Kernel", show_micros(standing.candidate_us), why, "median of one call"},
                 {"Reference", show_micros(standing.reference_us), why,
                  list_of({"median of one call", timing["baseline"].text()})},

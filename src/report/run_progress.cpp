@@ -47,7 +47,8 @@ Html progress_plot(const store::Run& run) {
   for (const store::Kernel& kernel : run.kernels) {
     const Standing standing = standing_of(kernel);
     const Point point{kernel.turn + 1.0, standing.candidate_us.value_or(0),
-                      list_of({kernel.id, show_code(standing.verdict), show_micros(standing.candidate_us)}),
+                      list_of({kernel.id, show_code(standing.verdict), show_micros(standing.candidate_us),
+                               standing.timed_as_span() ? "span" : ""}),
                       "#" + kernel_anchor(run, kernel)};
     if (point.y > 0) {
       timed.points.push_back(point);
@@ -72,9 +73,11 @@ Html progress_plot(const store::Run& run) {
 }
 
 Html kernels_table(const store::Run& run) {
-  Table table{.id = "kernels",
-              .label = "Kernels",
-              .columns = {{"Kernel"}, {"Turn", true}, {"Verdict"}, {"Time", true}, {"Speedup", true}}};
+  Table table{
+      .id = "kernels",
+      .label = "Kernels",
+      .columns = {
+          {"Kernel"}, {"Turn", true}, {"Verdict"}, {"Time", true}, {"Speedup", true}, {"Loop", true}}};
   auto latest = latest_calls(run);
   for (const store::Kernel& kernel : run.kernels) {
     const Standing standing = standing_of(kernel);
@@ -94,7 +97,8 @@ Html kernels_table(const store::Run& run) {
           .key = standing.speedup,
           .style = standing.speedup_style(),
           .hint = why,
-          .mark = standing.comparison == "tie" ? "tie" : ""}});
+          .mark = standing.speedup_mark()},
+         standing.loop.cell(standing.why_no_loop())});
   }
   return table.render();
 }

@@ -45,11 +45,21 @@ Cell timed_cell(const Entry& entry, Figure value, std::string (*show)(Figure)) {
 Cell speedup_cell(const Entry& entry) {
   Cell cell = timed_cell(entry, entry.standing.speedup, show_ratio);
   cell.style = entry.standing.speedup_style();
-  if (entry.standing.comparison == "tie") cell.mark = "tie";
+  cell.mark = entry.standing.speedup_mark();
   if (entry.standing.speedup && !entry.standing.resized.empty()) {
     cell.mark = list_of({cell.mark, "not comparable"});
     cell.hint = "at other sizes: " + entry.standing.resized;
   }
+  return cell;
+}
+
+Cell loop_cell(const Entry& entry) { return entry.standing.loop.cell(entry.standing.why_no_loop()); }
+
+// The speedup of the best of `runs`. It was chosen across the definitions, if they differ.
+Cell best_speedup_cell(const Entry& best, const Entries& runs) {
+  Cell cell = speedup_cell(best);
+  if (const Definitions definitions = definitions_of(runs); definitions.mixed())
+    cell.mark = list_of({cell.mark, definitions.mark()});
   return cell;
 }
 
@@ -64,7 +74,7 @@ std::size_t count_correct(const Entries& runs) {
 Cell best_cell(const Entries& runs) {
   if (runs.empty()) return {.style = "result", .hint = "no run"};
   const Entry& best = **std::min_element(runs.begin(), runs.end(), better_run);
-  Cell cell = best.standing.speedup ? speedup_cell(best) : outcome_cell(best);
+  Cell cell = best.standing.speedup ? best_speedup_cell(best, runs) : outcome_cell(best);
   if (!best.standing.speedup) {
     cell.hint = std::exchange(cell.mark, "");
     cell.key = 0;
@@ -72,6 +82,7 @@ Cell best_cell(const Entries& runs) {
   }
   cell.href = run_path(best.id);
   cell.style += " result";
+  cell.mark = list_of({cell.mark, around("loop ", show_ratio(best.standing.loop.speedup))});
   if (runs.size() > 1)
     cell.mark = list_of({cell.mark, fmt::format("{}/{}", count_correct(runs), runs.size())});
   return cell;
@@ -132,6 +143,7 @@ Table runs_table(const Entries& entries, ListOf subject) {
       {{"Device"}, [&](const Entry& run) { return Cell{device(run)}; }, group_by(timed, device).size() > 1},
       {{"Outcome"}, outcome_cell},
       {{"Speedup", true}, speedup_cell},
+      {{"Loop", true, "Speedup of calls back to back"}, loop_cell},
       {{"Kernel", true, "Median time of one call"},
        [](const Entry& run) { return timed_cell(run, run.standing.candidate_us, show_micros); }},
       {{"SOL", true, "Share of the speed of light"},
@@ -170,17 +182,21 @@ Table problems_by_model(const Entries& entries) {
 Table problems_table(const Entries& entries) {
   Table table{.id = "problems", .label = "Problems"};
   ProblemRows rows(entries, table);
-  table.columns.insert(
-      table.columns.end(),
-      {{"Runs", true}, {"Correct", true}, {"Best speedup", true}, {"Kernel", true}, {"SOL", true}, {"By"}});
+  table.columns.insert(table.columns.end(), {{"Runs", true},
+                                             {"Correct", true},
+                                             {"Best speedup", true},
+                                             {"Loop", true},
+                                             {"Kernel", true},
+                                             {"SOL", true},
+                                             {"By"}});
   for (const Entries& runs : by_problem(entries)) {
     const Entry& best = **std::min_element(runs.begin(), runs.end(), better_run);
-    Cell speedup = speedup_cell(best);
+    Cell speedup = best_speedup_cell(best, runs);
     if (best.standing.speedup) speedup.href = run_path(best.id);
     std::vector<Cell>& row = rows.add(runs);
     row.insert(row.end(),
                {reported_cell(runs.size(), show_count), reported_cell(count_correct(runs), show_count),
-                speedup, timed_cell(best, best.standing.candidate_us, show_micros),
+                speedup, loop_cell(best), timed_cell(best, best.standing.candidate_us, show_micros),
                 timed_cell(best, best.standing.sol, show_share),
                 best.standing.correct() ? model_cell(best) : Cell{.hint = "no correct kernel"}});
   }

@@ -46,7 +46,10 @@ std::vector<Cell> score_cells(const Scores& scores, std::size_t k) {
                           cell(scores.fast(2), show_share),
                           cell(scores.pass_at(1), show_share)};
   if (k > 1) cells.push_back(cell(scores.pass_at(k), show_share, "no problem has that many runs"));
-  cells.insert(cells.end(), {cell(scores.speedup, show_ratio, "no correct run was timed"),
+  Cell& speedup = cells.emplace_back(cell(scores.speedup, show_ratio, "no correct run was timed"));
+  speedup.mark = scores.definitions.mark();
+  speedup.style = "stacked";
+  cells.insert(cells.end(), {cell(scores.loop_speedup, show_ratio, "no correct run has it"),
                              cell(scores.sol, show_share, "no correct run has it"),
                              cell(scores.tokens, show_count, "not reported"),
                              cell(scores.cost_usd, show_dollars, "no price known"),
@@ -80,14 +83,17 @@ Html score_cards(const Entries& entries) {
     return sound.runs != all.runs && !figure.empty() ? figure + " without weak problems" : otherwise;
   };
   const char* why = "no run counts yet";
-  return facts("cards",
-               {{"Runs", show_count(Figure(all.runs)), "",
-                 list_of({show_count(by_problem(entries).size(), "problem"), unscored_note(all)})},
-                {"Correct", show_share(all.fast(0)), why, without(show_share(sound.fast(0)), "of the runs")},
-                {"Faster than the reference", show_share(all.fast(1)), why,
-                 without(show_share(sound.fast(1)), "of the runs; a tie is not faster")},
-                {"Speedup, geometric mean", show_ratio(all.speedup), all.runs > 0 ? "no correct run" : why,
-                 without(show_ratio(sound.speedup), "of the correct runs")}});
+  return facts(
+      "cards",
+      {{"Runs", show_count(Figure(all.runs)), "",
+        list_of({show_count(by_problem(entries).size(), "problem"), unscored_note(all)})},
+       {"Correct", show_share(all.fast(0)), why, without(show_share(sound.fast(0)), "of the runs")},
+       {"Faster than the reference", show_share(all.fast(1)), why,
+        without(show_share(sound.fast(1)), "of the runs; a tie is not faster")},
+       {"Speedup, geometric mean", show_ratio(all.speedup), all.runs > 0 ? "no correct run" : why,
+        list_of({without(show_ratio(sound.speedup), "of the correct runs"), all.definitions.mark()})},
+       {"In a loop, geometric mean", show_ratio(all.loop_speedup), all.runs > 0 ? "no run has it" : why,
+        without(show_ratio(sound.loop_speedup), "what an eager program gets")}});
 }
 
 Table score_table(std::string id, const Grouping& grouping) {
@@ -109,6 +115,7 @@ Table score_table(std::string id, const Grouping& grouping) {
   }
   table.columns.insert(table.columns.end(),
                        {{"Speedup", true, "Geometric mean over the correct runs"},
+                        {"Loop", true, "The same for calls back to back, which an eager program gets"},
                         {"SOL", true, "Mean share of the speed of light over the correct runs"},
                         {"Tokens", true, "Mean for a run"},
                         {"Cost", true, "Of all the runs"},
@@ -160,7 +167,7 @@ Html fast_curve(const Grouping& grouping) {
     if (scores.runs == 0) continue;
     any_correct |= scores.fast(0) > 0.0;
     const std::size_t place = plot.series.size();
-    Series curve{group_label(group),
+    Series curve{group_label(group) + around(" (", scores.definitions.mark(), ")"),
                  fmt::format("s{}{}", place % kColours, place / kColours % 2 == 1 ? " dashed" : ""),
                  Series::Shape::Steps};
     for (int step = kFirstPower * kStepsPerDoubling; step <= kLastPower * kStepsPerDoubling; ++step) {

@@ -31,6 +31,9 @@ Json figures_json(const Scores& scores) {
   figures["pass_at_k"]["1"] = base::or_null(scores.pass_at(1));
   figures["pass_at_k"][std::to_string(scores.repeats())] = base::or_null(scores.pass_at(scores.repeats()));
   figures["speedup"] = base::or_null(scores.speedup);
+  figures["loop_speedup"] = base::or_null(scores.loop_speedup);
+  figures["timing_definitions"] = {{"span", scores.definitions.span},
+                                   {"device_time", scores.definitions.device_time}};
   figures["sol"] = base::or_null(scores.sol);
   figures["tokens"] = base::or_null(scores.tokens);
   figures["seconds"] = base::or_null(scores.seconds);
@@ -55,7 +58,7 @@ Json level_json(const Entries& entries) {
 }  // namespace
 
 Scores::Scores(const Entries& entries) {
-  Mean builds, logarithms, sols, token_counts, times, costs;
+  Mean builds, logarithms, loop_logarithms, sols, token_counts, times, costs;
   std::map<std::pair<std::string_view, std::string_view>, Attempts> attempts;
   for (const Entry* entry : entries) {
     costs.add(entry->totals.cost_usd);
@@ -73,6 +76,8 @@ Scores::Scores(const Entries& entries) {
     }
     ++problem.correct;
     sols.add(standing.sol);
+    definitions.add(standing);
+    if (standing.loop.speedup > 0.0) loop_logarithms.add(std::log(*standing.loop.speedup));
     const double measured = standing.speedup.value_or(0);
     if (measured > 0) logarithms.add(std::log(measured));
     speedups_.push_back(standing.comparison == "faster" ? measured : std::min(measured, 1.0));
@@ -80,6 +85,7 @@ Scores::Scores(const Entries& entries) {
   others = entries.size() - runs;
   built = builds.value();
   if (const Figure mean = logarithms.value()) speedup = std::exp(*mean);
+  if (const Figure mean = loop_logarithms.value()) loop_speedup = std::exp(*mean);
   sol = sols.value();
   tokens = token_counts.value();
   seconds = times.value();

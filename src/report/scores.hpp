@@ -12,12 +12,14 @@ class Scores {
   std::size_t runs = 0;    // Those that count.
   std::size_t others = 0;  // Unfinished, or ended by a fault that is not the model's.
   Figure built;
-  Figure speedup;   // Geometric mean over the correct runs.
-  Figure sol;       // Mean over the correct runs.
-  Figure tokens;    // Mean.
-  Figure seconds;   // Mean.
-  Figure cost_usd;  // Sum, over the other runs too: they were paid for.
+  Figure speedup;       // Geometric mean over the correct runs.
+  Figure loop_speedup;  // The same, over those of them that have one.
+  Figure sol;           // Mean over the correct runs.
+  Figure tokens;        // Mean.
+  Figure seconds;       // Mean.
+  Figure cost_usd;      // Sum, over the other runs too: they were paid for.
   std::map<std::string, std::size_t> rejections;
+  Definitions definitions;  // Of the runs that count.
 
   // The share of runs that are correct and more than `p` times as fast. A tie is not faster.
   Figure fast(double p) const;

@@ -101,10 +101,12 @@ std::vector<VerifiedKernel> verified_kernels(const Kernels& kernels) {
     const auto evaluation = stored_evaluation(kernel.evaluation);
     if (!evaluation || !evaluation->correct() || !evaluation->timing) continue;
     verified.push_back({&kernel, judge::has_code(evaluation->findings, judge::Code::DivergentBarrier),
-                        evaluation->timing->candidate.span.median});
+                        evaluation->timing->candidate.span.median,
+                        evaluation->timing->definition == judge::Definition::Span});
   }
   std::stable_sort(verified.begin(), verified.end(), [](const VerifiedKernel& a, const VerifiedKernel& b) {
-    return std::tie(a.may_hang, a.median_us) < std::tie(b.may_hang, b.median_us);
+    return std::tie(a.may_hang, a.timed_as_span, a.median_us) <
+           std::tie(b.may_hang, b.timed_as_span, b.median_us);
   });
   return verified;
 }

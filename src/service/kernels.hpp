@@ -36,9 +36,11 @@ struct VerifiedKernel {
   const store::Kernel* kernel = nullptr;
   bool may_hang = false;  // At a barrier.
   double median_us = 0;
+  bool timed_as_span = false;  // By an earlier release, so that its time cannot be set against today's.
 };
 
-// Those that passed, best first: the fastest, but with any that may hang last.
+// Those that passed, best first: the fastest, but with any timed as a span after the others, and any that may
+// hang last.
 std::vector<VerifiedKernel> verified_kernels(const Kernels& kernels);
 std::optional<VerifiedKernel> best_kernel(const Kernels& kernels);
 

@@ -78,7 +78,8 @@ Json to_json(const Tuning& tuning) {
     json["variants"].push_back({{"constants", tried.variant.constants},
                                 {"verdict", evaluation["verdict"]},
                                 {"findings", evaluation["findings"]},
-                                {"timing", evaluation["timing"]}});
+                                {"timing", evaluation["timing"]},
+                                {"shapes", evaluation["shapes"]}});
   }
   if (const TunedVariant* best = tuning.best()) {
     json["best"] = json["variants"].front();
@@ -102,6 +103,10 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
       text += fmt::format("{:>9}  {:>7}", base::format_microseconds(time_of(tried)),
                           &tried == tuning.best() ? "best" : fmt::format("+{:.1f}%", behind));
       if (options.speedup) text += fmt::format("  speedup {:.2f}x", timing->speedup.value);
+      if (const auto& loop = timing->loop) {
+        text += fmt::format("  loop {}", base::format_microseconds(loop->candidate_us));
+        if (options.speedup) text += fmt::format(", {:.2f}x", loop->speedup.value);
+      }
     } else {
       text += why_rejected(tried.evaluation);
     }

@@ -26,6 +26,8 @@ Json summarise(const Run& run, const Totals& totals) {
     const auto found = run.evaluation.find(key);
     summary[key] = found != run.evaluation.end() ? *found : Json();
   }
+  const Json timing = summary["timing"];
+  summary["timing_definition"] = timing.is_object() ? timing.value("definition", Json("span")) : Json();
   return summary;
 }
 

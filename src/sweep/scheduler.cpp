@@ -42,8 +42,12 @@ std::string first_line(std::string_view text) { return base::shorten(text.substr
 std::string ending_line(const store::Run& run) {
   if (!run.finished) return "no result: " + first_line(run.error);
   const auto evaluation = service::stored_evaluation(run.evaluation);
-  if (evaluation && evaluation->timing)
-    return fmt::format("{}, {:.2f}x", run.outcome, evaluation->timing->speedup.value);
+  if (evaluation && evaluation->timing) {
+    const judge::Timing& timing = *evaluation->timing;
+    return fmt::format("{}, {:.2f}x{}{}", run.outcome, timing.speedup.value,
+                       timing.definition == judge::Definition::Span ? " as a span" : "",
+                       timing.loop ? fmt::format(", {:.2f}x in a loop", timing.loop->speedup.value) : "");
+  }
   return run.error.empty() ? run.outcome : run.outcome + ": " + first_line(run.error);
 }
 

@@ -66,6 +66,22 @@ def finding(code, severity="warning", line=None):
     return {"code": code, "severity": severity, "message": f"An invented case of {code}.", "line": line}
 
 
+def outcome(speedup):
+    return "faster" if speedup > 1.03 else "slower" if speedup < 0.97 else "tie"
+
+
+def loop(speedup):
+    times = {"candidate_us": 80 / speedup, "reference_us": 80, "speedup_ci": [speedup * 0.98, speedup * 1.02]}
+    return {**times, "speedup": speedup, "outcome": outcome(speedup)}
+
+
+def timed_as_span(speedup):
+    """As the first release stored it."""
+    evaluation = correct(speedup)
+    del evaluation["timing"]["definition"], evaluation["timing"]["loop"]
+    return evaluation
+
+
 def correct(speedup, findings=()):
     def times(median):
         return {"mean": median * 1.01, "median": median, "std": median * 0.02, "samples": 200}
@@ -76,7 +92,7 @@ def correct(speedup, findings=()):
         timing[f"reference_{kind}us"] = times(60 + extra)
     timing["speedup"] = speedup
     timing["speedup_ci"] = [speedup * 0.99, speedup * 1.01]
-    timing["outcome"] = "faster" if speedup > 1.03 else "slower" if speedup < 0.97 else "tie"
+    timing |= {"outcome": outcome(speedup), "definition": "device_time", "loop": loop(speedup / 4)}
     draws = [{"draw": "own", "seed": 2**47 + i, "inputs": timing["inputs"], "passed": True} for i in range(9)]
     return {
         "verdict": "correct",
@@ -103,6 +119,7 @@ def with_every_option(speedup):
 
     def shape(rows, ratio):
         times = {"candidate_us": 60 / ratio, "reference_us": 60, "speedup_ci": [ratio * 0.99, ratio * 1.01]}
+        times["loop"] = loop(ratio / 5)
         return {"inputs": f"float32[{rows}, 1024]", "speedup": ratio, "outcome": "faster", **times}
 
     tried = [

@@ -213,6 +213,13 @@ def test_a_batch_is_spread_over_the_devices(monkeypatch):
     assert devices == ["cuda:0", "cuda:0", "cuda:1", "cuda:1", "cuda:2", "cuda:2"]
 
 
+@pytest.mark.parametrize(("in_a_loop", "expected"), [("faster", 2), ("tie", 2), ("slower", 1)])
+def test_the_example_gives_nothing_for_speed_that_an_eager_program_loses(in_a_loop, expected):
+    timing = {"outcome": "faster", "speedup": 2, "loop": {"outcome": in_a_loop}}
+    result = winnow.Evaluation({"verdict": "correct", "timing": timing}, "")
+    assert runpy.run_path(str(EXAMPLES / "reward.py"))["reward"](result) == expected
+
+
 def test_a_failing_machine_raises_and_gives_no_reward(judge):
     with pytest.raises(winnow.InfrastructureError):
         judge.evaluate(PROBLEM, WRONG, device="cuda:99")

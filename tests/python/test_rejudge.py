@@ -102,9 +102,14 @@ def test_a_kernelbench_run(rejudge, tmp_path):
     # Only what has changed is judged again.
     write(run, {kernel(1, 0): WRONG})
     (run / "winnow/verdicts" / kernel(1, 3)).with_suffix(".json").write_text("{")
+    path = (run / "winnow/verdicts" / kernel(1, 2)).with_suffix(".json")
+    saved = json.loads(path.read_text())
+    del saved["evaluation"]["timing"]["definition"]  # As the first release saved it.
+    path.write_text(json.dumps(saved))
     text = rejudge(run=run).out
     assert f"{kernel(1, 0)}: correct -> incorrect [wrong_output]" in text
-    assert "1 of 10 samples are correct" in text and "earlier rejudging: 2" in text
+    assert "1 of 10 samples are correct" in text and "earlier rejudging: 1" in text
+    assert json.loads(path.read_text())["evaluation"]["timing"]["definition"] == "device_time"
 
 
 def test_a_popcornbench_sweep(rejudge, tmp_path):

@@ -102,6 +102,10 @@ def test_the_report_shows_the_runs(cli, written, tmp_path):
         assert words in page
 
 
+def test_a_finished_run_says_how_it_was_timed(cli, written):
+    assert "timed as a span" in cli("run", "--resume", 1).out
+
+
 def test_the_unfinished_run_goes_on(cli, written):
     done = cli("run", "--resume", 3, "--json")
     assert (done.status, done.json["outcome"], done.json["turns"]) == (0, "correct", 2), done.err

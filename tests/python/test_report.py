@@ -14,7 +14,16 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from made_up_runs import PROFILE, MadeUpStore, correct, finding, kernel_code, rejected, with_every_option
+from made_up_runs import (
+    PROFILE,
+    MadeUpStore,
+    correct,
+    finding,
+    kernel_code,
+    rejected,
+    timed_as_span,
+    with_every_option,
+)
 
 
 @pytest.fixture
@@ -158,7 +167,7 @@ def test_a_result_at_other_sizes_is_marked_wherever_it_shows(cli, store, tmp_pat
     store.add(with_every_option(1.5), name="shrunk", problem="3_Big")
     scores = cli("report", "--out", "site", "--json").json["scores"]
     assert {(score["name"], score["not_comparable"]) for score in scores} == {("nightly", 0), ("shrunk", 1)}
-    pages = {name: page.decode() for name, page in contents(tmp_path / "site").items() if ".html" in name}
+    pages = pages_of(tmp_path / "site")
     for name, page in pages.items():
         assert ("not comparable" in page.lower()) == ("3_Big" in page), name
     shown = ["ROWS 4096 → 512", "forward and backward", "<dt>Ranks</dt><dd>4", "6.00×", "mean is 3.00×"]
@@ -167,6 +176,72 @@ def test_a_result_at_other_sizes_is_marked_wherever_it_shows(cli, store, tmp_pat
     rows = csv.DictReader(io.StringIO(cli("runs", "--export", "csv").out))
     assert [row["comparable"] for row in rows] == ["true", "true", "false"]
     assert "1.50× (other sizes)" in cli("runs").out
+
+
+def pages_of(site):
+    return {name: page.decode() for name, page in contents(site).items() if ".html" in name}
+
+
+def test_the_loop_stands_beside_every_speedup(cli, store, tmp_path):
+    store.add(with_every_option(1.5), name="shapes", problem="3_Big")
+    scores = cli("report", "--out", "site", "--json").json["scores"]
+    assert [score["all"]["loop_speedup"] for score in scores] == pytest.approx([0.625, None, 0.375])
+    pages = pages_of(tmp_path / "site")
+    for name, page in pages.items():
+        assert ("0.625×" in page) == ("2.50×" in page), name
+        assert 'id="definitions"' not in page
+    assert [
+        text for text in ("0.300×", "267 µs", "1.20×", "66.7 µs") if text not in pages["runs/3.html"]
+    ] == []
+    assert cli("runs").out.splitlines()[1].split()[5:7] == ["2.50×", "0.625×"]
+    header, first, *_ = csv.reader(io.StringIO(cli("runs", "--export", "csv").out))
+    assert list(zip(header, first, strict=True))[-6:] == [
+        ("comparable", "true"),
+        ("timing_definition", "device_time"),
+        ("loop_comparison", "slower"),
+        ("loop_speedup", "0.625"),
+        ("loop_candidate_us", "128"),
+        ("loop_reference_us", "80"),
+    ]
+
+
+def test_whatever_pools_two_definitions_of_time_says_so(cli, store, tmp_path):
+    store.add(timed_as_span(70.0))
+    store.add(timed_as_span(70.0))
+    resumed = store.add(timed_as_span(9.0), correct(2.0), name="resumed", problem="3_Resumed")
+    alpha, *_ = cli("report", "--out", "site", "--json").json["scores"]
+    assert alpha["all"]["timing_definitions"] == {"span": 2, "device_time": 1}
+    assert alpha["all"]["loop_speedup"] == pytest.approx(0.625)
+
+    pages = pages_of(tmp_path / "site")
+    pooling = {name for name, page in pages.items() if "70.0×" in page and not name.startswith("runs/")}
+    assert {name.split("/")[0] for name in pooling} == {
+        "index.html",
+        "sweeps",
+        "variants",
+        "models",
+        "problems",
+    }
+    for name in pooling:
+        whole_store = name.endswith("index.html")
+        assert (
+            f"2 runs timed as a span, and {'2 runs' if whole_store else '1 run'} by device time"
+            in pages[name]
+        )
+        assert "mixed: 2 span, 1 device time" in pages[name]
+    assert (
+        "Timed as a span." in pages["runs/3.html"] and "first start to its last end" in pages["runs/3.html"]
+    )
+    assert "as a span" not in pages["runs/1.html"] and "without the gaps" in pages["runs/1.html"]
+    assert "1 result timed as a span, and 1 result by device time" in pages[f"runs/{resumed}.html"]
+
+    expected = ["device_time", None, "span", "span", "device_time"]
+    listing, table, lines = cli("runs"), cli("runs", "--export", "csv"), cli("runs", "--export", "jsonl")
+    assert "70.0× (span)" in listing.out
+    assert [row["timing_definition"] or None for row in csv.DictReader(io.StringIO(table.out))] == expected
+    assert [json.loads(line)["timing_definition"] for line in lines.out.splitlines()] == expected
+    assert all("2 runs timed as a span, and 2 runs by" in done.err for done in (listing, table, lines))
+    assert cli("runs", "--id", 3).err == ""
 
 
 def test_any_name_gets_a_safe_file_of_its_own(cli, store, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -48,6 +49,9 @@ def test_no_reply_is_lost_or_paid_for_twice_across_kill_and_ctrl_c(cli, tmp_path
     assert "float32[" in server.requests[0]["messages"][1]["content"]
     assert (done.status, done.json["turns"], done.json["auto_submitted"]) == (0, 2, True)
     assert cli("run", "--resume", 1, "--json").json == done.json
+    loop = done.json["timing"]["loop"]
+    line = cli("run", "--resume", 1).out.splitlines()[1]
+    assert line.startswith("in a loop: ") and line.endswith(f": {loop['speedup']:.2f}x, {loop['outcome']}")
 
 
 def test_a_broken_problem_ends_the_run_before_the_model_is_asked(cli, tmp_path):
@@ -89,6 +93,9 @@ def test_tune_checks_every_variant_and_keeps_a_right_one(cli, tmp_path):
     verdicts = [(variant["constants"]["FACTOR"], variant["verdict"]) for variant in done.json["variants"]]
     assert verdicts == [(2, "correct"), (3, "incorrect"), ("2 +", "build_error")]
     assert "FACTOR = 2  # tuned" in (tmp_path / "tuned.py").read_text()
+
+    table = cli("tune", problem, "kernel.py", "FACTOR=2", *QUICK).out
+    assert re.search(r"best  speedup [\d.]+x  loop [\d.]+ .s, [\d.]+x", table), table
 
     unknown = cli("tune", problem, "kernel.py", "BLOCK=1,2")
     assert (unknown.status, "does not define BLOCK" in unknown.err) == (2, True)

@@ -44,6 +44,8 @@ def test_a_sweep_accounts_for_every_run(cli, tmp_path):
     assert len(list((tmp_path / ".winnow/report/runs").glob("*.html"))) == 6
 
     runs = stored_runs(tmp_path)
+    (timing,) = (run["timing"] for run in runs.values() if run["timing"])
+    assert f"correct, {timing['speedup']:.2f}x, {timing['loop']['speedup']:.2f}x in a loop" in done.err
     for run in runs.values():
         assert (run["name"], run["level"], run["variant"]) == ("night", 1, "popcorn")
         machine = run["settings"]["environment"]

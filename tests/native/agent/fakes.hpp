@@ -31,6 +31,7 @@ class FakeTools : public Tools {
                                  .build = {compile::BuildPath::Fast},
                                  .output = request.tool};
     if (!wrong) evaluation.timing.emplace().candidate.span.median = std::atof(code.c_str());
+    if (!wrong) evaluation.timing->definition = judge::Definition::DeviceTime;
     if (says("barrier")) evaluation.findings.push_back({judge::Code::DivergentBarrier});
     return result_from_json(
         to_json(ToolResult{wrong ? ToolStatus::Failed : ToolStatus::Ok, wrong ? "incorrect" : "correct",

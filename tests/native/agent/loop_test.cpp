@@ -3,6 +3,7 @@
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "fakes.hpp"
+#include "service/kernels.hpp"
 
 namespace winnow::agent {
 namespace {
@@ -227,6 +228,29 @@ TEST_F(LoopTest, ResumesInsideATurnWithoutAskingTheModelAgain) {
   EXPECT_EQ(go_on(run, {}).kernel_code, "1");
   EXPECT_EQ(model.seen.size(), 1);
   EXPECT_EQ(tools.requests.size(), 1);
+}
+
+// As an earlier release left it: k1 takes 5 µs and k2 takes 2, but by their spans k1 looked the faster.
+store::Run timed_as_spans(store::Run run) {
+  for (store::Kernel& kernel : run.kernels) {
+    kernel.evaluation["timing"].erase("definition");
+    kernel.evaluation["timing"]["candidate_us"]["median"] = kernel.id == "k1" ? 50 : 90;
+  }
+  return run;
+}
+
+TEST_F(LoopTest, AResumedRunTimesKernelsOfTheOldDefinitionAgain) {
+  const store::Run old = timed_as_spans(play({checks("5"), checks("2"), llm::ModelError{}}));
+  ASSERT_FALSE(old.finished);
+  EXPECT_EQ(go_on(old, {checks("3")}).kernel_code, "2");
+  EXPECT_THAT(told_after(2), testing::AllOf(HasSubstr("k1 was judged again: 5.00 µs"),
+                                            HasSubstr("k2 was judged again: 2.00 µs")));
+}
+
+TEST_F(LoopTest, ASpanIsNeverRankedAgainstDeviceTime) {
+  store::Run run = play({checks("5"), checks("2")});
+  run.kernels[1].evaluation["timing"].erase("definition");
+  EXPECT_EQ(best_kernel(run.kernels).value_or(VerifiedKernel{}).median_us, 5);
 }
 
 TEST_F(LoopTest, TheMachinesFaultIsRetriedAndNeverToldAsAVerdict) {
