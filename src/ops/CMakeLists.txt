@@ -8,8 +8,8 @@ winnow_part(ops PRIVATE winnow_device ${highway})
 add_library(winnow::ops ALIAS winnow_ops)
 target_include_directories(winnow_ops PUBLIC include)
 target_compile_features(winnow_ops PUBLIC cxx_std_17)
-# Its speed is its purpose, in every kind of build.
-target_compile_options(winnow_ops PRIVATE -O2)
+# Its speed is its purpose, in every kind of build. `#pragma omp simd` needs no OpenMP runtime.
+target_compile_options(winnow_ops PRIVATE -O2 -fopenmp-simd)
 # Programs that link it keep their own warnings and include paths.
 get_target_property(linked winnow_ops INTERFACE_LINK_LIBRARIES)
 list(REMOVE_ITEM linked winnow_settings)
@@ -34,3 +34,4 @@ endif()
 
 winnow_python_module(_ops python/module.cpp)
 target_link_libraries(_ops PRIVATE winnow_ops)
+target_compile_options(_ops PRIVATE -O2)

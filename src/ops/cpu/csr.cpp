@@ -1,5 +1,6 @@
 // Divides the graph operators among threads.
-#include <vector>
+#include <atomic>
+#include <numeric>
 
 #include "ops/backends.hpp"
 #include "ops/cpu/row_max.hpp"
@@ -15,19 +16,56 @@ constexpr int64_t kSharedLineBytes = 64;
 // Columns whose gradients one thread sums at a time.
 constexpr int64_t kSlab = 8;
 
-// The first position in `span` that is bad, or else span.end.
-template <typename IsBad>
-int64_t first_bad(int threads, Span span, const IsBad& is_bad) {
+// The first position in `span` that is bad, or else span.end. `any_bad` answers for a whole span at once.
+template <typename AnyBad>
+int64_t first_bad(int threads, Span span, const AnyBad& any_bad) {
   const int64_t count = span.end - span.begin;
-  const int64_t tasks = task_count(threads, count * 4);
-  std::vector<int64_t> found(tasks, span.end);
+  const int64_t tasks = task_count(threads, count);
+  std::atomic<bool> found = false;
   run_tasks(threads, tasks, [&](int64_t task) {
-    const int64_t end = span.begin + share_start(count, task + 1, tasks);
-    int64_t position = span.begin + share_start(count, task, tasks);
-    while (position < end && !is_bad(position)) ++position;
-    if (position < end) found[task] = position;
+    if (any_bad(
+            {span.begin + share_start(count, task, tasks), span.begin + share_start(count, task + 1, tasks)}))
+      found = true;
   });
-  return *std::min_element(found.begin(), found.end());
+  if (!found) return span.end;
+  while (span.end - span.begin > 1) {
+    const int64_t middle = std::midpoint(span.begin, span.end);
+    (any_bad({span.begin, middle}) ? span.end : span.begin) = middle;
+  }
+  return span.begin;
+}
+
+// The next two gather sign bits. With no branch and no comparison, any instruction set can vectorise them.
+
+// Whether an entry in `span` is negative or above `most`.
+template <typename Index>
+bool any_outside(const Index* entries, Span span, int64_t most) {
+  using Bits = std::make_unsigned_t<Index>;
+  const auto limit = static_cast<Bits>(std::min<int64_t>(most, std::numeric_limits<Index>::max()));
+  Bits signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (int64_t at = span.begin; at < span.end; ++at) {
+    const auto entry = static_cast<Bits>(entries[at]);
+    signs |= entry | (limit - entry);
+  }
+  return static_cast<Index>(signs) < 0;
+}
+
+// Whether an entry in `span` is less than the one before it, if neither is negative.
+template <typename Index>
+bool any_falls(const Index* entries, Span span) {
+  using Bits = std::make_unsigned_t<Index>;
+  Bits signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (int64_t at = std::max<int64_t>(span.begin, 1); at < span.end; ++at)
+    signs |= static_cast<Bits>(entries[at]) - static_cast<Bits>(entries[at - 1]);
+  return static_cast<Index>(signs) < 0;
+}
+
+template <typename Visit>
+bool visit_entries(const Indices& indices, const Visit& visit) {
+  return indices.is_64_bit ? visit(static_cast<const int64_t*>(indices.data))
+                           : visit(static_cast<const std::int32_t*>(indices.data));
 }
 
 struct Cut {
@@ -100,12 +138,16 @@ void sum_slab(const Indices& col_idx, const Gradients& gradients, int64_t first,
 }  // namespace
 
 std::optional<Fault> find_fault(const Place& place, const Graph& graph) {
-  const int64_t offset = first_bad(place.threads, {0, graph.row_ptr.count},
-                                   [graph](int64_t at) { return is_bad_offset(graph, at); });
+  const int64_t offset = first_bad(place.threads, {0, graph.row_ptr.count}, [&](Span span) {
+    return visit_entries(graph.row_ptr, [&](const auto* offsets) {
+      return any_outside(offsets, span, graph.col_idx.count) || any_falls(offsets, span);
+    });
+  });
   if (offset < graph.row_ptr.count) return Fault{true, offset, index_at(graph.row_ptr, offset)};
   const Span edges = edges_in_use(graph);
-  const int64_t edge = first_bad(place.threads, edges, [graph](int64_t at) {
-    return is_outside(index_at(graph.col_idx, at), graph.sources);
+  const int64_t edge = first_bad(place.threads, edges, [&](Span span) {
+    return visit_entries(graph.col_idx,
+                         [&](const auto* sources) { return any_outside(sources, span, graph.sources - 1); });
   });
   if (edge < edges.end) return Fault{false, edge, index_at(graph.col_idx, edge)};
   return std::nullopt;

@@ -22,6 +22,8 @@ using std::int64_t;
 
 constexpr int kBatch = 4;          // Edges for each pass over the running maxima.
 constexpr int kPanelBytes = 2048;  // Of a row at a time, so that the running maxima stay in L1.
+constexpr int kStripVectors = 8;   // Running maxima that any instruction set has registers for.
+constexpr int kRunEdges = 32;      // For each pass over the strips, which then find the rows' pages at hand.
 constexpr int kMaxVectorBytes = 64;
 constexpr int kLineBytes = 64;
 constexpr int kPrefetchEdges = 8;
@@ -53,6 +55,9 @@ class Panel {
         prefetches_(graph.sources * width_ * int64_t{sizeof(Bits)} > kPrefetchAboveBytes) {}
 
   void reduce(Span rows) {
+    if constexpr (sizeof(Bits) > 2) {
+      if (argmax_ == nullptr) return reduce_floats(rows);
+    }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const Span edges = edges_of(graph_, row);
       Bits* values = values_ + row * out_stride_;
@@ -61,7 +66,7 @@ class Panel {
         fill_empty(values, argmax);
       } else if (argmax != nullptr) {
         find_winners(edges, values, argmax);
-      } else if (!find_maxima_without_nan(edges, values)) {
+      } else {
         find_maxima(edges, values);
       }
     }
@@ -111,53 +116,90 @@ class Panel {
                           hn::Sub(hn::Xor(magnitude, sign), sign));
   }
 
-  // Folds `of_batch` over the edges with Max, and stores `finish` of the result.
-  template <typename Tag, typename OfBatch, typename Finish>
-  HWY_INLINE void fold(Tag tag, Span edges, Bits* values, const OfBatch& of_batch, const Finish& finish) {
+  // Mirrored, the negative NaNs are the lowest integers. Subtracting their number wraps them round to the
+  // top.
+  void find_maxima(Span edges, Bits* values) {
     const D d;
     const int64_t lanes = hn::Lanes(d);
     const int64_t width = width_;
+    const Vector nans = hn::Set(d, static_cast<Bits>(kMagnitude - infinity_));
     for (int64_t edge = edges.begin; edge < edges.end; edge += kBatch) {
       const Batch batch = batch_at(edge, edges.end);
       const bool is_first = edge == edges.begin;
       const bool is_last = edge + kBatch >= edges.end;
       for (int64_t slot = 0; slot < width; slot += lanes) {
         const int64_t at = std::min(slot, width - lanes);
-        auto best = of_batch(hn::LoadU(d, batch[0] + at), hn::LoadU(d, batch[1] + at),
-                             hn::LoadU(d, batch[2] + at), hn::LoadU(d, batch[3] + at));
-        if (!is_first) best = hn::Max(best, hn::BitCast(tag, hn::Load(d, best_ + slot)));
-        hn::StoreU(is_last ? finish(hn::BitCast(d, best)) : hn::BitCast(d, best), d,
-                   is_last ? values + at : best_ + slot);
+        const auto key = [&](int i) HWY_ATTR { return hn::Sub(mirror(hn::LoadU(d, batch[i] + at)), nans); };
+        Vector best = hn::Max(hn::Max(key(0), key(1)), hn::Max(key(2), key(3)));
+        if (!is_first) best = hn::Max(best, hn::Load(d, best_ + slot));
+        hn::StoreU(is_last ? mirror(hn::Add(best, nans)) : best, d, is_last ? values + at : best_ + slot);
       }
     }
   }
 
-  // The float maximum may drop a NaN, but a sum does not. False if there may have been one.
-  bool find_maxima_without_nan([[maybe_unused]] Span edges, [[maybe_unused]] Bits* values) {
-    if constexpr (sizeof(Bits) == 2) {
-      return false;
-    } else {
-      const hn::Rebind<hwy::MakeFloat<Bits>, D> floats;
-      auto sum = hn::Zero(floats);
-      const auto of_batch = [&](Vector first, Vector second, Vector third, Vector fourth) HWY_ATTR {
-        const auto a = hn::BitCast(floats, first), b = hn::BitCast(floats, second);
-        const auto c = hn::BitCast(floats, third), d = hn::BitCast(floats, fourth);
-        sum = hn::Add(sum, hn::Add(hn::Add(a, b), hn::Add(c, d)));
-        return hn::Max(hn::Max(a, b), hn::Max(c, d));
-      };
-      fold(floats, edges, values, of_batch, [](Vector best) HWY_ATTR { return best; });
-      return hn::AllFalse(floats, hn::IsNaN(sum));
+  // Cuts the panel into equal strips, with the fewest vectors in each that need no further strip.
+  template <int kVectors = kStripVectors>
+  void reduce_floats(Span rows) {
+    const int64_t vectors = divide_up(width_, hn::Lanes(D{}));
+    if constexpr (kVectors > 1) {
+      if (divide_up(vectors, divide_up(vectors, kStripVectors)) < kVectors)
+        return reduce_floats<kVectors - 1>(rows);
+    }
+    const int64_t strip = std::min<int64_t>(kVectors * hn::Lanes(D{}), width_);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const Span edges = edges_of(graph_, row);
+      Bits* values = values_ + row * out_stride_;
+      bool without_nan = true;
+      int64_t first = edges.begin;
+      do {
+        const Span run{first, std::min(first + kRunEdges, edges.end)};
+        const Bits start = edges.begin == edges.end ? empty_ : static_cast<Bits>(infinity_ | kLowest);
+        for (int64_t at = 0; at < width_; at += strip) {
+          without_nan &= fold_strip<kVectors>(run, std::min(at, width_ - strip), strip, values,
+                                              first == edges.begin ? &start : nullptr);
+        }
+        first = run.end;
+      } while (first < edges.end);
+      if (!without_nan) find_maxima(edges, values);
     }
   }
 
-  // Mirrored, the negative NaNs are the lowest integers. Subtracting their number wraps them round to the
-  // top.
-  void find_maxima(Span edges, Bits* values) {
-    const Vector nans = hn::Set(D{}, static_cast<Bits>(kMagnitude - infinity_));
-    const auto key = [&](Vector bits) HWY_ATTR { return hn::Sub(mirror(bits), nans); };
-    const auto of_batch = [&](Vector a, Vector b, Vector c, Vector d)
-                              HWY_ATTR { return hn::Max(hn::Max(key(a), key(b)), hn::Max(key(c), key(d))); };
-    fold(D{}, edges, values, of_batch, [&](Vector best) HWY_ATTR { return mirror(hn::Add(best, nans)); });
+  // The maxima of `strip` columns, held in registers. They begin as `start`, or else as what `values` has.
+  // The float maximum may drop a NaN, but a sum does not: false if there may have been one.
+  template <int kVectors>
+  HWY_INLINE bool fold_strip(Span edges, int64_t column, int64_t strip, Bits* values,
+                             const Bits* start) const {
+    const D d;
+    const hn::Rebind<hwy::MakeFloat<Bits>, D> floats;
+    const int64_t lanes = hn::Lanes(d);
+    const auto offset = [&](int i) { return i + 1 < kVectors ? i * lanes : strip - lanes; };
+    values += column;
+    hn::Vec<decltype(floats)> best[kVectors];
+#pragma GCC unroll kStripVectors
+    for (int i = 0; i < kVectors; ++i)
+      best[i] = hn::BitCast(floats, start != nullptr ? hn::Set(d, *start) : hn::LoadU(d, values + offset(i)));
+    auto sum = hn::Zero(floats);
+    for (int64_t edge = edges.begin; edge < edges.end; ++edge) {
+      if (prefetches_ && edge + kPrefetchEdges < graph_.col_idx.count) {
+        const Bits* ahead = source_row(edge + kPrefetchEdges) + column;
+#pragma GCC unroll kStripVectors
+        for (int64_t at = 0; at < kVectors * lanes; at += kLineBytes / sizeof(Bits))
+          __builtin_prefetch(ahead + at);
+        __builtin_prefetch(ahead + strip - 1);
+      }
+      const Bits* numbers = source_row(edge) + column;
+      auto of_edge = hn::Zero(floats);
+#pragma GCC unroll kStripVectors
+      for (int i = 0; i < kVectors; ++i) {
+        const auto next = hn::BitCast(floats, hn::LoadU(d, numbers + offset(i)));
+        best[i] = hn::Max(best[i], next);
+        of_edge = i == 0 ? next : hn::Add(of_edge, next);
+      }
+      sum = hn::Add(sum, of_edge);
+    }
+#pragma GCC unroll kStripVectors
+    for (int i = 0; i < kVectors; ++i) hn::StoreU(hn::BitCast(d, best[i]), d, values + offset(i));
+    return hn::AllFalse(floats, hn::IsNaN(sum));
   }
 
   // Updates best_, and notes in winner_ which edge of the stretch last raised it.
