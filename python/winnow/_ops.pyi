@@ -14,6 +14,9 @@ def csr_max(
     workspace: Workspace = ...,
     /,
 ) -> int: ...
+def screened_csr_max(
+    place: Place, graph: Graph, features: tuple[int, int, int, int], out: tuple[int, int, float], /
+) -> bool: ...
 def csr_max_backward(
     place: Place,
     col_idx: Indices,

@@ -38,6 +38,7 @@ CheckedPlan make_plan(const Place& place, const Graph& graph, void* memory);
 std::size_t workspace_bytes(const Graph& graph, const Features& features, bool with_argmax, const Plan* plan);
 void csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out,
              void* workspace, const Plan* plan);
+bool screened_csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out);
 std::size_t backward_workspace_bytes(const Gradients& gradients);
 void csr_max_backward(const Place& place, const Indices& col_idx, const Gradients& gradients,
                       void* workspace);

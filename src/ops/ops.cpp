@@ -50,6 +50,18 @@ void check_workspace(Workspace workspace, std::size_t needed) {
   require(is_aligned(workspace.data, 16), "the workspace must be aligned to 16 bytes");
 }
 
+void check_features(const Features& features) {
+  require(features.width >= 0 && features.row_stride >= 0, "the width and the row stride cannot be negative");
+}
+
+void check_memory(const Graph& graph, const Features& features, const Maxima& out) {
+  require(out.values != nullptr && (features.data != nullptr || graph.sources == 0),
+          "the features or the output are missing");
+  require(
+      is_aligned(features.data, size_of(features.dtype)) && is_aligned(out.values, size_of(features.dtype)),
+      "the features and the output must be aligned to the size of an element");
+}
+
 std::string describe(const Fault& fault, const Graph& graph) {
   using std::to_string;
   const std::string entry = (fault.in_row_ptr ? "row_ptr[" : "col_idx[") + to_string(fault.position) +
@@ -94,7 +106,7 @@ Plan make_plan(const Place& place, const Graph& graph, Workspace memory) {
 std::size_t csr_max_workspace_bytes(const Place& place, const Graph& graph, const Features& features,
                                     bool with_argmax, const Plan* plan) {
   check_graph(graph);
-  require(features.width >= 0 && features.row_stride >= 0, "the width and the row stride cannot be negative");
+  check_features(features);
   if (on_gpu(place)) {
     if constexpr (kHasCuda) return gpu::workspace_bytes(safe_to_read(graph), features, with_argmax, plan);
   }
@@ -106,16 +118,25 @@ void csr_max(const Place& place, const Graph& graph, const Features& features, c
   const std::size_t needed = csr_max_workspace_bytes(place, graph, features, out.argmax != nullptr, plan);
   if (row_count(graph) == 0 || features.width == 0) return;
   check_workspace(workspace, needed);
-  require(out.values != nullptr && (features.data != nullptr || graph.sources == 0),
-          "the features or the output are missing");
-  require(
-      is_aligned(features.data, size_of(features.dtype)) && is_aligned(out.values, size_of(features.dtype)),
-      "the features and the output must be aligned to the size of an element");
+  check_memory(graph, features, out);
   if (!on_gpu(place)) {
     cpu::csr_max(place, safe_to_read(graph), features, out);
   } else if constexpr (kHasCuda) {
     gpu::csr_max(place, safe_to_read(graph), features, out, workspace.data, plan);
   }
+}
+
+bool screened_csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out) {
+  check_graph(graph);
+  check_features(features);
+  if (row_count(graph) == 0 || features.width == 0 || graph.sources == 0) return false;
+  check_memory(graph, features, out);
+  if (on_gpu(place)) {
+    if constexpr (kHasCuda) return gpu::screened_csr_max(place, graph, features, out);
+  }
+  if (cpu::find_fault(place, graph)) return false;
+  cpu::csr_max(place, graph, features, out);
+  return true;
 }
 
 std::size_t csr_max_backward_workspace_bytes(const Place& place, const Gradients& gradients) {

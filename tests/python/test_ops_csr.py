@@ -80,6 +80,14 @@ def test_small_graphs_of_aligned_short_rows(device, dtype):
         check_every_way(*graph, make_numbers(rng, (40, width), dtype, special_share=0.02).to(device), 0.3)
 
 
+@pytest.mark.parametrize("hub", [32, 33, 512, 513, 16_000])
+@pytest.mark.parametrize("width", [6, 144])
+def test_a_small_graph_whose_hub_peaks_at_its_last_edge(device, hub, width):
+    row_ptr = torch.tensor([0, 0, hub, hub + 2], device=device)
+    rising = torch.arange(hub + 2, device=device)
+    check_every_way(row_ptr, rising, rising[:, None] + torch.rand(width, device=device))
+
+
 @pytest.mark.parametrize("threads", [1, 3, 7])
 def test_any_number_of_threads(device, threads):
     rng = np.random.default_rng(threads)
@@ -174,6 +182,25 @@ def test_a_malformed_graph_is_named(device, dtype, offsets, columns, message):
         CsrPlan(*graph, sources=5)
 
 
+@pytest.mark.parametrize("dtype", INDEX_DTYPES)
+@pytest.mark.parametrize("rows", [16_000, 300_000])
+def test_every_call_finds_the_first_fault_wherever_it_is(device, dtype, rows):
+    """The changes go through `data`, which PyTorch's version counter does not see."""
+    row_ptr = torch.arange(rows + 1, dtype=dtype, device=device)
+    col_idx = torch.zeros(rows, dtype=dtype, device=device)
+    x, limits = torch.ones(5, 4, device=device), torch.iinfo(dtype)
+    for name, indices, values in [("row_ptr", row_ptr, [rows + 1]), ("col_idx", col_idx, [5])]:
+        for position in (0, 1, 1023, 1024, rows // 2, rows - 1, len(indices) - 1):
+            for value in (*values, -1, limits.min, limits.max):
+                sound = indices.clone()
+                indices.data[position] = value
+                indices.data[position + 700 :] = value
+                with pytest.raises(ValueError, match=rf"{name}\[{position}\] is {value},"):
+                    csr_max(row_ptr, col_idx, x)
+                indices.data.copy_(sound)
+            assert (csr_max(row_ptr, col_idx, x) == 1).all()
+
+
 def test_an_index_is_validated_in_all_64_bits(device):
     graph = torch.tensor([0, 1], device=device), torch.tensor([2**32], device=device)
     with pytest.raises(ValueError, match="is 4294967296"):
@@ -210,11 +237,14 @@ def test_bad_arguments(device):
         (ValueError, "1-D", (row_ptr, col_idx[None], x)),
         (ValueError, "2-D", (row_ptr, col_idx, x[0])),
         (ValueError, "cannot be empty", (row_ptr[:0], col_idx, x)),
+        (TypeError, "int32 or int64", (row_ptr, col_idx.short(), x)),
         (ValueError, "is on meta", (row_ptr, col_idx, x.to("meta"))),
         (ValueError, r"2\^32", (row_ptr, col_idx, x.expand(2**32 + 1, 2))),
     ]:
         with pytest.raises(error, match=message):
             csr_max(*arguments)
+    with pytest.raises(TypeError, match="must be real number"):
+        csr_max(row_ptr, col_idx, x, empty_value="0")
     with pytest.raises(ValueError, match="the plan is for 3 rows of features, not 1"):
         CsrPlan(row_ptr, col_idx, 3).max(x)
 

@@ -86,6 +86,25 @@ def test_work_goes_to_the_current_stream_from_any_thread():
 
 
 @pytest.mark.gpu
+def test_each_thread_gets_the_check_of_its_own_graph_on_a_busy_stream():
+    row_ptr, col_idx, x, _ = make_inputs("cuda", hub=100)
+    pooled = reference_max(row_ptr, col_idx, x)[0]
+
+    def run(shift):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            late = col_idx + (9 - shift)
+            torch.cuda._sleep(20_000_000)
+            late.copy_(col_idx + shift)
+            return csr_max(row_ptr, late, x).cpu()
+
+    with ThreadPoolExecutor(4) as pool:
+        for sound, malformed in [(pool.submit(run, 0), pool.submit(run, 9)) for _ in range(4)]:
+            assert_same(sound.result(), pooled)
+            with pytest.raises(ValueError, match="only 9 rows of features"):
+                malformed.result()
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("hub", [700, 20_000])
 def test_cuda_graphs_replay_forward_and_backward(hub):
     row_ptr, col_idx, x, mask = make_inputs("cuda", hub)

@@ -2,6 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_torch_function_mode_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.compiler import is_compiling
 
 LIBRARY = torch.library.Library("winnow", "DEF")
 
@@ -30,7 +37,7 @@ def can_skip_dispatcher(data: Tensor, *others: Tensor) -> bool:
 
     A trip through the dispatcher and back into Python takes several times as long as a small kernel.
     """
-    if torch.compiler.is_compiling() or type(data) not in _PLAIN_TYPES:
+    if is_compiling() or type(data) not in _PLAIN_TYPES:
         return False
     for other in others:
         if type(other) is not Tensor:
@@ -39,8 +46,8 @@ def can_skip_dispatcher(data: Tensor, *others: Tensor) -> bool:
         needs_gradient(data)
         or data.is_neg()
         or data.is_conj()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
+        or _len_torch_dispatch_stack()
+        or _is_torch_function_mode_enabled()
+        or _are_functorch_transforms_active()
+        or _is_tracing()
     )

@@ -9,9 +9,7 @@ from winnow.ops._calls import can_skip_dispatcher, needs_gradient
 from winnow.ops._csr_operators import check_graph, make_schedule, run_forward
 
 
-def _aggregate(return_argmax: bool, row_ptr: Tensor, col_idx: Tensor, features: Tensor, *options: Any) -> Any:
-    if can_skip_dispatcher(features, row_ptr, col_idx):
-        return run_forward(return_argmax, row_ptr, col_idx, features, *options)
+def _dispatch(return_argmax: bool, row_ptr: Tensor, col_idx: Tensor, features: Tensor, *options: Any) -> Any:
     if not (return_argmax or needs_gradient(features)):
         return torch.ops.winnow.csr_max.default(row_ptr, col_idx, features, *options)
     out, argmax = torch.ops.winnow.csr_argmax.default(row_ptr, col_idx, features, *options)
@@ -56,7 +54,8 @@ def csr_max(
     except during CUDA graph capture. Without it such a graph gives unspecified values, but is never read or
     written out of bounds. A CsrPlan validates once for many calls.
     """
-    return _aggregate(return_argmax, row_ptr, col_idx, features, empty_value, validate)
+    run = run_forward if can_skip_dispatcher(features, row_ptr, col_idx) else _dispatch
+    return run(return_argmax, row_ptr, col_idx, features, empty_value, validate)
 
 
 class CsrPlan:
@@ -73,7 +72,7 @@ class CsrPlan:
         self.row_ptr = row_ptr.contiguous()
         self.col_idx = col_idx.contiguous()
         self.sources = row_ptr.numel() - 1 if sources is None else sources
-        self._schedule = tuple(make_schedule(self.row_ptr, self.col_idx, self.sources))
+        self._schedule: tuple[Any, ...] = tuple(make_schedule(self.row_ptr, self.col_idx, self.sources))
 
     @classmethod
     def from_edge_index(cls, edge_index: Tensor, rows: int, sources: int | None = None) -> "CsrPlan":
@@ -98,6 +97,5 @@ class CsrPlan:
         """csr_max over this graph."""
         if features.ndim == 2 and features.shape[0] != self.sources:
             raise ValueError(f"the plan is for {self.sources} rows of features, not {features.shape[0]}")
-        return _aggregate(
-            return_argmax, self.row_ptr, self.col_idx, features, empty_value, False, *self._schedule
-        )
+        run = run_forward if can_skip_dispatcher(features, self.row_ptr, self.col_idx) else _dispatch
+        return run(return_argmax, self.row_ptr, self.col_idx, features, empty_value, False, *self._schedule)

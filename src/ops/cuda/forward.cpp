@@ -4,6 +4,7 @@
 
 #include "ops/backends.hpp"
 #include "ops/cuda/schedule.hpp"
+#include "ops/cuda/screen.hpp"
 
 namespace winnow::ops::gpu {
 namespace {
@@ -90,7 +91,8 @@ bool is_small(const Graph& graph, const Features& features, const Lists& lists) 
          graph.sources * features.row_stride * size_of(features.dtype) < 1 << 30;
 }
 
-void launch_small(const Queue& queue, const Graph& graph, const Features& features, const Maxima& out) {
+void launch_small(const Queue& queue, const Graph& graph, const Features& features, const Maxima& out,
+                  int64_t longest_row) {
   const int element = size_of(features.dtype);
   const int64_t row_bytes = features.width * element;
   const int64_t stride_bytes = features.row_stride * element;
@@ -109,6 +111,7 @@ void launch_small(const Queue& queue, const Graph& graph, const Features& featur
       .features = static_cast<const char*>(features.data),
       .values = static_cast<char*>(out.values),
       .edges = static_cast<unsigned>(graph.col_idx.count),
+      .longest_row = static_cast<unsigned>(longest_row),
       .last_source = static_cast<unsigned>(graph.sources - 1),
       .stride_bytes = static_cast<unsigned>(stride_bytes),
       .row_bytes = static_cast<unsigned>(row_bytes),
@@ -140,20 +143,13 @@ void assign_pieces(const Queue& queue, MaxJob& job, const Piece* pieces, int64_t
   job.piece_blocks = listed_count != nullptr ? std::min<int64_t>(count, queue.multiprocessors() * 8) : count;
 }
 
-}  // namespace
-
-std::size_t workspace_bytes(const Graph& graph, const Features& features, bool with_argmax,
-                            const Plan* plan) {
-  return Lists(graph, features, with_argmax, plan).bytes;
-}
-
-void csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out,
-             void* workspace, const Plan* plan) {
-  const Queue queue(place);
+// Without a schedule, a row of more than `longest_row` edges gets unspecified values.
+void launch_max(const Queue& queue, const Graph& graph, const Features& features, const Maxima& out,
+                void* workspace, const Plan* plan, int64_t longest_row) {
   const Lists lists(graph, features, out.argmax != nullptr, plan);
   const int vector_bytes = load_bytes(features, out);
   if (out.argmax == nullptr && vector_bytes == 16 && is_small(graph, features, lists)) {
-    return launch_small(queue, graph, features, out);
+    return launch_small(queue, graph, features, out, longest_row);
   }
   char* scratch = static_cast<char*>(workspace);
   const Schedule schedule =
@@ -172,7 +168,7 @@ void csr_max(const Place& place, const Graph& graph, const Features& features, c
              .part_values = scratch,
              .part_argmax = reinterpret_cast<int64_t*>(scratch + lists.argmax_offset),
              .empty_bits = bits_of(out.empty_value, features.dtype),
-             .short_row = schedule.tally != nullptr ? schedule.short_row : kUnscheduledEdges};
+             .short_row = schedule.tally != nullptr ? schedule.short_row : longest_row};
   choose_teams(queue, job, vectors, vector_bytes);
   MaxJob merge = job;
 
@@ -189,6 +185,28 @@ void csr_max(const Place& place, const Graph& graph, const Features& features, c
   assign_pieces(queue, merge, schedule.merges, lists.counts.merges,
                 lists.fills_schedule ? &schedule.tally->merges : nullptr);
   launch_tiles(queue, kernel, merge, merge.piece_blocks, vectors);
+}
+
+}  // namespace
+
+std::size_t workspace_bytes(const Graph& graph, const Features& features, bool with_argmax,
+                            const Plan* plan) {
+  return Lists(graph, features, with_argmax, plan).bytes;
+}
+
+void csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out,
+             void* workspace, const Plan* plan) {
+  launch_max(Queue(place), graph, features, out, workspace, plan, kUnscheduledEdges);
+}
+
+bool screened_csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out) {
+  if (std::max(graph.col_idx.count, row_count(graph)) > kUnscheduledEdges) return false;
+  const Queue queue(place);
+  if (queue.is_capturing()) return false;
+  Screen screen(queue, graph);
+  // It stays in bounds whatever the screen finds.
+  launch_max(queue, graph, features, out, nullptr, nullptr, kScreenedRow);
+  return screen.passes();
 }
 
 }  // namespace winnow::ops::gpu

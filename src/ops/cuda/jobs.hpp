@@ -54,6 +54,20 @@ struct ScheduleJob {
   bool validates;
 };
 
+// A plan costs a small graph several times its maxima: a fill, a launch, a copy and a wait, before the work
+// is even queued. A screen only says whether a graph is well formed and has no long row. Each of its blocks
+// writes that straight into the host's memory, while the host is queueing the work behind it.
+constexpr int kScreenBlocks = 16;
+constexpr int kScreenThreads = 1024;
+constexpr int kScreenedRow = 512;  // The most edges of a row that passes.
+
+enum class Screened : unsigned { NotYet, Passed, Refused };
+
+struct ScreenJob {
+  Graph graph;
+  volatile Screened* reports;  // One for each block.
+};
+
 struct MaxJob {
   Graph graph;
   const char* features;
@@ -85,6 +99,7 @@ struct SmallJob {
   const char* features;
   char* values;
   unsigned edges;
+  unsigned longest_row;  // The rest of a longer one is left out.
   unsigned last_source;
   unsigned stride_bytes;
   unsigned row_bytes;

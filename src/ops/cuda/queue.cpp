@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <unordered_map>
+#include <vector>
 
 namespace winnow::embedded {
 std::string_view csr_max_kernels();
@@ -46,6 +47,7 @@ struct Gpu {
   std::mutex mutex;
   std::map<Image, device::CudaModule> modules;
   std::unordered_map<std::string, CUfunction> kernels;
+  std::vector<void*> spare_mailboxes;  // Pinning memory is slow, and freeing it waits for the GPU.
 };
 
 namespace {
@@ -89,7 +91,27 @@ void Queue::clear(void* memory, std::size_t bytes) const {
 
 void Queue::read(void* host, const void* memory, std::size_t bytes) const {
   check(cuda().cuMemcpyDtoHAsync(host, address_of(memory), bytes, stream_), "reading from the GPU");
-  check(cuda().cuStreamSynchronize(stream_), "waiting for the stream");
+  wait();
+}
+
+void Queue::wait() const { check(cuda().cuStreamSynchronize(stream_), "waiting for the stream"); }
+
+void* Queue::borrow_mailbox() const {
+  const std::lock_guard lock(gpu_.mutex);
+  void* mailbox = nullptr;
+  if (gpu_.spare_mailboxes.empty()) {
+    // With unified addressing, the GPU knows it by the same address.
+    check(cuda().cuMemHostAlloc(&mailbox, kMailboxBytes, CU_MEMHOSTALLOC_DEVICEMAP), "pinning memory");
+  } else {
+    mailbox = gpu_.spare_mailboxes.back();
+    gpu_.spare_mailboxes.pop_back();
+  }
+  return mailbox;
+}
+
+void Queue::return_mailbox(void* mailbox) const {
+  const std::lock_guard lock(gpu_.mutex);
+  gpu_.spare_mailboxes.push_back(mailbox);
 }
 
 std::int64_t Queue::blocks_for(std::int64_t items) const {

@@ -42,6 +42,12 @@ class Queue {
   void clear(void* memory, std::size_t bytes) const;
   // Waits for the stream.
   void read(void* host, const void* memory, std::size_t bytes) const;
+  void wait() const;
+
+  // kMailboxBytes of the host's memory that kernels can write to. Return it only once none of them will.
+  static constexpr std::size_t kMailboxBytes = 64;
+  void* borrow_mailbox() const;
+  void return_mailbox(void* mailbox) const;
 
  private:
   static constexpr int kStridingBlock = 256;

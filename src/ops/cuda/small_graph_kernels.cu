@@ -22,7 +22,7 @@ __device__ void reduce_one_row(const SmallJob& job) {
   if (sector < job.index_sectors) prefetch_to_l2(job.col_idx + sector * (kSectorBytes / 4));
   if (sector < job.feature_sectors) prefetch_to_l2(job.features + sector * kSectorBytes);
 
-  const unsigned end = min(unchecked_end, job.edges);
+  const unsigned end = min(min(unchecked_end, job.edges), begin + job.longest_row);
   const unsigned column_byte = threadIdx.x * 16;
   Values best = filled<T, kCount>(minus_infinity<T>());
 #pragma unroll 1

@@ -42,6 +42,20 @@ TEST(Ops, ForwardAndBackward) {
   EXPECT_THAT(of_x, ElementsAre(0, 4, 6, 2));
 }
 
+TEST(Ops, TheScreenedCallLeavesAMalformedGraphToThePlan) {
+  const std::vector<int> row_ptr{0, 2};
+  std::vector<int> col_idx{0, 1};
+  const std::vector<float> x{1, 4, 3, 2};
+  const Graph graph{indices_of(row_ptr), indices_of(col_idx), 2};
+  const Features features{x.data(), Dtype::Float32, 2, 2};
+  std::vector<float> values(2);
+  EXPECT_TRUE(screened_csr_max({}, graph, features, {values.data()}));
+  EXPECT_THAT(values, ElementsAre(3, 4));
+  col_idx[1] = 2;
+  EXPECT_FALSE(screened_csr_max({}, graph, features, {values.data()}));
+  EXPECT_THROW(make_plan({}, graph, {}), std::invalid_argument);
+}
+
 TEST(Ops, BroadcastsInPlaceAndRefusesABadRow) {
   std::vector<short> x{1, 2, 3, 4};
   const std::array<bool, 2> mask{false, true};
@@ -71,7 +85,7 @@ void check_random_row(std::mt19937& random, Dtype dtype, int64_t width) {
   std::vector<double> x(kSources * width);  // Room for any of the types.
   for (int64_t at = 0; at < kSources * width; ++at)
     store_number(x.data(), dtype, at, kNumbers[random() % kinds]);
-  std::vector<int64_t> col_idx(1 + random() % 10);
+  std::vector<int64_t> col_idx(1 + random() % (width % 2 == 0 ? 10 : 80));
   for (int64_t& source : col_idx) source = random() % kSources;
   const std::array<int, 2> row_ptr{0, static_cast<int>(col_idx.size())};
 
@@ -102,7 +116,7 @@ TEST(Ops, EveryInstructionSetAgreesWithAPlainLoop) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     for (const Dtype dtype : {Dtype::Float32, Dtype::Float64, Dtype::Float16, Dtype::BFloat16}) {
-      for (int64_t width = 1; width < 80; ++width) check_random_row(random, dtype, width);
+      for (int64_t width = 1; width < 150; ++width) check_random_row(random, dtype, width);
     }
   }
   hwy::SetSupportedTargetsForTest(0);

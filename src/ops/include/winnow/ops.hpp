@@ -1,8 +1,8 @@
 // CSR max aggregation and masked row broadcast, on the CPU and on NVIDIA GPUs. Link winnow::ops.
 //
 // The caller owns all memory, which must lie on the device that `Place` names. On a GPU the functions queue
-// work on the stream and return, so they can be captured in a CUDA graph; only make_plan waits. Bad arguments
-// throw std::invalid_argument, and a failure of the driver throws std::runtime_error.
+// work on the stream and return, so they can be captured in a CUDA graph; only make_plan and screened_csr_max
+// wait. Bad arguments throw std::invalid_argument, and a failure of the driver throws std::runtime_error.
 #pragma once
 
 #include <cstddef>
@@ -75,6 +75,12 @@ std::size_t csr_max_workspace_bytes(const Place& place, const Graph& graph, cons
 // out[r, f] is the maximum of features[c, f] over the entries c of row r. NaN counts as the largest value.
 void csr_max(const Place& place, const Graph& graph, const Features& features, const Maxima& out,
              Workspace workspace, const Plan* plan = nullptr);
+
+// For a graph that is used once: checks it and computes csr_max, in less time than a plan takes. On a GPU it
+// waits for the check, but not for the maxima. False leaves `out` unspecified, and the graph to make_plan: it
+// may be malformed or need balancing, or the stream is being captured.
+[[nodiscard]] bool screened_csr_max(const Place& place, const Graph& graph, const Features& features,
+                                    const Maxima& out);
 
 // All are dense.
 struct Gradients {
