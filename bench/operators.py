@@ -1,6 +1,8 @@
 """Times winnow.ops side by side with PyTorch's ways to do the same, after checking that they agree.
 
 python bench/operators.py --device cuda [--graph EDGES.gz ...] [--baseline CANDIDATE.py ...]
+
+On a GPU, `device` is the sum of a call's kernels. `loop` and `until idle` are by the host's clock.
 """
 
 import argparse
@@ -8,20 +10,24 @@ import math
 import runpy
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
 import ops_graphs
 import torch
 from ops_graphs import Graph
-from ops_timing import Calls, gpu_times, host_times
+from ops_stages import stages
+from ops_timing import Calls, Clocks, Times, device_times, host_clocks
 from torch import Tensor
 from winnow.ops import CsrPlan, csr_max, masked_row_broadcast
 
 # On the CPU, a slow form would take minutes on a graph with more edges.
 SAMPLE_ABOVE_EDGES = 10_000_000
+FORMS = ("embedding_bag", "segment_reduce", "scatter_reduce", "torch.compile", "sparse.mm")
+BROADCAST_SHAPES = [(18, 44), (262_144, 1024)]
 Baselines = dict[str, Callable[..., Tensor]]
 
 
@@ -31,7 +37,7 @@ def scatter_max(features: Tensor, sources: Tensor, targets: Tensor, rows: int) -
     return out.scatter_reduce_(0, index, features.index_select(0, sources), "amax")
 
 
-def pytorch_forms(graph: Graph, with_compile: bool) -> Calls:
+def pytorch_forms(graph: Graph, chosen: set[str]) -> Calls:
     """Whatever depends on the graph alone is prepared outside the timed call."""
     x, row_ptr, col_idx = graph.features, graph.row_ptr, graph.col_idx
     targets = torch.repeat_interleave(row_ptr.diff().long())
@@ -46,24 +52,23 @@ def pytorch_forms(graph: Graph, with_compile: bool) -> Calls:
             x.index_select(0, col_idx), "max", offsets=row_ptr, unsafe=True
         )
         forms["scatter_reduce"] = partial(scatter_max, x, col_idx, targets, graph.rows)
-    if with_compile:
-        torch.compiler.reset()
+    if "torch.compile" in chosen:
         forms["torch.compile"] = partial(
             torch.compile(scatter_max, dynamic=False), x, col_idx, targets, graph.rows
         )
     if x.is_cpu:
         matrix = torch.sparse_csr_tensor(row_ptr, col_idx, torch.ones(len(col_idx)), (graph.rows, len(x)))
         forms["sparse.mm"] = partial(torch.sparse.mm, matrix, x, reduce="amax")
-    return forms
+    return {name: call for name, call in forms.items() if name in chosen}
 
 
-def contenders(graph: Graph, with_compile: bool) -> Calls:
+def contenders(graph: Graph, chosen: set[str]) -> Calls:
     """For a huge graph on the CPU, only the forms within 1.5 times of the best on its first rows."""
     if graph.features.is_cuda or len(graph.col_idx) <= SAMPLE_ABOVE_EDGES:
-        return pytorch_forms(graph, with_compile)
-    trial = host_times(pytorch_forms(graph.first_rows(graph.rows // 500), with_compile), False, most=3)
+        return pytorch_forms(graph, chosen)
+    trial = host_clocks(pytorch_forms(graph.first_rows(graph.rows // 500), chosen), False, most=3)["median"]
     print("on the first 0.2% of the rows:", ", ".join(f"{name} {time:,.0f}" for name, time in trial.items()))
-    forms = pytorch_forms(graph, with_compile)
+    forms = pytorch_forms(graph, chosen)
     return {name: call for name, call in forms.items() if trial[name] <= 1.5 * min(trial.values())}
 
 
@@ -84,61 +89,44 @@ def load_baseline(path: Path) -> Callable[..., Tensor]:
         return runpy.run_path(str(path))["ModelNew"]()
 
 
-def print_times(times: dict[str, float]) -> None:
-    for name, time in times.items():
-        print(f"  {name:<28}{time:>14,.2f} us", flush=True)
+def print_clocks(title: str, clocks: Clocks) -> None:
+    print(f"\n{title}\n  {'us':<28}" + "".join(f"{clock:>14}" for clock in clocks))
+    for name in next(iter(clocks.values())):
+        print(f"  {name:<28}" + "".join(f"{times[name]:>14,.2f}" for times in clocks.values()), flush=True)
 
 
-def bench_graph(graph: Graph, baselines: Baselines, with_compile: bool, copy_rate: float) -> float:
-    """Returns the speedup over PyTorch's best form."""
-    print(f"\n{graph}")
+def graph_calls(graph: Graph, rivals: Calls) -> Calls:
+    """winnow's calls, and the rivals that agree with them."""
     inputs = graph.row_ptr, graph.col_idx, graph.features
     x = graph.features
     plan = CsrPlan(graph.row_ptr, graph.col_idx)
-    forms = contenders(graph, with_compile)
     calls: Calls = {
-        "plan.max": partial(plan.max, x),
+        "csr_max": partial(csr_max, *inputs),
         # On the CPU this is the same call as with a plan.
         **({"csr_max(validate=False)": partial(csr_max, *inputs, validate=False)} if x.is_cuda else {}),
-        "csr_max": partial(csr_max, *inputs),
-        **{name: partial(model, *inputs) for name, model in baselines.items()},
-        **forms,
+        "plan.max": partial(plan.max, x),
+        **rivals,
     }
     # The forms disagree about empty rows.
     filled = graph.row_ptr.diff() > 0
     ours = plan.max(x)
     for name, call in list(calls.items()):
         if ((call() != ours).any(1) & filled).any():
-            print(f"  {name} DISAGREES with plan.max, and is not timed")
+            if name not in rivals:
+                raise SystemExit(f"{name} and plan.max disagree on {graph.name}")
+            print(f"{name} DISAGREES with plan.max on {graph.name}, and is not timed")
             del calls[name]
-    if not forms.keys() & calls.keys():
+    if calls.keys().isdisjoint(FORMS):
         raise SystemExit(f"no PyTorch form confirms the result on {graph.name}")
     calls["making the plan"] = partial(CsrPlan, graph.row_ptr, graph.col_idx)
     if x.is_cuda or len(graph.col_idx) <= SAMPLE_ABOVE_EDGES:
         argmax = plan.max(x, return_argmax=True)[1]
         calls["plan.max with argmax"] = partial(plan.max, x, return_argmax=True)
         calls["backward"] = partial(torch.ops.winnow.csr_max_backward, x, argmax, graph.col_idx, len(x))
-
-    times = gpu_times(calls) if x.is_cuda else host_times(calls, False)
-    print_times(times)
-    time = times["plan.max"]
-    best = min(forms.keys() & times.keys(), key=times.__getitem__)
-    rivals = [best, *(baselines.keys() & times.keys())]
-    print("  plan.max against", ", ".join(f"{name}: {times[name] / time:.2f}x" for name in rivals))
-    print(f"  gathers {len(graph.col_idx) * x[0].nbytes / time / 1e3:,.0f} GB/s")
-    # On the CPU the copy is mostly page faults, and no limit.
-    if x.is_cuda:
-        needed = sum(tensor.nbytes for tensor in (*inputs, ours))
-        print(f"  {needed / copy_rate / time:.0%} of the bandwidth limit")
-    if x.is_cuda and time < 100:
-        print("  by the host's clock:")
-        print_times(host_times(calls, True))
-    return times[best] / time
+    return calls
 
 
-def bench_broadcast(rows: int, width: int, device: str) -> float:
-    """Returns the bytes that a copy reads and writes in a microsecond."""
-    print(f"\nmasked_row_broadcast: {rows:,} x {width:,}")
+def broadcast_calls(rows: int, width: int, device: str) -> Calls:
     x, mask = torch.rand(rows, width, device=device), torch.rand(width, device=device) < 0.5
     calls: Calls = {
         "masked_row_broadcast": partial(masked_row_broadcast, x, mask),
@@ -147,15 +135,30 @@ def bench_broadcast(rows: int, width: int, device: str) -> float:
     }
     if not torch.equal(calls["masked_row_broadcast"](), calls["torch.where"]()):
         raise SystemExit("masked_row_broadcast and torch.where disagree")
-    times = gpu_times(calls) if x.is_cuda else host_times(calls, False)
-    print_times(times)
-    if x.is_cuda and times["copy"] < 100:
-        print("  by the host's clock:")
-        print_times(host_times(calls, True))
-    return 2 * x.nbytes / times["copy"]
+    return calls
 
 
-def main() -> None:
+def report_graph(graph: Graph, clocks: Clocks, baselines: Baselines, copy_rate: float | None) -> float:
+    """Returns plan.max's speedup over PyTorch's best form, by the first clock."""
+    print_clocks(str(graph), clocks)
+    first = next(iter(clocks.values()))
+    groups = {"PyTorch's best": FORMS, **{name: [name] for name in baselines if name in first}}
+
+    def speedup(times: Times, ours: str, rivals: Iterable[str]) -> float:
+        return min(times[name] for name in rivals if name in times) / times[ours]
+
+    for (group, rivals), ours in product(groups.items(), ("csr_max", "plan.max")):
+        row = "".join(f"{speedup(times, ours, rivals):>13.2f}x" for times in clocks.values())
+        print(f"  {f'{ours} / {group}':<28}{row}")
+    x, time = graph.features, first["plan.max"]
+    print(f"  plan.max gathers {len(graph.col_idx) * x[0].nbytes / time / 1e3:,.0f} GB/s")
+    if copy_rate:
+        needed = graph.row_ptr.nbytes + graph.col_idx.nbytes + x.nbytes + graph.rows * x[0].nbytes
+        print(f"  and reaches {needed / copy_rate / time:.0%} of the bandwidth limit")
+    return speedup(first, "plan.max", FORMS)
+
+
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--device", choices=("cpu", "cuda"), default="cuda" if torch.cuda.is_available() else "cpu"
@@ -168,25 +171,54 @@ def main() -> None:
     parser.add_argument(
         "--baseline", nargs="+", type=Path, default=[], help="candidate files to compare with"
     )
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS, help="PyTorch's ways to time")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
-    options = parser.parse_args()
+    parser.add_argument("--no-broadcast", action="store_true", help="leave out masked_row_broadcast")
+    parser.add_argument("--stages", action="store_true", help="also time the parts of the default call")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
     warnings.filterwarnings("ignore", "Sparse|.*Profiler clears events")
     torch.set_num_threads(options.threads)
-    device = options.device
-    hardware = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {options.threads} threads"
+    device, on_gpu = options.device, options.device == "cuda"
+    hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {options.threads} threads"
     print(f"{hardware}; PyTorch {torch.__version__}; float32 features, int32 indices")
 
     baselines = {path.stem: load_baseline(path) for path in options.baseline}
-    bench_broadcast(18, 44, device)
-    copy_rate = bench_broadcast(262_144, 1024, device)
-    bench = partial(
-        bench_graph, baselines=baselines, with_compile=not options.no_compile, copy_rate=copy_rate
-    )
-    for path in options.graph:
-        bench(ops_graphs.read(path, options.width, device))
-    if speedups := [bench(ops_graphs.generate(name, device)) for name in options.generated]:
-        print(f"\ngeometric mean against PyTorch's best, generated graphs: {geometric_mean(speedups):.2f}x")
+    forms = set(options.forms) - ({"torch.compile"} if options.no_compile else set())
+    graphs = [ops_graphs.read(path, options.width, device) for path in options.graph]
+    graphs += [ops_graphs.generate(name, device) for name in options.generated]
+    shapes = [] if options.no_broadcast else BROADCAST_SHAPES
+    if "torch.compile" in forms:
+        torch._dynamo.config.cache_size_limit = 2 * len(graphs)
+
+    cases = [broadcast_calls(*shape, device) for shape in shapes]
+    for graph in graphs:
+        inputs = graph.row_ptr, graph.col_idx, graph.features
+        models = {name: partial(model, *inputs) for name, model in baselines.items()}
+        cases.append(graph_calls(graph, models | contenders(graph, forms)))
+        if options.stages and (parts := stages(graph)):
+            print_clocks(f"the default call on {graph.name}", host_clocks(parts, on_gpu))
+    results = [host_clocks(calls, on_gpu) for calls in cases]
+    # The tracer comes last, since it may leave launches slower for the rest of the process.
+    if on_gpu:
+        results = [{"device": device_times(calls)} | host for calls, host in zip(cases, results, strict=True)]
+
+    copy_rate = None  # In bytes a microsecond. On the CPU a copy is mostly page faults, and no limit.
+    for (rows, width), clocks in zip(shapes, results, strict=False):
+        print_clocks(f"masked_row_broadcast: {rows:,} x {width:,}", clocks)
+        copy_rate = 2 * rows * width * 4 / clocks["device"]["copy"] if on_gpu else None
+    speedups = [
+        report_graph(graph, clocks, baselines, copy_rate)
+        for graph, clocks in zip(graphs, results[len(shapes) :], strict=True)
+    ]
+    if generated := speedups[len(options.graph) :]:
+        print(
+            f"\ngeometric mean of plan.max against PyTorch's best, generated graphs: {geometric_mean(generated):.2f}x"
+        )
 
 
 if __name__ == "__main__":
