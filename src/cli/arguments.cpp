@@ -1,11 +1,11 @@
-#include "cli/arguments.hpp"
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <type_traits>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
+#include "cli/command.hpp"
 
 namespace winnow::cli {
 
@@ -54,24 +54,23 @@ void Arguments::one_of(const std::string& name, const std::vector<std::string>& 
       ->default_str(initial);
 }
 
-Command* parse_arguments(const std::vector<std::unique_ptr<Command>>& commands,
-                         std::vector<std::string> words) {
+bool Arguments::parse() {
+  app_.add_flag("--json")->description("Print the result as one JSON document");
+  return parse_();
+}
+
+int run_named_command(const Context& context, std::vector<std::string> words) {
   CLI::App app("Turns PyTorch modules into fast kernels, and says whether a kernel is right and how fast.",
                "winnow");
   app.set_version_flag("--version", "winnow " + std::string(base::version()));
   app.require_subcommand(1);
   app.footer("Example:\n  winnow doctor\n  winnow eval softmax candidate.py\n  winnow help eval");
   std::vector<std::string> known;
-  for (const auto& command : commands) {
-    const Help help = command->help();
-    CLI::App& subcommand = *app.add_subcommand(help.name, help.summary);
-    std::string footer = "Example:";
-    for (const std::string_view line : base::split(help.example, '\n')) footer.append("\n  ").append(line);
-    subcommand.footer(footer);
-    Arguments arguments(subcommand);
-    command->declare(arguments);
-    subcommand.add_flag("--json")->description("Print the result as one JSON document");
-    known.push_back(help.name);
+  const std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) {
+    app.add_subcommand(command.name, command.summary)
+        ->footer("Example:\n  " + base::replace_all(command.example, "\n", "\n  "));
+    known.push_back(command.name);
   }
 
   if (words.empty()) throw base::UsageError("name a command\n\n" + app.help());
@@ -80,23 +79,33 @@ Command* parse_arguments(const std::vector<std::unique_ptr<Command>>& commands,
     words.emplace_back("--help");
   }
   const std::string chosen = words.front();
-  const auto position = std::find(known.begin(), known.end(), chosen);
-  if (position == known.end() && !chosen.starts_with('-')) {
-    throw base::UsageError("there is no command '" + chosen + "'; did you mean '" +
-                           base::nearest(chosen, known) + "'?");
+  const auto named = std::ranges::find_first_of(words, known);
+  const auto command =
+      named == words.end() ? commands.end() : std::ranges::find(commands, *named, &Command::name);
+  const bool comes_first = named == words.begin();
+  if (!comes_first && !chosen.starts_with('-')) {
+    throw base::UsageError("there is no command '{}'; did you mean '{}'?", chosen,
+                           base::nearest(chosen, known));
   }
-  try {
-    std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
-    app.parse(words);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return nullptr;
-  } catch (const CLI::ParseError& error) {
-    const std::string command = position == known.end() ? "" : chosen + " ";
-    throw base::UsageError(std::string(error.what()) + "; see winnow " + command + "--help");
+  const auto parse = [&] {
+    try {
+      std::ranges::reverse(words);  // CLI11 takes them from the back.
+      app.parse(words);
+    } catch (const CLI::Success& request) {
+      app.exit(request);
+      return false;
+    } catch (const CLI::ParseError& error) {
+      throw base::UsageError("{}; see winnow {}--help", error.what(), comes_first ? chosen + " " : "");
+    }
+    if (!comes_first) throw base::UsageError("name the command first; see winnow --help");
+    return true;
+  };
+  if (command == commands.end()) {
+    parse();  // Help, the version, or an error.
+    return kDone;
   }
-  if (position == known.end()) throw base::UsageError("name the command first; see winnow --help");
-  return commands[position - known.begin()].get();
+  Arguments arguments(*app.get_subcommand(command->name), parse);
+  return command->run(context, arguments);
 }
 
 }  // namespace winnow::cli

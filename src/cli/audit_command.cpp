@@ -12,74 +12,63 @@
 namespace winnow::cli {
 namespace {
 
-class AuditCommand final : public Command {
- public:
-  Help help() const override {
-    return {"audit", "Find weak or broken problems", "winnow audit --suite KernelBench --level 1 --fit"};
+std::vector<problem::Problem> read_problems(const Context& context, const std::vector<std::string>& words,
+                                            const SuiteArguments& suite) {
+  std::vector<problem::Problem> problems;
+  for (const std::string& word : words) problems.push_back(problem::load_problem(context.installation, word));
+  if (suite.given()) {
+    for (const problem::SuiteProblem& found : suite.all())
+      problems.push_back(problem::read_problem(found.path));
   }
+  if (problems.empty())
+    throw base::UsageError("PROBLEM is required: files, names from `winnow problems`, or --suite");
+  return problems;
+}
 
-  void declare(Arguments& arguments) override {
-    arguments.option("PROBLEM", words_,
-                     "Files with Model, get_inputs and get_init_inputs, or names from `winnow problems`");
-    suite_.declare(arguments);
-    declare_problem_arguments(arguments, options_);
+// One of many problems may lack a constant that --set names. That should not cost the others' results.
+service::ToolResult audit(ToolClient& client, const problem::Problem& problem, const judge::Options& options,
+                          bool one_of_many) {
+  try {
+    return client.call({service::kAuditProblem, problem, {}, options});
+  } catch (const base::UsageError& error) {
+    if (!one_of_many || options.set.empty()) throw;
+    const judge::Failure failed =
+        judge::failure(judge::Verdict::ProblemError, judge::Code::BadSetting, error.what());
+    return service::audit_result(problem.source.name, {failed.verdict, {failed.finding}});
   }
-
-  int run(const Context& context) override {
-    judge::validate(options_);
-    const std::vector<problem::Problem> problems = read_problems(context);
-    ToolClient client(context);
-    Json entries = Json::array();
-    std::size_t clean = 0;
-    std::size_t failed = 0;
-    int status = kDone;
-    for (const problem::Problem& problem : problems) {
-      const service::ToolResult result = audit(client, problem, problems.size() > 1);
-      if (!context.json) context.print({}, (entries.empty() ? "" : "\n") + result.text);
-      entries.push_back(result.result);
-      clean += result.result.at("findings").empty() ? 1 : 0;
-      failed += result.ok() ? 0 : 1;
-      status = std::max(status, exit_status(result));
-    }
-    const std::string tally = fmt::format("\n{} problems: {} clean, {} with findings, {} failed",
-                                          entries.size(), clean, entries.size() - clean - failed, failed);
-    context.print({{"problems", entries}}, entries.size() > 1 ? tally : "");
-    return status;
-  }
-
- private:
-  std::vector<problem::Problem> read_problems(const Context& context) const {
-    std::vector<problem::Problem> problems;
-    for (const std::string& word : words_)
-      problems.push_back(problem::load_problem(context.installation, word));
-    if (suite_.given()) {
-      for (const problem::SuiteProblem& found : suite_.all())
-        problems.push_back(problem::read_problem(found.path));
-    }
-    if (problems.empty())
-      throw base::UsageError("PROBLEM is required: files, names from `winnow problems`, or --suite");
-    return problems;
-  }
-
-  // One of many problems may lack a constant that --set names. That should not cost the others' results.
-  service::ToolResult audit(ToolClient& client, const problem::Problem& problem, bool one_of_many) const {
-    try {
-      return client.call({service::kAuditProblem, problem, {}, options_});
-    } catch (const base::UsageError& error) {
-      if (!one_of_many || options_.set.empty()) throw;
-      const judge::Failure failed =
-          judge::failure(judge::Verdict::ProblemError, judge::Code::BadSetting, error.what());
-      return service::audit_result(problem.source.name, {failed.verdict, {failed.finding}});
-    }
-  }
-
-  std::vector<std::string> words_;
-  SuiteArguments suite_;
-  judge::Options options_;
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Command> audit_command() { return std::make_unique<AuditCommand>(); }
+int audit_command(const Context& context, Arguments& arguments) {
+  std::vector<std::string> words;
+  SuiteArguments suite;
+  judge::Options options;
+  arguments.option("PROBLEM", words,
+                   "Files with Model, get_inputs and get_init_inputs, or names from `winnow problems`");
+  suite.declare(arguments);
+  declare_problem_arguments(arguments, options);
+  if (!arguments.parse()) return kDone;
+
+  judge::validate(options);
+  const std::vector<problem::Problem> problems = read_problems(context, words, suite);
+  ToolClient client(context);
+  Json entries = Json::array();
+  std::size_t clean = 0;
+  std::size_t failed = 0;
+  int status = kDone;
+  for (const problem::Problem& problem : problems) {
+    const service::ToolResult result = audit(client, problem, options, problems.size() > 1);
+    if (!context.json) context.print({}, (entries.empty() ? "" : "\n") + result.text);
+    entries.push_back(result.result);
+    clean += result.result.at("findings").empty() ? 1 : 0;
+    failed += result.ok() ? 0 : 1;
+    status = std::max(status, exit_status(result));
+  }
+  const std::string tally = fmt::format("\n{} problems: {} clean, {} with findings, {} failed",
+                                        entries.size(), clean, entries.size() - clean - failed, failed);
+  context.print({{"problems", entries}}, entries.size() > 1 ? tally : "");
+  return status;
+}
 
 }  // namespace winnow::cli

@@ -27,7 +27,7 @@ inline constexpr int kInterrupted = 130;
 // Binds a command's arguments to its variables. A name without dashes is a positional argument.
 class Arguments {
  public:
-  explicit Arguments(CLI::App& app) : app_(app) {}
+  Arguments(CLI::App& app, std::function<bool()> parse) : app_(app), parse_(std::move(parse)) {}
 
   // T is std::string, std::vector<std::string>, int, std::uint64_t or double.
   template <typename T>
@@ -45,10 +45,14 @@ class Arguments {
            [&target](const std::string& word) { target = *base::from_name<Enum>(word); });
   }
 
+  // Fills the variables. False after printing help or the version. Throws UsageError.
+  bool parse();
+
  private:
   void one_of(const std::string& name, const std::vector<std::string>& words, const std::string& initial,
               const std::string& help, const std::function<void(const std::string&)>& assign);
   CLI::App& app_;
+  std::function<bool()> parse_;
 };
 
 struct Context {
@@ -63,22 +67,19 @@ struct Context {
   static void stage(std::string_view name);
 };
 
-struct Help {
+struct Command {
+  // Binds its arguments, parses them and does its work. Returns the exit status. May throw UsageError,
+  // MachineError and Cancelled.
+  using Run = int(const Context& context, Arguments& arguments);
   std::string name;
+  Run* run;
   std::string summary;
   std::string example;
 };
 
-class Command {
- public:
-  virtual ~Command() = default;
-  virtual Help help() const = 0;
-  virtual void declare(Arguments& arguments) = 0;
-  // Returns the exit status. May throw UsageError, MachineError and Cancelled.
-  virtual int run(const Context& context) = 0;
-};
-
 // In the order of --help.
-std::vector<std::unique_ptr<Command>> all_commands();
+std::vector<Command> all_commands();
+// Runs the one that `words` name.
+int run_named_command(const Context& context, std::vector<std::string> words);
 
 }  // namespace winnow::cli

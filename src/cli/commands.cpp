@@ -3,31 +3,46 @@
 namespace winnow::cli {
 
 // Each is defined in the file of its name.
-std::unique_ptr<Command> audit_command();
-std::unique_ptr<Command> check_command();
-std::unique_ptr<Command> tune_command();
-std::unique_ptr<Command> run_command();
-std::unique_ptr<Command> sweep_command();
-std::unique_ptr<Command> mcp_command();
-std::unique_ptr<Command> doctor_command();
-std::unique_ptr<Command> eval_command();
-std::unique_ptr<Command> export_command();
-std::unique_ptr<Command> serve_command();
-std::unique_ptr<Command> problems_command();
-std::unique_ptr<Command> profile_command();
-std::unique_ptr<Command> rejudge_command();
-std::unique_ptr<Command> report_command();
-std::unique_ptr<Command> roofline_command();
-std::unique_ptr<Command> runs_command();
+Command::Run eval_command, check_command, tune_command, run_command, sweep_command, mcp_command,
+    profile_command, roofline_command, audit_command, problems_command, rejudge_command, export_command,
+    runs_command, report_command, serve_command, doctor_command;
 
-std::vector<std::unique_ptr<Command>> all_commands() {
-  std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make : {eval_command, check_command, tune_command, run_command, sweep_command, mcp_command,
-                          profile_command, roofline_command, audit_command, problems_command, rejudge_command,
-                          export_command, runs_command, report_command, serve_command, doctor_command}) {
-    commands.push_back(make());
-  }
-  return commands;
+std::vector<Command> all_commands() {
+  return {
+      {"eval", eval_command, "Build, check and time one candidate",
+       "winnow eval problem.py candidate.py --device cuda --json"},
+      {"check", check_command, "Look for faults in a candidate's source, without running it",
+       "winnow check candidate.py --problem problem.py"},
+      {"tune", tune_command, "Find the fastest values for a candidate's named constants",
+       "winnow tune problem.py candidate.py BLOCK=64,128,256 UNROLL=1,4 --out tuned.py"},
+      {"run", run_command, "Let a model optimise one problem",
+       "winnow run problem.py --model chat:qwen3-coder --base-url http://localhost:8000/v1 --out kernel.py"},
+      {"sweep", sweep_command, "Run many models on many problems; running it again resumes",
+       "winnow sweep nightly.toml"},
+      {"mcp", mcp_command, "Serve the tools to a coding agent, over the Model Context Protocol on stdio",
+       "claude mcp add winnow -- winnow mcp --require-kernel"},
+      {"profile", profile_command, "Say what limits a candidate, and what to try",
+       "winnow profile problem.py candidate.py --since earlier.py"},
+      {"roofline", roofline_command, "Measure a device's bandwidth, throughput and launch floor",
+       "winnow roofline --device cuda:0"},
+      {"audit", audit_command, "Find weak or broken problems",
+       "winnow audit --suite KernelBench --level 1 --fit"},
+      {"problems", problems_command, "List the problems that winnow ships, or print one",
+       "winnow problems softmax"},
+      {"rejudge", rejudge_command,
+       "Judge a KernelBench or PopcornBench run again, and list the verdicts that change",
+       "winnow rejudge runs/my_run --suite ~/KernelBench"},
+      {"export", export_command,
+       "Judge a kernel, or a run's, and write it as a package that needs PyTorch alone",
+       "winnow export problem.py candidate.py --out fast_mlp --name fast_mlp --arch sm_80,sm_90\n"
+       "winnow export 12 --out fast_mlp    # the kernel of run 12"},
+      {"runs", runs_command, "List the stored runs, or export them",
+       "winnow runs --outcome correct --export jsonl > runs.jsonl"},
+      {"report", report_command, "Write the store as a static site", "winnow report --out site --serve"},
+      {"serve", serve_command, "Keep workers warm for later commands", "winnow serve &"},
+      {"doctor", doctor_command, "Say what this machine offers, what is missing and how to get it",
+       "winnow doctor"},
+  };
 }
 
 }  // namespace winnow::cli

@@ -5,7 +5,7 @@
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
-#include "cli/arguments.hpp"
+#include "cli/command.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -29,9 +29,7 @@ int main(const base::Installation& installation, const std::vector<std::string>&
   // Read before parsing, so that a usage error comes as JSON too.
   const Context context{installation, std::find(words.begin(), words.end(), "--json") != words.end()};
   try {
-    const auto commands = all_commands();
-    Command* command = parse_arguments(commands, words);
-    return command != nullptr ? command->run(context) : kDone;
+    return run_named_command(context, words);
   } catch (const base::UsageError& error) {
     return report_failure(context, kBadUsage, "usage", error.what());
   } catch (const base::MachineError& error) {

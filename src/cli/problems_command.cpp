@@ -16,59 +16,47 @@ std::string summary_of(const base::Path& problem) {
   return text.substr(kQuotes.size(), end - kQuotes.size());
 }
 
-class ProblemsCommand final : public Command {
- public:
-  Help help() const override {
-    return {"problems", "List the problems that winnow ships, or print one", "winnow problems softmax"};
+void list_shipped(const Context& context) {
+  Json listed = Json::array();
+  std::string text;
+  for (const base::Path& path : problem::shipped_problems(context.installation)) {
+    const std::string summary = summary_of(path);
+    listed.push_back({{"name", path.stem()}, {"summary", summary}, {"path", path}});
+    text += fmt::format("{:<22} {}\n", path.stem().string(), summary);
   }
+  context.print(listed, text);
+}
 
-  void declare(Arguments& arguments) override {
-    arguments.option("NAME", name_, "Prints this problem's source");
-    suite_.declare(arguments);
+void list_suite(const Context& context, const SuiteArguments& suite) {
+  Json listed = Json::array();
+  std::string text = "level   id  path\n";
+  for (const auto& [level, id, path] : suite.all()) {
+    listed.push_back({{"name", path.stem()}, {"level", level}, {"id", id}, {"path", path}});
+    text += fmt::format("{:>5} {:>4}  {}\n", level, id, path.string());
   }
-
-  int run(const Context& context) override {
-    if (suite_.given()) {
-      if (!name_.empty()) throw base::UsageError("give either the name " + name_ + " or --suite, not both");
-      list_suite(context);
-    } else if (name_.empty()) {
-      list_shipped(context);
-    } else {
-      const base::Path path = problem::find_problem(context.installation, name_);
-      const std::string text = problem::read_problem(path).source.text;
-      context.print({{"name", path.stem()}, {"path", path}, {"source", text}}, text);
-    }
-    return kDone;
-  }
-
- private:
-  static void list_shipped(const Context& context) {
-    Json listed = Json::array();
-    std::string text;
-    for (const base::Path& path : problem::shipped_problems(context.installation)) {
-      const std::string summary = summary_of(path);
-      listed.push_back({{"name", path.stem()}, {"summary", summary}, {"path", path}});
-      text += fmt::format("{:<22} {}\n", path.stem().string(), summary);
-    }
-    context.print(listed, text);
-  }
-
-  void list_suite(const Context& context) const {
-    Json listed = Json::array();
-    std::string text = "level   id  path\n";
-    for (const auto& [level, id, path] : suite_.all()) {
-      listed.push_back({{"name", path.stem()}, {"level", level}, {"id", id}, {"path", path}});
-      text += fmt::format("{:>5} {:>4}  {}\n", level, id, path.string());
-    }
-    context.print(listed, text);
-  }
-
-  std::string name_;
-  SuiteArguments suite_;
-};
+  context.print(listed, text);
+}
 
 }  // namespace
 
-std::unique_ptr<Command> problems_command() { return std::make_unique<ProblemsCommand>(); }
+int problems_command(const Context& context, Arguments& arguments) {
+  std::string name;
+  SuiteArguments suite;
+  arguments.option("NAME", name, "Prints this problem's source");
+  suite.declare(arguments);
+  if (!arguments.parse()) return kDone;
+
+  if (suite.given()) {
+    if (!name.empty()) throw base::UsageError("give either the name " + name + " or --suite, not both");
+    list_suite(context, suite);
+  } else if (name.empty()) {
+    list_shipped(context);
+  } else {
+    const base::Path path = problem::find_problem(context.installation, name);
+    const std::string text = problem::read_problem(path).source.text;
+    context.print({{"name", path.stem()}, {"path", path}, {"source", text}}, text);
+  }
+  return kDone;
+}
 
 }  // namespace winnow::cli

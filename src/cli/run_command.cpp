@@ -56,15 +56,9 @@ class RunWatcher : public RunDisplay {
   KernelFile& out_;
 };
 
-class RunCommand final : public Command {
+class RunCommand {
  public:
-  Help help() const override {
-    return {
-        "run", "Let a model optimise one problem",
-        "winnow run problem.py --model chat:qwen3-coder --base-url http://localhost:8000/v1 --out kernel.py"};
-  }
-
-  void declare(Arguments& arguments) override {
+  int run(const Context& context, Arguments& arguments) {
     problem_.declare(arguments);
     declare_model_arguments(arguments, settings_.model);
     arguments.option("--max-turns", max_turns_, "Replies of the model (15 by default)");
@@ -75,9 +69,8 @@ class RunCommand final : public Command {
     arguments.option("--resume", resume_,
                      "Go on with the stored run of this id; other options replace its own");
     declare_judge_arguments(arguments, settings_.judge);
-  }
+    if (!arguments.parse()) return kDone;
 
-  int run(const Context& context) override {
     if (resume_ ? problem_.given() : !problem_.given() || settings_.model.model.empty()) {
       throw base::UsageError("give a problem and --model, or else --resume ID; see winnow run --help");
     }
@@ -156,6 +149,6 @@ class RunCommand final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> run_command() { return std::make_unique<RunCommand>(); }
+int run_command(const Context& context, Arguments& arguments) { return RunCommand().run(context, arguments); }
 
 }  // namespace winnow::cli

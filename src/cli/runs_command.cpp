@@ -11,92 +11,79 @@
 namespace winnow::cli {
 namespace {
 
-class RunsCommand final : public Command {
- public:
-  Help help() const override {
-    return {"runs", "List the stored runs, or export them",
-            "winnow runs --outcome correct --export jsonl > runs.jsonl"};
-  }
+std::string trajectory_line(const store::Store& store, std::int64_t id) {
+  const auto run = store.load(id);
+  return run ? base::dump_json(report::trajectory_json(*run)) + '\n' : "";
+}
 
-  void declare(Arguments& arguments) override {
-    store_.declare(arguments);
-    arguments.option("--id", id_, "Only the run with this id");
-    arguments.option("--name", name_, "Only the runs with this name, such as a sweep's");
-    arguments.option("--model", model_, "Only the runs of this model");
-    arguments.option("--problem", problem_, "Only the runs of this problem: its file's name");
-    arguments.option("--outcome", outcome_, "Only the runs with this outcome, such as correct");
-    arguments.option("--export", format_, "Print them as jsonl (whole trajectories) or csv");
-  }
-
-  int run(const Context& context) override {
-    if (format_ && format_ != "jsonl" && format_ != "csv") {
-      throw base::UsageError("--export takes jsonl or csv, not '" + *format_ + "'");
-    }
-    if (format_ && context.json) throw base::UsageError("--export and --json exclude each other");
-    if (outcome_ && outcome_ != "no_kernel" && !base::from_name<judge::Verdict>(*outcome_)) {
-      throw base::UsageError("--outcome takes " + base::join(base::all_names<judge::Verdict>(), ", ") +
-                             " or no_kernel, not '" + *outcome_ + "'");
-    }
-    store_.require_folder_if_named();
-    std::optional<store::Store> store;
-    if (store::Store::exists(store_.directory()))
-      store.emplace(store_.directory(), store::Store::Open::Existing);
-    const std::vector<std::int64_t> ids = store ? store->ids() : std::vector<std::int64_t>();
-
-    Json summaries = Json::array();
-    report::Listing listing;
-    std::size_t matches = 0;
-    bool reader_wants_more = format_ != "csv" || emit(report::csv_header());
-    for (const std::int64_t id : ids) {
-      base::throw_if_cancelled();
-      const auto outline = reader_wants_more && (!id_ || id == *id_) ? store->outline(id) : std::nullopt;
-      if (!outline || !wanted(outline->run)) continue;
-      ++matches;
-      if (format_) {
-        reader_wants_more = emit(format_ == "csv" ? report::csv_line(*outline) : trajectory_line(*store, id));
-      } else if (context.json) {
-        summaries.push_back(store::summary_json(*outline));
-      } else {
-        listing.add(*outline);
-      }
-    }
-    const std::string none = ids.empty() ? store_.no_runs_message() : "No stored run matches.";
-    if (!format_) context.print(summaries, matches > 0 ? listing.text() : none);
-    if (matches == 0 && reader_wants_more && (format_ || context.json)) Context::progress(none);
-    return kDone;
-  }
-
- private:
-  bool wanted(const store::Run& run) const {
-    return (!name_ || name_ == run.name) && (!model_ || model_ == run.model) &&
-           (!problem_ || problem_ == run.problem || problem_ == run.problem + ".py") &&
-           (!outcome_ || outcome_ == run.outcome);
-  }
-
-  static std::string trajectory_line(const store::Store& store, std::int64_t id) {
-    const auto run = store.load(id);
-    return run ? base::dump_json(report::trajectory_json(*run)) + '\n' : "";
-  }
-
-  // An export goes out run by run, since it can be larger than memory. False once the reader has left.
-  static bool emit(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
-      return true;
-    if (errno != EPIPE) base::throw_errno("cannot write the export");
-    return false;
-  }
-
-  StoreToRead store_;
-  std::optional<int> id_;
-  std::optional<std::string> name_;
-  std::optional<std::string> model_;
-  std::optional<std::string> problem_;
-  std::optional<std::string> outcome_;
-  std::optional<std::string> format_;
-};
+// An export goes out run by run, since it can be larger than memory. False once the reader has left.
+bool emit(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
+    return true;
+  if (errno != EPIPE) base::throw_errno("cannot write the export");
+  return false;
+}
 
 }  // namespace
 
-std::unique_ptr<Command> runs_command() { return std::make_unique<RunsCommand>(); }
+int runs_command(const Context& context, Arguments& arguments) {
+  StoreToRead folder;
+  std::optional<int> only_id;
+  std::optional<std::string> name;
+  std::optional<std::string> model;
+  std::optional<std::string> problem;
+  std::optional<std::string> outcome;
+  std::optional<std::string> format;
+  folder.declare(arguments);
+  arguments.option("--id", only_id, "Only the run with this id");
+  arguments.option("--name", name, "Only the runs with this name, such as a sweep's");
+  arguments.option("--model", model, "Only the runs of this model");
+  arguments.option("--problem", problem, "Only the runs of this problem: its file's name");
+  arguments.option("--outcome", outcome, "Only the runs with this outcome, such as correct");
+  arguments.option("--export", format, "Print them as jsonl (whole trajectories) or csv");
+  if (!arguments.parse()) return kDone;
+
+  if (format && format != "jsonl" && format != "csv") {
+    throw base::UsageError("--export takes jsonl or csv, not '" + *format + "'");
+  }
+  if (format && context.json) throw base::UsageError("--export and --json exclude each other");
+  if (outcome && outcome != "no_kernel" && !base::from_name<judge::Verdict>(*outcome)) {
+    throw base::UsageError("--outcome takes " + base::join(base::all_names<judge::Verdict>(), ", ") +
+                           " or no_kernel, not '" + *outcome + "'");
+  }
+  folder.require_folder_if_named();
+  std::optional<store::Store> store;
+  if (store::Store::exists(folder.directory()))
+    store.emplace(folder.directory(), store::Store::Open::Existing);
+  const std::vector<std::int64_t> ids = store ? store->ids() : std::vector<std::int64_t>();
+
+  const auto wanted = [&](const store::Run& run) {
+    return (!name || name == run.name) && (!model || model == run.model) &&
+           (!problem || problem == run.problem || problem == run.problem + ".py") &&
+           (!outcome || outcome == run.outcome);
+  };
+  Json summaries = Json::array();
+  report::Listing listing;
+  std::size_t matches = 0;
+  bool reader_wants_more = format != "csv" || emit(report::csv_header());
+  for (const std::int64_t id : ids) {
+    base::throw_if_cancelled();
+    const auto outline =
+        reader_wants_more && (!only_id || id == *only_id) ? store->outline(id) : std::nullopt;
+    if (!outline || !wanted(outline->run)) continue;
+    ++matches;
+    if (format) {
+      reader_wants_more = emit(format == "csv" ? report::csv_line(*outline) : trajectory_line(*store, id));
+    } else if (context.json) {
+      summaries.push_back(store::summary_json(*outline));
+    } else {
+      listing.add(*outline);
+    }
+  }
+  const std::string none = ids.empty() ? folder.no_runs_message() : "No stored run matches.";
+  if (!format) context.print(summaries, matches > 0 ? listing.text() : none);
+  if (matches == 0 && reader_wants_more && (format || context.json)) Context::progress(none);
+  return kDone;
+}
 
 }  // namespace winnow::cli

@@ -121,14 +121,9 @@ std::string sweep_summary(const sweep::Config& config, const Tasks& tasks) {
                     outdated);
 }
 
-class SweepCommand final : public Command {
+class SweepCommand {
  public:
-  Help help() const override {
-    return {"sweep", "Run many models on many problems; running it again resumes",
-            "winnow sweep nightly.toml"};
-  }
-
-  void declare(Arguments& arguments) override {
+  int run(const Context& context, Arguments& arguments) {
     arguments.required("file", file_,
                        "The TOML file that lists the problems and the models; PopcornBench's will do");
     arguments.flag("--dry-run", dry_run_, "List the work, and run nothing");
@@ -144,9 +139,8 @@ class SweepCommand final : public Command {
     arguments.option("--seed", seed_, "In place of the file's");
     arguments.flag("--no-require-kernel", accept_no_kernel_, "Accept candidates that have no custom kernel");
     arguments.flag("--require-kernel", require_kernel_, "Reject them, whatever the file says");
-  }
+    if (!arguments.parse()) return kDone;
 
-  int run(const Context& context) override {
     const sweep::Config config = config_with_options(context);
     for (const sweep::Remark& remark : config.ignored) {
       Context::progress(fmt::format("{}, line {}: '{}' is {}: {}", file_, remark.line, remark.key,
@@ -264,6 +258,8 @@ class SweepCommand final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> sweep_command() { return std::make_unique<SweepCommand>(); }
+int sweep_command(const Context& context, Arguments& arguments) {
+  return SweepCommand().run(context, arguments);
+}
 
 }  // namespace winnow::cli

@@ -25,43 +25,30 @@ Json constants_from(const std::vector<std::string>& words) {
   return constants;
 }
 
-class TuneCommand final : public Command {
- public:
-  Help help() const override {
-    return {"tune", "Find the fastest values for a candidate's named constants",
-            "winnow tune problem.py candidate.py BLOCK=64,128,256 UNROLL=1,4 --out tuned.py"};
-  }
-
-  void declare(Arguments& arguments) override {
-    files_.declare(arguments);
-    arguments.option("CONSTANTS", constants_,
-                     "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name");
-    arguments.option("--out", out_, "Write the fastest right variant to this file");
-    declare_judge_arguments(arguments, options_);
-  }
-
-  int run(const Context& context) override {
-    const auto [problem, candidate] = files_.read(context, &constants_);
-    if (constants_.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
-    KernelFile out(out_, problem.source.name);
-    ToolClient client(context, {.spare_worker = true});
-    const service::ToolResult result = client.call(
-        {service::kTuneKernel, problem, candidate, options_, {{"constants", constants_from(constants_)}}},
-        Context::progress);
-    out.update(result.made_kernel);
-    context.print(result.result, result.text + out.mention());
-    return exit_status(result);
-  }
-
- private:
-  ProblemAndCandidate files_;
-  std::vector<std::string> constants_;
-  std::string out_;
-  judge::Options options_;
-};
-
 }  // namespace
 
-std::unique_ptr<Command> tune_command() { return std::make_unique<TuneCommand>(); }
+int tune_command(const Context& context, Arguments& arguments) {
+  ProblemAndCandidate files;
+  std::vector<std::string> constants;
+  std::string out_file;
+  judge::Options options;
+  files.declare(arguments);
+  arguments.option("CONSTANTS", constants,
+                   "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name");
+  arguments.option("--out", out_file, "Write the fastest right variant to this file");
+  declare_judge_arguments(arguments, options);
+  if (!arguments.parse()) return kDone;
+
+  const auto [problem, candidate] = files.read(context, &constants);
+  if (constants.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
+  KernelFile out(out_file, problem.source.name);
+  ToolClient client(context, {.spare_worker = true});
+  const service::ToolResult result = client.call(
+      {service::kTuneKernel, problem, candidate, options, {{"constants", constants_from(constants)}}},
+      Context::progress);
+  out.update(result.made_kernel);
+  context.print(result.result, result.text + out.mention());
+  return exit_status(result);
+}
 
 }  // namespace winnow::cli
