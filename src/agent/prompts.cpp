@@ -52,7 +52,7 @@ void check_variables(const std::string& name, const std::string& text, const Jso
   mustache::component<std::string> root;
   std::string error;
   const mustache::parser<std::string> parser(text, context, root, error);
-  if (!error.empty()) throw base::UsageError(fmt::format("the prompt {}.md is malformed: {}", name, error));
+  if (!error.empty()) throw base::UsageError("the prompt {}.md is malformed: {}", name, error);
 
   root.walk_children([&](mustache::component<std::string>& part) {
     using Tag = mustache::tag_type;
@@ -61,8 +61,8 @@ void check_variables(const std::string& name, const std::string& text, const Jso
         (type == Tag::partial || !variables.contains(part.tag.name))) {
       std::vector<std::string> known;
       for (const auto& variable : variables.items()) known.push_back(variable.key());
-      throw base::UsageError(fmt::format("the prompt {}.md uses '{}', but its variables are: {}", name,
-                                         part.tag.name, base::join(known, ", ")));
+      throw base::UsageError("the prompt {}.md uses '{}', but its variables are: {}", name, part.tag.name,
+                             base::join(known, ", "));
     }
     return mustache::component<std::string>::walk_control::walk;
   });
@@ -84,9 +84,9 @@ std::string Prompts::template_text(const std::string& name) const {
   const auto found = built_in_prompts().find(name);
   if (found == built_in_prompts().end()) {
     throw base::UsageError(
-        fmt::format("there is no prompt {}.md; the backends are cuda, cpp, triton, cupy, cute, tilelang, and "
-                    "any whose prompt is in --prompts",
-                    name));
+        "there is no prompt {}.md; the backends are cuda, cpp, triton, cupy, cute, tilelang, and "
+        "any whose prompt is in --prompts",
+        name);
   }
   return std::string(found->second);
 }

@@ -1,19 +1,29 @@
 // Failures that end a whole command. Expected outcomes, such as a wrong kernel, are values: see result.hpp.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <stdexcept>
 #include <string_view>
 
 namespace winnow::base {
 
-// The user's input is at fault: a bad option, or a missing or malformed file. Exit status 2.
-struct UsageError : std::runtime_error {
+// Takes its message whole, or as fmt::format does.
+struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
+  template <typename First, typename... More>
+  Error(fmt::format_string<First, More...> format, First&& first, More&&... more)
+      : std::runtime_error(fmt::format(format, std::forward<First>(first), std::forward<More>(more)...)) {}
+};
+
+// The user's input is at fault: a bad option, or a missing or malformed file. Exit status 2.
+struct UsageError : Error {
+  using Error::Error;
 };
 
 // The machine or a service is at fault. Exit status 3.
-struct MachineError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+struct MachineError : Error {
+  using Error::Error;
 };
 
 // Ctrl-C, SIGTERM or a cancelled request.

@@ -10,8 +10,7 @@ namespace {
 constexpr std::size_t kLongestQuote = 80;
 
 FieldError misfit(std::string_view name, std::string_view what, const Json& value) {
-  return FieldError(
-      fmt::format("{} must be {}, not {}", name, what, shorten(dump_json(value), kLongestQuote)));
+  return FieldError("{} must be {}, not {}", name, what, shorten(dump_json(value), kLongestQuote));
 }
 
 }  // namespace
@@ -28,7 +27,7 @@ const Json* FieldPlace::find(const Json& object, std::string_view key, bool opti
   const auto found = object.find(std::string(key));
   const bool required = reading == Reading::Message && !optional;
   if (found != object.end()) return required || optional || !found->is_null() ? &*found : nullptr;
-  if (required) throw FieldError(fmt::format("{} has no {}", name, key));
+  if (required) throw FieldError("{} has no {}", name, key);
   return nullptr;
 }
 
@@ -37,8 +36,8 @@ void FieldPlace::refuse_others(const Json& object, const std::vector<std::string
   for (const auto& item : object.items()) {
     if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
     const std::string key = shorten(item.key(), kLongestQuote);
-    throw FieldError(fmt::format("there is no {} '{}'; did you mean '{}'?", noun, key,
-                                 nearest(key, {known.begin(), known.end()})));
+    throw FieldError("there is no {} '{}'; did you mean '{}'?", noun, key,
+                     nearest(key, {known.begin(), known.end()}));
   }
 }
 

@@ -15,7 +15,7 @@ std::string decode_text(std::string_view name, std::string_view bytes) {
     if (text.find('\0') != std::string::npos) throw UsageError("is not text");
     return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{} {}; save it as UTF-8", name, error.what()));
+    throw UsageError("{} {}; save it as UTF-8", name, error.what());
   }
 }
 

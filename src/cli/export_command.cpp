@@ -28,8 +28,8 @@ void take_from_run(exporting::Order& order, const StoreToRead& store, std::int64
   store.require_folder_if_named();
   if (!store::Store::exists(store.directory())) throw base::UsageError(store.no_runs_message());
   const auto run = store::Store(store.directory(), store::Store::Open::Existing).load(id);
-  if (!run) throw base::UsageError(fmt::format("there is no run {}; `winnow runs` lists them", id));
-  if (run->kernel_code.empty()) throw base::UsageError(fmt::format("run {} has no kernel", id));
+  if (!run) throw base::UsageError("there is no run {}; `winnow runs` lists them", id);
+  if (run->kernel_code.empty()) throw base::UsageError("run {} has no kernel", id);
   order.problem = agent::problem_of(*run);
   order.candidate = {fmt::format("run_{}.py", id), run->kernel_code};
   order.options = options_over(agent::settings_from_json(run->settings).judge, order.options);

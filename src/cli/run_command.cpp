@@ -25,7 +25,7 @@ base::UniqueFd claim_run(const base::Path& store, std::int64_t id) {
   byte.l_start = id;
   byte.l_len = 1;
   if (::fcntl(file.get(), F_SETLK, &byte) != 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw base::UsageError(fmt::format("run {} is still going in another process", id));
+    throw base::UsageError("run {} is still going in another process", id);
   }
   return file;
 }
@@ -114,11 +114,9 @@ class RunCommand {
     const store::Store store(store_, store::Store::Open::Existing);
     claim = claim_run(store_, *resume_);
     std::optional<store::Run> run = store.load(*resume_);
-    if (!run)
-      throw base::UsageError(fmt::format("there is no run {} in {}; see winnow runs", *resume_, store_));
+    if (!run) throw base::UsageError("there is no run {} in {}; see winnow runs", *resume_, store_);
     if (!settings_.model.model.empty() && settings_.model.model != run->model) {
-      throw base::UsageError(
-          fmt::format("run {} can go on only with its own model, {}", run->id, run->model));
+      throw base::UsageError("run {} can go on only with its own model, {}", run->id, run->model);
     }
     agent::set_settings(*run, agent::settings_from_json(with_given_options(run->settings)));
     return std::move(*run);

@@ -31,14 +31,14 @@ std::string variant_of(const base::Path& folder, const problem::Suite& suite) {
 base::Path problem_file(const Sample& sample, const problem::Suite& suite, const std::string& variant) {
   // The suite would fall back to the level's own files, which are other problems with the same ids.
   if (variant != problem::kDefaultVariant && !suite_has_variant(suite, variant)) {
-    throw base::UsageError(fmt::format("{} has no variant '{}'; is --suite the checkout that this run used?",
-                                       suite.root().string(), variant));
+    throw base::UsageError("{} has no variant '{}'; is --suite the checkout that this run used?",
+                           suite.root().string(), variant);
   }
   base::Path path = suite.find(sample.level, sample.problem_id, variant).path;
   const std::string& name = sample.problem_name;
   if (!name.empty() && name != path.filename() && name != path.stem()) {
-    throw base::UsageError(
-        fmt::format("it was written for {}, not for {}; check --suite and --variant", name, path.string()));
+    throw base::UsageError("it was written for {}, not for {}; check --suite and --variant", name,
+                           path.string());
   }
   return path;
 }

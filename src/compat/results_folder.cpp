@@ -90,8 +90,8 @@ ResultsFolder::ResultsFolder(base::Path path, const base::Path& run, const std::
         single ? path_ : path_ / one.sample.folder / fmt::format("level_{}", one.sample.level);
     groups_[folder].push_back(&one);
     if (std::filesystem::equivalent(path_, run / one.sample.folder, missing)) {
-      throw base::UsageError(
-          fmt::format("--out must not be {}, where the run's own {} belongs", path_.string(), kEvalResults));
+      throw base::UsageError("--out must not be {}, where the run's own {} belongs", path_.string(),
+                             kEvalResults);
     }
   }
   for (const auto& [folder, members] : groups_) {
@@ -103,8 +103,8 @@ ResultsFolder::ResultsFolder(base::Path path, const base::Path& run, const std::
   std::filesystem::create_directories(path_, error);
   if (!error && access(path_.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) {
-    throw base::UsageError(fmt::format("cannot write to {}: {}; name another folder with --out",
-                                       path_.string(), error.message()));
+    throw base::UsageError("cannot write to {}: {}; name another folder with --out", path_.string(),
+                           error.message());
   }
 }
 

@@ -97,7 +97,7 @@ class FolderReader {
         sample(std::stoi(match[1]), std::stoi(match[2]), match[3].matched ? std::stoi(match[3]) : 0, kernel);
     if (name != kernel) return take_trajectory(record(name), found);
     if (found.has_file)
-      throw base::UsageError(fmt::format("{} is the same sample as {}", (path_ / name).string(), found.file));
+      throw base::UsageError("{} is the same sample as {}", (path_ / name).string(), found.file);
     found.file = name;
     found.has_file = true;
   }

@@ -51,8 +51,7 @@ Cache Cache::of_this_user() {
   const std::string text = base::environment_variable("WINNOW_CACHE_MB").value_or(kDefaultMegabytes);
   const auto megabytes = base::parse_number<std::uint32_t>(text);
   if (!megabytes) {
-    throw base::UsageError(
-        fmt::format("WINNOW_CACHE_MB must be a whole number of mebibytes, not '{}'", text));
+    throw base::UsageError("WINNOW_CACHE_MB must be a whole number of mebibytes, not '{}'", text);
   }
   return {base::cache_directory() / "builds", std::uint64_t{*megabytes} << 20};
 }

@@ -113,7 +113,7 @@ void throw_if_disk_is_full(const base::Path& folder) {
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(folder, error);
   if (!error && space.available < kFullDiskBytes) {
-    throw base::MachineError(fmt::format("the disk that holds {} is full", folder.string()));
+    throw base::MachineError("the disk that holds {} is full", folder.string());
   }
 }
 

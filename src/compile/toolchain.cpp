@@ -24,8 +24,7 @@ std::string version_of(const Toolchain& toolchain, const base::Path& program) {
   const sandbox::Completion done =
       sandbox::run(toolchain.installation, {.arguments = {program, "--version"}});
   if (!done.succeeded()) {
-    throw base::MachineError(
-        fmt::format("{} --version failed: {}", program.string(), base::shorten(done.output, 500)));
+    throw base::MachineError("{} --version failed: {}", program.string(), base::shorten(done.output, 500));
   }
   return done.output;
 }
@@ -48,7 +47,7 @@ Toolchain::Toolchain(base::Installation where, const Json& torch)
     torch_flags = torch.at("flags").get<Strings>();
     torch_nvcc_flags = torch.at("nvcc_flags").get<Strings>();
   } catch (const Json::exception& error) {
-    throw base::MachineError(fmt::format("the description of PyTorch is malformed: {}", error.what()));
+    throw base::MachineError("the description of PyTorch is malformed: {}", error.what());
   }
   if (const auto chosen = base::environment_variable("CC")) cuda_host_compiler = program_named(*chosen);
   if (base::find_program("ld.gold")) quick_linker = "gold";
@@ -98,8 +97,7 @@ std::string identify_light_headers(const Toolchain& toolchain) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(toolchain.light_include(), error)) {
     if (entry.is_regular_file()) files.insert(entry.path());
   }
-  if (files.empty())
-    throw base::MachineError(fmt::format("{} has no headers", toolchain.light_include().string()));
+  if (files.empty()) throw base::MachineError("{} has no headers", toolchain.light_include().string());
   base::LabelledHash hash;
   for (const base::Path& file : files) hash.add(file.string(), base::try_read_file(file).value_or(""));
   return hash.hex();

@@ -62,14 +62,14 @@ Destination::Destination(const base::Path& folder) {
   if (folder.empty()) throw base::UsageError("--out must name a folder");
   std::error_code error;
   folder_ = fs::weakly_canonical(fs::absolute(folder), error);
-  if (error) throw base::UsageError(fmt::format("cannot use {}: {}", folder.string(), error.message()));
+  if (error) throw base::UsageError("cannot use {}: {}", folder.string(), error.message());
   if (!folder_.has_filename()) folder_ = folder_.parent_path();
   base::Path existing = folder_;
   while (!is_taken(existing)) existing = existing.parent_path();
   if (!fs::is_directory(existing, error))
-    throw base::UsageError(fmt::format("--out must name a folder, but {} is not one", existing.string()));
+    throw base::UsageError("--out must name a folder, but {} is not one", existing.string());
   if (access(existing.c_str(), W_OK | X_OK) != 0)
-    throw base::UsageError(fmt::format("cannot write to {}", existing.string()));
+    throw base::UsageError("cannot write to {}", existing.string());
   own_files();
 }
 
@@ -78,8 +78,8 @@ Digests Destination::own_files() const {
   if (!is_taken(folder_) || fs::is_empty(folder_, error)) return {};
   const auto listed = read_manifest(folder_);
   if (!listed) {
-    throw base::UsageError(fmt::format(
-        "{} is not empty, and winnow export did not write it: choose another --out", folder_.string()));
+    throw base::UsageError("{} is not empty, and winnow export did not write it: choose another --out",
+                           folder_.string());
   }
   Digests own;
   for (const auto& [name, unused] : *listed) {
@@ -89,8 +89,8 @@ Digests Destination::own_files() const {
     const std::string digest = plain ? base::sha256_hex(base::try_read_file(path).value_or("")) : "";
     const auto [first, last] = listed->equal_range(name);
     if (std::none_of(first, last, [&](const auto& entry) { return entry.second == digest; })) {
-      throw base::UsageError(fmt::format(
-          "{} was changed since winnow export wrote it: move it, or choose another --out", path.string()));
+      throw base::UsageError("{} was changed since winnow export wrote it: move it, or choose another --out",
+                             path.string());
     }
     own.emplace(name, digest);
   }
@@ -103,8 +103,8 @@ void Destination::require_room_for(const std::string& name, const Digests& own) 
     if (!is_taken(path) || (part == name ? own.contains(name) : fs::is_directory(fs::symlink_status(path))))
       continue;
     throw base::UsageError(
-        fmt::format("{} is in the way, and winnow export did not write it: move it, or choose another --out",
-                    path.string()));
+        "{} is in the way, and winnow export did not write it: move it, or choose another --out",
+        path.string());
   }
 }
 

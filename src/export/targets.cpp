@@ -47,12 +47,12 @@ void validate_package_name(const std::string& name) {
       base::is_identifier(name) && name.size() <= kLongestName && name.front() != '_' && name.back() != '_';
   if (!well_formed) {
     throw base::UsageError(
-        fmt::format("--name '{}' cannot be imported: use letters, digits and underscores, from a letter to a "
-                    "letter or digit",
-                    base::printable(name)));
+        "--name '{}' cannot be imported: use letters, digits and underscores, from a letter to a "
+        "letter or digit",
+        base::printable(name));
   }
   if (base::is_among(name, kKeywords) || base::is_among(name, kTakenNames))
-    throw base::UsageError(fmt::format("--name {} is taken by Python or PyTorch: choose another", name));
+    throw base::UsageError("--name {} is taken by Python or PyTorch: choose another", name);
 }
 
 std::string default_package_name(const std::string& problem_stem) {
@@ -81,8 +81,8 @@ std::set<int> parse_architectures(const std::vector<std::string>& words) {
       const bool is_number = (digits.size() == 2 || digits.size() == 3) &&
                              digits.find_first_not_of("0123456789") == std::string::npos;
       if (!is_number || std::stoi(digits) < kOldest) {
-        throw base::UsageError(fmt::format("--arch takes architectures such as sm_80,sm_90 or 9.0, not '{}'",
-                                           base::printable(part)));
+        throw base::UsageError("--arch takes architectures such as sm_80,sm_90 or 9.0, not '{}'",
+                               base::printable(part));
       }
       architectures.insert(std::stoi(digits));
     }

@@ -108,8 +108,7 @@ Findings static_check(const base::Installation& installation, const base::Source
 void require_valid_python(const base::Installation& installation, const base::Source& source) {
   const auto parsed = parse_python(installation, source.text);
   if (parsed) return;
-  throw base::UsageError(
-      fmt::format("{}, line {}: {}", source.name, parsed.error().line, parsed.error().message));
+  throw base::UsageError("{}, line {}: {}", source.name, parsed.error().line, parsed.error().message);
 }
 
 }  // namespace winnow::lint

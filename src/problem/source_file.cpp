@@ -75,8 +75,8 @@ std::optional<std::string> model_in_reply(std::string_view text, const EntryPoin
 
 base::Source make_source(std::string name, std::string_view bytes, const EntryPoints& entry) {
   if (bytes.size() > base::kMaxSourceBytes) {
-    throw base::UsageError(
-        fmt::format("{} is larger than the limit of {}", name, base::format_bytes(base::kMaxSourceBytes)));
+    throw base::UsageError("{} is larger than the limit of {}", name,
+                           base::format_bytes(base::kMaxSourceBytes));
   }
   std::string text = base::decode_text(name, bytes);
   if (auto code = model_in_reply(text, entry)) text = std::move(*code);

@@ -75,8 +75,8 @@ base::UsageError no_such_variant(const base::Path& where, const std::vector<base
   std::vector<std::string> variants;
   for (const base::Path& level : levels) add_variants(level, "", variants);
   if (variants.empty()) return base::UsageError(where.string() + " holds no files such as 1_Name.py");
-  return base::UsageError(fmt::format("{} has no variant '{}'; its variants are {}", where.string(), variant,
-                                      fmt::join(variants, ", ")));
+  return base::UsageError("{} has no variant '{}'; its variants are {}", where.string(), variant,
+                          fmt::join(variants, ", "));
 }
 
 }  // namespace
@@ -89,9 +89,9 @@ Suite::Suite(const base::Path& folder) {
     if (!levels_.empty()) return;
   }
   throw base::UsageError(
-      fmt::format("{} is not a checkout of KernelBench or PopcornBench: it has neither level1/ and the like, "
-                  "nor KernelBench/level1/",
-                  folder.string()));
+      "{} is not a checkout of KernelBench or PopcornBench: it has neither level1/ and the like, "
+      "nor KernelBench/level1/",
+      folder.string());
 }
 
 std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant) const {
@@ -101,8 +101,8 @@ std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant)
 
 std::vector<SuiteProblem> Suite::problems(int level, const std::string& variant) const {
   if (std::find(levels_.begin(), levels_.end(), level) == levels_.end()) {
-    throw base::UsageError(fmt::format("{} has no level {}; its levels are {}", root_.string(), level,
-                                       fmt::join(levels_, ", ")));
+    throw base::UsageError("{} has no level {}; its levels are {}", root_.string(), level,
+                           fmt::join(levels_, ", "));
   }
   auto found = files_of(level, variant);
   const base::Path folder = level_folder(root_, level);
@@ -132,13 +132,12 @@ SuiteProblem Suite::find(int level, int id, const std::string& variant) const {
   const auto found = std::find_if(all.begin(), all.end(), has_id);
   const std::string folder = all.front().path.parent_path().string();
   if (found == all.end()) {
-    throw base::UsageError(fmt::format("{} has no problem {}; its {} ids run from {} to {}", folder, id,
-                                       all.size(), all.front().id, all.back().id));
+    throw base::UsageError("{} has no problem {}; its {} ids run from {} to {}", folder, id, all.size(),
+                           all.front().id, all.back().id);
   }
   if (const auto next = found + 1; next != all.end() && has_id(*next)) {
-    throw base::UsageError(fmt::format("{} has two problems with id {}: {} and {}; give one by its path",
-                                       folder, id, found->path.filename().string(),
-                                       next->path.filename().string()));
+    throw base::UsageError("{} has two problems with id {}: {} and {}; give one by its path", folder, id,
+                           found->path.filename().string(), next->path.filename().string());
   }
   return *found;
 }
@@ -165,8 +164,7 @@ std::vector<base::Path> shipped_problems(const base::Installation& installation)
 base::Path find_problem(const base::Installation& installation, const std::string& path_or_name) {
   std::error_code missing;
   if (is_folder(path_or_name) && !levels_in(base::Path(path_or_name) / "KernelBench").empty()) {
-    throw base::UsageError(
-        fmt::format("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name));
+    throw base::UsageError("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name);
   }
   const bool bare_word = !path_or_name.empty() && path_or_name.find_first_of("/.") == std::string::npos;
   if (!bare_word || std::filesystem::is_regular_file(path_or_name, missing)) return path_or_name;
@@ -177,9 +175,9 @@ base::Path find_problem(const base::Installation& installation, const std::strin
   }
   if (shipped_names.empty() || std::filesystem::exists(path_or_name, missing)) return path_or_name;
   throw base::UsageError(
-      fmt::format("'{}' is neither a file nor a problem that winnow ships; did you mean '{}'? "
-                  "`winnow problems` lists them",
-                  path_or_name, base::nearest(path_or_name, shipped_names)));
+      "'{}' is neither a file nor a problem that winnow ships; did you mean '{}'? "
+      "`winnow problems` lists them",
+      path_or_name, base::nearest(path_or_name, shipped_names));
 }
 
 }  // namespace winnow::problem

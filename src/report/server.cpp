@@ -55,9 +55,9 @@ Server::Server(const base::Installation& installation, const base::Path& site, c
       }));
   if (!listener_) {
     throw base::UsageError(
-        fmt::format("cannot listen on {} port {}: the port is in use, or the address is not this machine's; "
-                    "port 0 takes a free one",
-                    host, port));
+        "cannot listen on {} port {}: the port is in use, or the address is not this machine's; "
+        "port 0 takes a free one",
+        host, port);
   }
   const bool ipv6 = host.find(':') != std::string::npos;
   url_ = fmt::format("http://{}:{}/", ipv6 ? "[" + host + "]" : host, listener_->port());

@@ -39,8 +39,8 @@ void SiteFolder::check_writable(const std::string& path) const {
   // A power cut can leave a page empty, and an empty file holds nothing to lose.
   if (!fs::exists(status) || stamp_of(path) || (fs::is_regular_file(status) && fs::is_empty(file, error)))
     return;
-  throw base::UsageError(fmt::format(
-      "{} is in the way, and winnow did not write it: move it, or choose another --out", file.string()));
+  throw base::UsageError("{} is in the way, and winnow did not write it: move it, or choose another --out",
+                         file.string());
 }
 
 void SiteFolder::write(const std::string& path, const std::string& stamp, std::string_view content) {

@@ -53,7 +53,7 @@ void check_preconditions(const Policy& policy) {
   for (const base::Path& folder : policy.writable()) {
     std::error_code ignored;
     if (!std::filesystem::is_directory(folder, ignored)) {
-      throw base::MachineError(fmt::format("the scratch folder {} is missing", folder.string()));
+      throw base::MachineError("the scratch folder {} is missing", folder.string());
     }
   }
 }

@@ -91,7 +91,7 @@ base::Path program_of(const Command& command) {
   if (name == kPrintLayers) return {};
   if (name.find('/') != std::string::npos) return std::filesystem::absolute(command.directory / name);
   if (const auto found = base::find_program(name)) return *found;
-  throw base::MachineError(fmt::format("cannot run {}: it is not on PATH", name));
+  throw base::MachineError("cannot run {}: it is not on PATH", name);
 }
 
 // The launcher changes its folder before it applies the policy.
@@ -156,10 +156,10 @@ Completion completion_from(int report_fd, const Command& command, std::string ou
   const std::string& name = command.arguments.front();
   LaunchReport report{};
   if (read(report_fd, &report, sizeof report) != sizeof report) {
-    throw base::MachineError(fmt::format("the launcher of {} died: {}", name, output));
+    throw base::MachineError("the launcher of {} died: {}", name, output);
   }
   if (report.kind == LaunchReport::Kind::NotStarted) {
-    throw base::MachineError(fmt::format("cannot run {}: {}", name, output));
+    throw base::MachineError("cannot run {}: {}", name, output);
   }
   if (report.kind == LaunchReport::Kind::OverLimit && command.policy) {
     const auto limit = static_cast<Limit>(report.value);

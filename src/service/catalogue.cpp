@@ -56,9 +56,8 @@ std::vector<std::string> choose_tools(const std::vector<std::string>& choice) {
     } else if (find_tool(word) != nullptr) {
       chosen.insert(word);
     } else {
-      throw base::UsageError(
-          fmt::format("--tools takes all, basic or names of tools, not '{}'; did you mean '{}'?", word,
-                      base::nearest(word, tools)));
+      throw base::UsageError("--tools takes all, basic or names of tools, not '{}'; did you mean '{}'?", word,
+                             base::nearest(word, tools));
     }
   }
   std::erase_if(tools, [&](const std::string& name) { return !chosen.contains(name); });

@@ -23,9 +23,9 @@ std::size_t checked_version(Database& database, std::size_t newest) {
   }
   if (static_cast<std::size_t>(version) > newest) {
     throw base::UsageError(
-        fmt::format("the store {} has format version {}, and this winnow reads versions up to {}: "
-                    "upgrade winnow, or use another --store",
-                    database.file().string(), version, newest));
+        "the store {} has format version {}, and this winnow reads versions up to {}: "
+        "upgrade winnow, or use another --store",
+        database.file().string(), version, newest);
   }
   return version;
 }

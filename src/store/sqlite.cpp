@@ -133,7 +133,7 @@ void Database::check(int status) const {
 }
 
 void Database::throw_damaged(std::string_view cause) const {
-  throw base::UsageError(fmt::format("{} is damaged, or is not a winnow store: {}", file_.string(), cause));
+  throw base::UsageError("{} is damaged, or is not a winnow store: {}", file_.string(), cause);
 }
 
 // A writer takes its lock at the start: one that first reads and then writes could be refused without a wait.

@@ -161,8 +161,8 @@ std::optional<std::int64_t> id_of_cell(Database& database, const std::string& na
 base::Path database_file(const base::Path& directory, Store::Open mode) {
   if (directory.empty()) throw base::UsageError("the name of the store's folder is empty");
   if (mode == Store::Open::Existing && !Store::exists(directory)) {
-    throw base::UsageError(
-        fmt::format("there is no store in {}; `winnow run` and `winnow sweep` make one", directory.string()));
+    throw base::UsageError("there is no store in {}; `winnow run` and `winnow sweep` make one",
+                           directory.string());
   }
   std::error_code error;
   std::filesystem::create_directories(directory, error);
@@ -205,8 +205,7 @@ void Store::save(Run& run) {
   Database& database = state_->database;
   Transaction transaction(database, Transaction::Mode::Write);
   if (const auto holder = id_of_cell(database, run.name, run.cell); holder && *holder != run.id) {
-    throw base::UsageError(
-        fmt::format("run {} already holds the cell '{}' of '{}'", *holder, run.cell, run.name));
+    throw base::UsageError("run {} already holds the cell '{}' of '{}'", *holder, run.cell, run.name);
   }
   const std::int64_t id = write_run(database, run);
   write_parts(database, id, run);

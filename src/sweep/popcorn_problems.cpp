@@ -41,11 +41,11 @@ base::Path namesake(const base::Path& problem, const base::Path& folder, const c
   for (const std::string& ending : endings) {
     if (std::filesystem::is_regular_file(folder / (stem + ending), missing)) return folder / (stem + ending);
   }
-  throw base::UsageError(fmt::format(
+  throw base::UsageError(
       "'{}' is {}, which {}", key, folder.string(),
       std::filesystem::is_directory(folder, missing)
           ? fmt::format("has no {}{{{}}}; leave it out of 'problem_subset'", stem, fmt::join(endings, ","))
-          : "is not a folder"));
+          : "is not a folder");
 }
 
 std::optional<int> declared_ranks(const base::Path& contract) {

@@ -51,7 +51,7 @@ std::unique_ptr<PacedModel> model_of(const SweepModel& sweep_model, RequestPlace
   try {
     return std::make_unique<PacedModel>(sweep_model, requests);
   } catch (const base::UsageError& error) {
-    throw base::UsageError(fmt::format("model '{}': {}", sweep_model.name, error.what()));
+    throw base::UsageError("model '{}': {}", sweep_model.name, error.what());
   }
 }
 

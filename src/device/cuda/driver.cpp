@@ -20,7 +20,7 @@ Function* driver_function(const base::SharedLibrary& library, std::string_view n
   if (auto* function = library.find<Function>(name.data())) return function;
   // CUDA 13's header names a _v2 of these with the same signature, which older drivers lack.
   if (name == "cuEventElapsedTime_v2") return library.find<Function>("cuEventElapsedTime");
-  throw base::MachineError(fmt::format("the NVIDIA driver is too old: it has no {}", name));
+  throw base::MachineError("the NVIDIA driver is too old: it has no {}", name);
 }
 
 CudaDriver load_driver() {
@@ -33,7 +33,7 @@ CudaDriver load_driver() {
 #undef WINNOW_LOAD
 #undef WINNOW_QUOTE
   if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS) {
-    throw base::MachineError(fmt::format("the NVIDIA driver did not start: {}", error_text(driver, result)));
+    throw base::MachineError("the NVIDIA driver did not start: {}", error_text(driver, result));
   }
   return driver;
 }

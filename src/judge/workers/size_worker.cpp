@@ -12,10 +12,9 @@ constexpr double kSizingSeconds = 1800;  // A problem may download weights.
 base::UsageError unknown_constant(const std::string& problem, const std::string& name,
                                   const std::vector<std::string>& known) {
   if (known.empty())
-    return base::UsageError(fmt::format("--set {}: {} assigns no constants at module level", name, problem));
-  return base::UsageError(fmt::format("--set: {} has no constant '{}'; did you mean '{}'? It has {}", problem,
-                                      name, base::nearest(name, known),
-                                      base::shorten(base::join(known, ", "), 600)));
+    return base::UsageError("--set {}: {} assigns no constants at module level", name, problem);
+  return base::UsageError("--set: {} has no constant '{}'; did you mean '{}'? It has {}", problem, name,
+                          base::nearest(name, known), base::shorten(base::join(known, ", "), 600));
 }
 
 }  // namespace
