@@ -120,8 +120,7 @@ void write_first_prompts(store::Run& run, const Settings& settings, const Prompt
 std::string feedback_for(const store::Run& run, Trouble trouble, const Policy& policy,
                          const Prompts& prompts) {
   Json variables = budgets_left(run, policy);
-  const bool warned =
-      std::any_of(variables.begin(), variables.end(), [](const Json& left) { return !left.is_null(); });
+  const bool warned = std::ranges::any_of(variables, [](const Json& left) { return !left.is_null(); });
   variables.update({{"budget_low", warned},
                     {"auto_submit", policy.auto_submit},
                     {"no_call", trouble == Trouble::NoCall},

@@ -246,7 +246,7 @@ class Loop {
   }
 
   bool is_offered(const std::string& tool) const {
-    return std::find(offered_.begin(), offered_.end(), tool) != offered_.end();
+    return std::ranges::find(offered_, tool) != offered_.end();
   }
 
   Ending fail(const ToolResult& result) {

@@ -34,7 +34,7 @@ const Json* FieldPlace::find(const Json& object, std::string_view key, bool opti
 void FieldPlace::refuse_others(const Json& object, const std::vector<std::string_view>& known) const {
   if (reading == Reading::Record) return;
   for (const auto& item : object.items()) {
-    if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
+    if (std::ranges::find(known, item.key()) != known.end()) continue;
     const std::string key = shorten(item.key(), kLongestQuote);
     throw FieldError("there is no {} '{}'; did you mean '{}'?", noun, key,
                      nearest(key, {known.begin(), known.end()}));

@@ -72,7 +72,7 @@ std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
   while (!text.empty()) {
-    const char* plain_end = std::find_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; });
+    const char* plain_end = std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; });
     const std::size_t length = plain_end != text.begin() ? plain_end - text.begin() : printable_length(text);
     safe += text.substr(0, length);
     if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));

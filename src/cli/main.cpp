@@ -27,7 +27,7 @@ int report_failure(const Context& context, int status, const char* kind, const s
 int main(const base::Installation& installation, const std::vector<std::string>& words) {
   base::cancel_on_signals();
   // Read before parsing, so that a usage error comes as JSON too.
-  const Context context{installation, std::find(words.begin(), words.end(), "--json") != words.end()};
+  const Context context{installation, std::ranges::find(words, "--json") != words.end()};
   try {
     return run_named_command(context, words);
   } catch (const base::UsageError& error) {

@@ -34,7 +34,7 @@ base::Path socket_path(const base::Installation& installation) {
   hash.add("built", std::to_string(built.time_since_epoch().count()))
       .add("cache", base::cache_directory().string());
   std::vector<std::string> environment = sandbox::scrubbed_environment();
-  std::sort(environment.begin(), environment.end());
+  std::ranges::sort(environment);
   for (const std::string& variable : environment) {
     if (!variable.starts_with("PATH=")) hash.add("variable", variable);  // Shells add to that one freely.
   }

@@ -80,8 +80,7 @@ class LiveSite {
 };
 
 std::size_t count_without_result(const Tasks& tasks) {
-  return std::count_if(tasks.begin(), tasks.end(),
-                       [](const sweep::Task& task) { return !task.has_result(); });
+  return std::ranges::count_if(tasks, [](const sweep::Task& task) { return !task.has_result(); });
 }
 
 Json sweep_json(const sweep::Config& config, const Tasks& tasks) {
@@ -158,8 +157,8 @@ class SweepCommand {
     {
       SweepDisplay display;
       LiveSite site(context, config.report, directory, display);
-      if (std::any_of(scheduler.tasks().begin(), scheduler.tasks().end(),
-                      [](const sweep::Task& task) { return task.state != sweep::TaskState::Done; })) {
+      if (std::ranges::any_of(scheduler.tasks(),
+                              [](const sweep::Task& task) { return task.state != sweep::TaskState::Done; })) {
         const DeviceTools opened = open_tools(context, config);
         if (config.rerun) remove_runs(store, stored);  // Only now that all is known to be in place.
         scheduler.run({*opened.tools, store, opened.devices, opened.agents, config.verbose,

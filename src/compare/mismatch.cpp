@@ -67,7 +67,7 @@ std::vector<std::string> value_patterns(const Window& window, const std::vector<
                                         std::uint8_t poison) {
   const Array& got = window.comparison.got;
   const Array& exact = window.comparison.expected.exact;
-  const auto all = [&](const auto& holds) { return std::all_of(wrong.begin(), wrong.end(), holds); };
+  const auto all = [&](const auto& holds) { return std::ranges::all_of(wrong, holds); };
   const int width = width_of(got.type);
   const auto is_poison = [&](std::uint64_t i) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(got.data) + i * width;
@@ -132,7 +132,7 @@ std::vector<std::string> place_patterns(const Mismatch& mismatch, const std::vec
     std::vector<bool> hit(size);
     for (const std::uint64_t i : wrong) hit[(tally.first + i) / stride % size] = true;
     // Scattered errors miss some indices too, but then hardly meet twice in one.
-    const auto hits = static_cast<std::uint64_t>(std::count(hit.begin(), hit.end(), true));
+    const auto hits = static_cast<std::uint64_t>(std::ranges::count(hit, true));
     if (hits == size || 2 * hits > wrong.size()) continue;
     std::set<std::uint64_t> indices;
     for (std::uint64_t i = 0; i < size; ++i) {

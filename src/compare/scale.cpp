@@ -13,7 +13,7 @@ constexpr double kOutlierFactor = 1000;
 double typical_magnitude(std::vector<double> values) {
   for (double& value : values) value = std::abs(value);
   std::erase_if(values, [](double value) { return value == 0 || !is_finite(value); });
-  std::sort(values.begin(), values.end());
+  std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());
   return values.empty() ? 0 : values[(values.size() - 1) / 2];
 }

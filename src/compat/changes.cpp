@@ -63,7 +63,7 @@ std::string count_lines(const Json& document) {
 
 Json list_changes(const std::vector<Case>& cases) {
   const auto compared = [](const Case& one) { return one.has_verdict() && one.sample.earlier.has_value(); };
-  const auto count = [&](const auto& counts) { return std::count_if(cases.begin(), cases.end(), counts); };
+  const auto count = [&](const auto& counts) { return std::ranges::count_if(cases, counts); };
   Json changed = Json::array();
   Json not_judged = Json::array();
   std::size_t were_correct = 0;

@@ -44,9 +44,8 @@ std::vector<Case*> still_open(std::vector<Case>& cases) {
   for (Case& one : cases) {
     if (one.state == Case::State::Open) open.push_back(&one);
   }
-  std::stable_sort(open.begin(), open.end(), [](const Case* a, const Case* b) {
-    return std::tie(a->variant, a->sample.level, a->sample.problem_id) <
-           std::tie(b->variant, b->sample.level, b->sample.problem_id);
+  std::ranges::stable_sort(open, {}, [](const Case* one) {
+    return std::tie(one->variant, one->sample.level, one->sample.problem_id);
   });
   return open;
 }
@@ -78,7 +77,7 @@ void judge_open_cases(const base::Installation& installation, std::vector<Case>&
 
 int rejudge_status(const std::vector<Case>& cases) {
   const auto any = [&](Case::State state) {
-    return std::any_of(cases.begin(), cases.end(), [&](const Case& one) { return one.state == state; });
+    return std::ranges::any_of(cases, [&](const Case& one) { return one.state == state; });
   };
   if (any(Case::State::MachineFailed)) return exit_status(judge::Verdict::InfrastructureError);
   return any(Case::State::BadInput) ? exit_status(judge::Verdict::ProblemError) : 0;

@@ -30,8 +30,8 @@ std::string case_key(const Case& one) {
 bool is_ours(const base::Path& path) {
   const Json results = Json::parse(base::try_read_file(path).value_or(""), nullptr, false);
   const auto marked = [](const Json& result) { return result.contains(kOurMark); };
-  return results.is_object() && std::all_of(results.begin(), results.end(), [&](const Json& samples) {
-           return samples.is_array() && std::all_of(samples.begin(), samples.end(), marked);
+  return results.is_object() && std::ranges::all_of(results, [&](const Json& samples) {
+           return samples.is_array() && std::ranges::all_of(samples, marked);
          });
 }
 
@@ -63,14 +63,13 @@ Json eval_results(const std::vector<const Case*>& cases) {
 // entry, though only those with a correct sample have a time.
 Json baseline_times(const std::vector<const Case*>& cases, const problem::Suite& suite) {
   const auto judged = [](const Case* one) { return one->has_verdict(); };
-  const auto first = std::find_if(cases.begin(), cases.end(), judged);
+  const auto first = std::ranges::find_if(cases, judged);
   Json times = Json::object();
   if (first == cases.end()) return times;
   const int level = (*first)->sample.level;
   for (const problem::SuiteProblem& problem : suite.problems(level, (*first)->variant)) {
-    const auto timed = std::find_if(cases.begin(), cases.end(), [&](const Case* one) {
-      return one->sample.problem_id == problem.id && one->correct();
-    });
+    const auto timed = std::ranges::find_if(
+        cases, [&](const Case* one) { return one->sample.problem_id == problem.id && one->correct(); });
     times[problem.path.filename().string()] = timed == cases.end()
                                                   ? Json{{"mean", -1.0}}
                                                   : exec_result((*timed)->evaluation).at("ref_runtime_stats");

@@ -51,7 +51,7 @@ class FolderReader {
   // `names` are sorted.
   std::vector<Sample> read(const std::vector<std::string>& names) {
     for (const std::string& name : names) forgiving([&] { take_file(name); });
-    const auto has = [&](const char* name) { return std::binary_search(names.begin(), names.end(), name); };
+    const auto has = [&](const char* name) { return std::ranges::binary_search(names, name); };
     if (samples_.empty()) return {};
     if (has(kResultsFile)) forgiving([&] { take_results(); });
     if (has("generation_config.yaml")) forgiving([&] { take_generation_config(); });
@@ -166,7 +166,7 @@ void read_into(RunFolder& run, const base::Path& root, const base::Path& folder,
     if (depth == 0) throw base::UsageError(message);
     run.warnings.push_back(message);
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   std::vector<std::string> warnings;
   const auto samples = FolderReader(root, folder, warnings).read(names);
   run.samples.insert(run.samples.end(), samples.begin(), samples.end());

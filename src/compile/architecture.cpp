@@ -65,8 +65,7 @@ base::Result<Strings, BadRequest> flags_for_gpu(const Strings& flags, const Targ
   Strings result = flags;
   const Choice choice = take_choice(result);
   const auto& codes = choice.codes;
-  if (!codes.empty() &&
-      std::none_of(codes.begin(), codes.end(), [gpu](const Code& code) { return code.runs_on(gpu); })) {
+  if (!codes.empty() && std::ranges::none_of(codes, [gpu](const Code& code) { return code.runs_on(gpu); })) {
     return BadRequest{
         fmt::format("code built with {} cannot run on this GPU, which is sm_{}. Leave that flag out.",
                     base::printable(base::shorten(base::join(choice.flags, " "), 300)), gpu)};

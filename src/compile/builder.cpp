@@ -97,9 +97,7 @@ class Job {
   std::optional<BuildFailure> find_mistake(const Refused& refused, Breadth breadth) {
     for (const std::string& output : refused.outputs) {
       const std::vector<Diagnostic> all = parse_diagnostics(output, request_);
-      const auto first = std::find_if(all.begin(), all.end(), [](const Diagnostic& found) {
-        return found.kind == Diagnostic::Kind::Error;
-      });
+      const auto first = std::ranges::find(all, Diagnostic::Kind::Error, &Diagnostic::kind);
       const Triage verdict =
           first == all.end() ? Triage{Cause::Mistake} : triage(*first, words_, resources_.torch, breadth);
       if (verdict.cause == Cause::Mistake) {

@@ -37,7 +37,7 @@ void trim_shard(const base::Path& shard, std::uint64_t max_bytes) {
     Held held{entry->last_write_time(gone), entry->file_size(gone), entry->path()};
     if (!gone) files.push_back(std::move(held));
   }
-  std::sort(files.begin(), files.end(), [](const Held& a, const Held& b) { return a.used > b.used; });
+  std::ranges::sort(files, std::greater(), &Held::used);
   std::uint64_t total = 0;
   for (const Held& file : files) {
     total += file.bytes;

@@ -78,8 +78,8 @@ Place place_of_use(std::string_view line, const Request& request) {
 // Without what Python's string literals escape or double.
 std::string essence(std::string_view line) {
   std::string kept;
-  std::copy_if(line.begin(), line.end(), std::back_inserter(kept),
-               [](char c) { return !contains(" \t\r\\{}", std::string_view(&c, 1)); });
+  std::ranges::copy_if(line, std::back_inserter(kept),
+                       [](char c) { return !contains(" \t\r\\{}", std::string_view(&c, 1)); });
   return kept;
 }
 
@@ -149,7 +149,7 @@ int line_in_candidate(const Place& place, const base::Source& candidate) {
       votes[i - offset] += offset == 0 ? 4 * kNeighbours : 2;
     }
   }
-  const auto best = std::max_element(votes.begin(), votes.end());
+  const auto best = std::ranges::max_element(votes);
   return best != votes.end() && *best > 2 ? static_cast<int>(best - votes.begin()) + 1 : 0;
 }
 

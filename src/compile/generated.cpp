@@ -62,15 +62,13 @@ constexpr std::array<StandardHeader, 35> kStandardHeaders{{
 
 bool has_any(const WordSet& words, std::string_view list) {
   const auto wanted = base::split(list, ' ');
-  return std::any_of(wanted.begin(), wanted.end(),
-                     [&](std::string_view word) { return words.contains(word); });
+  return std::ranges::any_of(wanted, [&](std::string_view word) { return words.contains(word); });
 }
 
 bool has_any_part(const WordSet& words, std::string_view list) {
   const auto parts = base::split(list, ' ');
-  return std::any_of(words.begin(), words.end(), [&](const std::string& word) {
-    return std::any_of(parts.begin(), parts.end(),
-                       [&](std::string_view part) { return contains(word, part); });
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return contains(word, part); });
   });
 }
 

@@ -75,15 +75,14 @@ Strings loop_remarks(const std::vector<Diagnostic>& diagnostics, const base::Sou
 Strings flag_remarks(const Request& request) {
   if (request.with_cuda) return {};
   const auto has = [&request](std::string_view start) {
-    return std::any_of(request.cflags.begin(), request.cflags.end(),
-                       [start](const std::string& flag) { return flag.starts_with(start); });
+    return std::ranges::any_of(request.cflags,
+                               [start](const std::string& flag) { return flag.starts_with(start); });
   };
   Strings lines;
   if (!has("-O")) lines.emplace_back("The code is not optimised: extra_cflags has no -O3.");
-  const bool wants_threads =
-      std::any_of(request.sources.begin(), request.sources.end(), [](const File& file) {
-        return contains(file.text, "pragma omp") || contains(file.text, "parallel_for");
-      });
+  const bool wants_threads = std::ranges::any_of(request.sources, [](const File& file) {
+    return contains(file.text, "pragma omp") || contains(file.text, "parallel_for");
+  });
   if (wants_threads && !has("-fopenmp"))
     lines.emplace_back("Parallel loops run on one thread: extra_cflags has no -fopenmp.");
   return lines;
@@ -104,7 +103,7 @@ BuildFailure explain_failure(const Refused& refused, const Request& request, con
       std::string text =
           fmt::format("{}: error: {}", describe(error.place, candidate), tidy_message(error.message));
       if (!error.place.text().empty()) text += "\n    " + tidy_message(error.place.text());
-      if (std::find(errors.begin(), errors.end(), text) == errors.end()) errors.push_back(std::move(text));
+      if (std::ranges::find(errors, text) == errors.end()) errors.push_back(std::move(text));
     }
   }
   failure.message = errors.empty()
@@ -134,7 +133,7 @@ std::string remarks(std::string_view output, const Request& request, const base:
     if (warning.kind != Diagnostic::Kind::Warning || ++seen > kMaxWarnings) continue;
     std::string text =
         fmt::format("{}: warning: {}", describe(warning.place, candidate), tidy_message(warning.message));
-    if (std::find(lines.begin(), lines.end(), text) == lines.end()) lines.push_back(std::move(text));
+    if (std::ranges::find(lines, text) == lines.end()) lines.push_back(std::move(text));
   }
   for (const Strings& more :
        {flag_remarks(request), kernel_remarks(output), loop_remarks(diagnostics, candidate)}) {

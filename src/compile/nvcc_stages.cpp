@@ -29,9 +29,8 @@ std::optional<NvccStages> split_nvcc_stages(std::string_view dry_run, std::strin
   // Each half preprocesses for itself. Releases differ in which half comes first.
   const auto position = [&commands](std::string_view part) {
     const auto has = [part](const std::string& command) { return contains(command, part); };
-    return std::count_if(commands.begin(), commands.end(), has) == 1
-               ? static_cast<std::size_t>(std::find_if(commands.begin(), commands.end(), has) -
-                                          commands.begin())
+    return std::ranges::count_if(commands, has) == 1
+               ? static_cast<std::size_t>(std::ranges::find_if(commands, has) - commands.begin())
                : std::string::npos;
   };
   constexpr std::size_t kUsualCount = 7;

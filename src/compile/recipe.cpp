@@ -22,7 +22,7 @@ Strings shared_flags(const Request& request, const Toolchain& toolchain, BuildPa
   flags += toolchain.torch_flags;
   const auto& own = toolchain.torch_includes;
   for (const std::string& folder : request.include_paths) {
-    if (std::find(own.begin(), own.end(), folder) == own.end()) flags.push_back("-I" + folder);
+    if (std::ranges::find(own, folder) == own.end()) flags.push_back("-I" + folder);
   }
   std::vector<base::Path> system = own;
   if (path == BuildPath::Fast) system = {toolchain.light_include(), base::Path("..") / kGeneratedFolder};
@@ -54,8 +54,8 @@ Strings nvcc_command(const Request& request, const Toolchain& toolchain, BuildPa
   command += toolchain.torch_nvcc_flags;
   command += {"--compiler-options", "-fPIC", "-Xptxas", "-v"};
   const auto has = [&request](std::string_view start) {
-    return std::any_of(request.cuda_cflags.begin(), request.cuda_cflags.end(),
-                       [start](const std::string& flag) { return flag.starts_with(start); });
+    return std::ranges::any_of(request.cuda_cflags,
+                               [start](const std::string& flag) { return flag.starts_with(start); });
   };
   // Unlike g++, nvcc objects to a second standard.
   if (has("-std") || has("--std"))

@@ -28,11 +28,11 @@ std::string in_quotes(std::string_view text) { return "'" + base::printable(base
 bool is_plain_path(std::string_view path) {
   const auto is_plain = [](std::string_view part) {
     return !part.empty() && part.front() != '-' && part != "." && part != ".." &&
-           std::all_of(part.begin(), part.end(),
-                       [](char c) { return is_word_character(c) || c == '.' || c == '-' || c == '+'; });
+           std::ranges::all_of(
+               part, [](char c) { return is_word_character(c) || c == '.' || c == '-' || c == '+'; });
   };
   const auto parts = base::split(path, '/');
-  return !path.empty() && path.size() <= kMaxNameBytes && std::all_of(parts.begin(), parts.end(), is_plain);
+  return !path.empty() && path.size() <= kMaxNameBytes && std::ranges::all_of(parts, is_plain);
 }
 
 void check_flags(const Strings& flags) {

@@ -189,9 +189,8 @@ bool TorchHeaders::dispatch_takes_type() const {
 
 bool TorchHeaders::has_file(std::string_view name) const {
   std::error_code ignored;
-  return std::any_of(folders_.begin(), folders_.end(), [&](const base::Path& folder) {
-    return std::filesystem::exists(folder / name, ignored);
-  });
+  return std::ranges::any_of(
+      folders_, [&](const base::Path& folder) { return std::filesystem::exists(folder / name, ignored); });
 }
 
 bool TorchHeaders::mention(std::string_view words) const {

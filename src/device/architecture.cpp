@@ -31,9 +31,7 @@ constexpr std::array<Architecture, 9> kArchitectures{{
 }};
 
 const Architecture* find_architecture(int major, int minor) {
-  const auto* found =
-      std::find_if(kArchitectures.begin(), kArchitectures.end(),
-                   [&](const Architecture& known) { return known.capability == major * 10 + minor; });
+  const auto* found = std::ranges::find(kArchitectures, major * 10 + minor, &Architecture::capability);
   return found == kArchitectures.end() ? nullptr : found;
 }
 

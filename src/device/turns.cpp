@@ -21,8 +21,7 @@ void Turns::wait(std::unique_lock<std::mutex>& lock, double seconds) {
 // does it hold for one that is about to give way: those who have just done so would come straight back.
 bool Turns::admits_users() const {
   const auto stays = [](const User& user) { return user.before_closing && !user.can_give_way; };
-  return !closed_ ||
-         (closed_for_.seconds() > patience_.drain && std::any_of(users_.begin(), users_.end(), stays));
+  return !closed_ || (closed_for_.seconds() > patience_.drain && std::ranges::any_of(users_, stays));
 }
 
 bool Turns::is_silent() const { return waiting_users_ == 0 && silent_from_.passed(); }
@@ -56,8 +55,7 @@ bool Turns::offer_to_give_way(Seat seat) {
   const std::lock_guard lock(mutex_);
   seat->can_give_way = true;
   if (queue_.empty() || !(closed_ || is_silent())) return false;
-  if (!std::all_of(users_.begin(), users_.end(), [](const User& user) { return user.can_give_way; }))
-    return false;
+  if (!std::ranges::all_of(users_, &User::can_give_way)) return false;
   close();
   return true;
 }
@@ -73,7 +71,7 @@ bool Turns::may_measure(const base::Stopwatch& waiting) {
   if ((users_.empty() && is_silent()) || std::min(waiting.seconds(), open_for_.seconds()) > patience_.open)
     close();
   if (!closed_ || !users_.empty()) return false;
-  std::fill(queue_.begin(), queue_.end(), true);
+  std::ranges::fill(queue_, true);
   return true;
 }
 

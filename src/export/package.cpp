@@ -39,14 +39,14 @@ std::string as_code_block(const std::string& text) {
 
 bool has_stock_library(const Json& contract) {
   const Json& extensions = contract.at("extensions");
-  return std::any_of(extensions.begin(), extensions.end(),
-                     [](const Json& extension) { return extension.at("path") == "stock"; });
+  return std::ranges::any_of(extensions,
+                             [](const Json& extension) { return extension.at("path") == "stock"; });
 }
 
 bool depends_on_mode(const Json& contract) {
   const Json& modules = contract.at("modules");
-  return std::any_of(modules.begin(), modules.end(),
-                     [](const Json& module) { return module.at("simple").contains("training"); });
+  return std::ranges::any_of(modules,
+                             [](const Json& module) { return module.at("simple").contains("training"); });
 }
 
 std::string wheel_tag(const Json& contract) {

@@ -30,8 +30,8 @@ bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(
 bool is_instruction_set(const std::string& feature) {
   const auto prefixes = base::split(kInstructionSets, ' ');
   const bool of_the_kernel = feature == "smep" || feature == "sme";  // On x86, memory protections.
-  return !of_the_kernel && std::any_of(prefixes.begin(), prefixes.end(),
-                                       [&](std::string_view prefix) { return feature.starts_with(prefix); });
+  return !of_the_kernel &&
+         std::ranges::any_of(prefixes, [&](std::string_view prefix) { return feature.starts_with(prefix); });
 }
 
 // "sse41" for both -msse4.1 and sse4_1.

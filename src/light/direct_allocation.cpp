@@ -75,7 +75,7 @@ at::Tensor allocate_with(Allocate<Shape>* allocate, Shape shape, const at::Tenso
 
 at::Tensor allocate_directly(Filling filling, at::IntArrayRef size, const at::TensorOptions& options) {
   // PyTorch would take a large negative size for the address of a symbol.
-  if (std::any_of(size.begin(), size.end(), [](int64_t length) { return length < 0; })) return {};
+  if (std::ranges::any_of(size, [](int64_t length) { return length < 0; })) return {};
   return allocate_with(filling == Filling::Empty ? entry_points().empty : entry_points().zeros, size,
                        options);
 }

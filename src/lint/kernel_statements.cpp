@@ -12,7 +12,7 @@ constexpr std::size_t kSpareSteps = 500'000;
 constexpr std::size_t kMaxReadingDepth = 2 * kMaxSyntaxDepth;
 
 bool is_common_storage(const Node& declaration) {
-  return std::any_of(declaration.children.begin(), declaration.children.end(), [](const Node& part) {
+  return std::ranges::any_of(declaration.children, [](const Node& part) {
     return one_of(part.text, {"__shared__", "static", "extern"});
   });
 }

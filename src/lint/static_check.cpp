@@ -51,8 +51,7 @@ void sort_and_merge(Findings& findings) {
   const auto key = [](const Finding& finding) {
     return std::tie(finding.severity, finding.line, finding.code);
   };
-  std::stable_sort(findings.begin(), findings.end(),
-                   [&](const Finding& a, const Finding& b) { return key(a) < key(b); });
+  std::ranges::stable_sort(findings, {}, key);
   findings.erase(std::unique(findings.begin(), findings.end(),
                              [&](const Finding& a, const Finding& b) { return key(a) == key(b); }),
                  findings.end());

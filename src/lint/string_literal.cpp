@@ -34,7 +34,7 @@ class LiteralReader {
   std::string_view take(std::size_t count) {
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(taken.size());
-    line_ += static_cast<int>(std::count(taken.begin(), taken.end(), '\n'));
+    line_ += static_cast<int>(std::ranges::count(taken, '\n'));
     return taken;
   }
 

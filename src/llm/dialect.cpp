@@ -17,8 +17,8 @@ bool is_one_of(const std::vector<std::string>& labels, std::initializer_list<std
 bool speaks_of_full_context(const std::string& message) {
   const auto phrases = {"context window", "context length", "context limit", "context size",
                         "prompt is too long"};
-  return std::any_of(phrases.begin(), phrases.end(),
-                     [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
+  return std::ranges::any_of(phrases,
+                             [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
 }
 
 std::string string_or_empty(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }

@@ -11,7 +11,7 @@ namespace winnow::llm {
 namespace {
 
 bool is_visible_ascii(std::string_view text) {
-  return std::all_of(text.begin(), text.end(), [](char c) { return c > ' ' && c < 0x7f; });
+  return std::ranges::all_of(text, [](char c) { return c > ' ' && c < 0x7f; });
 }
 
 // The address is stored with the run, so it must hold no secret. No message repeats it, in case it does.
@@ -74,8 +74,7 @@ Endpoint::Endpoint(const Settings& settings, const std::string& path) {
 
 bool Endpoint::key_is_a_word() const {
   constexpr std::size_t kLongestWord = 15;
-  return key_.size() <= kLongestWord &&
-         std::all_of(key_.begin(), key_.end(), [](char c) { return std::isalpha(c); });
+  return key_.size() <= kLongestWord && std::ranges::all_of(key_, [](char c) { return std::isalpha(c); });
 }
 
 std::string Endpoint::without_key(const std::string& text) const {

@@ -62,8 +62,7 @@ double RateLimiter::book(std::int64_t tokens, double now) const {
   auto& bookings = ledger.bookings;
   // Bookings far in the future are from before the clock was set back.
   std::erase_if(bookings, [now](const Booking& old) { return !(std::abs(now - old.time) < kWindowSeconds); });
-  std::sort(bookings.begin(), bookings.end(),
-            [](const Booking& a, const Booking& b) { return a.time > b.time; });
+  std::ranges::sort(bookings, std::greater(), &Booking::time);
 
   double requests = 1;
   double total = static_cast<double>(tokens);

@@ -18,7 +18,7 @@ std::vector<base::Path> entries_of(const base::Path& folder) {
   std::vector<base::Path> entries;
   for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable))
     entries.push_back(entry.path());
-  std::sort(entries.begin(), entries.end());
+  std::ranges::sort(entries);
   return entries;
 }
 
@@ -38,7 +38,7 @@ std::vector<int> levels_in(const base::Path& folder) {
   for (const base::Path& entry : entries_of(folder)) {
     if (const auto level = level_of_folder(entry); level && is_folder(entry)) levels.push_back(*level);
   }
-  std::sort(levels.begin(), levels.end());
+  std::ranges::sort(levels);
   return levels;
 }
 
@@ -49,9 +49,7 @@ std::vector<SuiteProblem> numbered_files(const base::Path& folder, int level) {
     const auto id = base::parse_number<int>(stem.substr(0, stem.find('_')));
     if (id && entry.extension() == ".py") found.push_back({level, *id, entry});
   }
-  std::sort(found.begin(), found.end(), [](const SuiteProblem& a, const SuiteProblem& b) {
-    return std::tie(a.id, a.path) < std::tie(b.id, b.path);
-  });
+  std::ranges::sort(found, {}, [](const SuiteProblem& one) { return std::tie(one.id, one.path); });
   return found;
 }
 
@@ -61,7 +59,7 @@ base::Path level_folder(const base::Path& root, int level) { return root / fmt::
 void add_variants(const base::Path& folder, const std::string& prefix, std::vector<std::string>& variants) {
   for (const base::Path& entry : entries_of(folder)) {
     const std::string name = prefix + entry.filename().string();
-    if (!is_folder(entry) || std::find(variants.begin(), variants.end(), name) != variants.end()) continue;
+    if (!is_folder(entry) || std::ranges::find(variants, name) != variants.end()) continue;
     if (!numbered_files(entry, 0).empty()) {
       variants.push_back(name);
     } else if (prefix.empty()) {
@@ -100,7 +98,7 @@ std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant)
 }
 
 std::vector<SuiteProblem> Suite::problems(int level, const std::string& variant) const {
-  if (std::find(levels_.begin(), levels_.end(), level) == levels_.end()) {
+  if (std::ranges::find(levels_, level) == levels_.end()) {
     throw base::UsageError("{} has no level {}; its levels are {}", root_.string(), level,
                            fmt::join(levels_, ", "));
   }
@@ -129,7 +127,7 @@ std::vector<SuiteProblem> Suite::all_problems(const std::string& variant) const 
 SuiteProblem Suite::find(int level, int id, const std::string& variant) const {
   const auto all = problems(level, variant);
   const auto has_id = [id](const SuiteProblem& problem) { return problem.id == id; };
-  const auto found = std::find_if(all.begin(), all.end(), has_id);
+  const auto found = std::ranges::find_if(all, has_id);
   const std::string folder = all.front().path.parent_path().string();
   if (found == all.end()) {
     throw base::UsageError("{} has no problem {}; its {} ids run from {} to {}", folder, id, all.size(),

@@ -128,8 +128,7 @@ std::array<int, 3> csv_shape(std::string_view text) {  // "(256, 1, 1)"
 
 std::vector<std::pair<std::string, double>> ranked(const Shares& shares) {
   std::vector<std::pair<std::string, double>> list(shares.begin(), shares.end());
-  std::stable_sort(list.begin(), list.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(list, [](const auto& a, const auto& b) { return a.second > b.second; });
   return list;
 }
 

@@ -27,7 +27,7 @@ std::vector<base::Path> cubins_under(const base::Path& folder) {
     if (entry->path().extension() == ".cubin" && fs::is_regular_file(entry->symlink_status(error)))
       cubins.push_back(entry->path());
   }
-  std::sort(cubins.begin(), cubins.end());
+  std::ranges::sort(cubins);
   return cubins;
 }
 
@@ -105,8 +105,7 @@ class Disassembler {
 void resolve_places(CompiledKernel& kernel, const judge::LoadedCandidate& candidate) {
   for (const auto& [operation, counts] : kernel.places) {
     std::vector<std::pair<SourcePlace, int>> places(counts.begin(), counts.end());
-    std::stable_sort(places.begin(), places.end(),
-                     [](const auto& a, const auto& b) { return a.second > b.second; });
+    std::ranges::stable_sort(places, [](const auto& a, const auto& b) { return a.second > b.second; });
     places.resize(std::min(places.size(), kMostPlacesResolved));
     for (const auto& [place, count] : places) {
       const int line = judge::candidate_line(candidate.extensions(), candidate.source(), kernel.name,

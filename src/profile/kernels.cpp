@@ -53,8 +53,7 @@ std::vector<Kernel> group_launches(const Observations& seen) {
     kernel.share = total_us > 0 ? kernel.time_us / total_us : 1.0 / static_cast<double>(kernels.size());
     kernel.time_us = kernel.share * seen.timing.candidate.kernel.median;
   }
-  std::stable_sort(kernels.begin(), kernels.end(),
-                   [](const Kernel& a, const Kernel& b) { return a.share > b.share; });
+  std::ranges::stable_sort(kernels, std::greater(), &Kernel::share);
   return kernels;
 }
 

@@ -136,8 +136,7 @@ std::string ptx_entry(std::string_view ptx, const std::string& symbol) {
     const std::string_view line = base::trim(raw.substr(0, raw.find("//")));
     if (line.empty() || line.starts_with(".loc\t") || line.starts_with(".loc ")) continue;
     entry.append(line) += '\n';
-    depth += static_cast<int>(std::count(line.begin(), line.end(), '{') -
-                              std::count(line.begin(), line.end(), '}'));
+    depth += static_cast<int>(std::ranges::count(line, '{') - std::ranges::count(line, '}'));
     if (depth <= 0 && line == "}") break;
   }
   return entry;

@@ -25,7 +25,7 @@ Occupancy occupancy_of(const measure::Activity& launch, const device::GpuSpecs& 
   const std::array blocks{std::floor(most_warps / warps), std::floor(warps_by_registers / warps),
                           std::floor(gpu.shared_bytes_per_multiprocessor / shared),
                           1.0 * gpu.max_blocks_per_multiprocessor};
-  const auto* fewest = std::min_element(blocks.begin(), blocks.end());
+  const auto* fewest = std::ranges::min_element(blocks);
   const double resident = std::max(*fewest, 1.0);
   return {std::min(100.0, 100 * resident * warps / most_warps), static_cast<Limiter>(fewest - blocks.begin()),
           1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2] / (resident * gpu.multiprocessors)};

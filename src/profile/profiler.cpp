@@ -60,7 +60,7 @@ struct Probes {
     const auto is_kernel = [](const measure::Activity& activity) {
       return activity.kind == measure::ActivityKind::Kernel;
     };
-    if (std::none_of(seen.activities.begin(), seen.activities.end(), is_kernel)) {
+    if (std::ranges::none_of(seen.activities, is_kernel)) {
       seen.why_no_counters = seen.timing.timer == "events"
                                  ? "without CUPTI, the kernels are not known. End any profiler that holds it"
                                  : "the call launches no kernel";

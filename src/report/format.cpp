@@ -72,7 +72,7 @@ std::string show_time(std::string_view timestamp) {
 }
 
 std::string show_code(std::string code) {
-  std::replace(code.begin(), code.end(), '_', ' ');
+  std::ranges::replace(code, '_', ' ');
   return code;
 }
 

@@ -38,11 +38,11 @@ std::vector<View> best_kernels(const Entries& ranked, const store::Store& store)
 
 Page problem_page(const Entries& entries, const store::Store& store) {
   Entries ranked = entries;
-  std::sort(ranked.begin(), ranked.end(), better_run);
+  std::ranges::sort(ranked, better_run);
   const Entry& first = *entries.front();
   const Link self = first.problem_link();
-  const auto marked = std::find_if(entries.begin(), entries.end(),
-                                   [](const Entry* entry) { return !entry->standing.weakness.empty(); });
+  const auto marked =
+      std::ranges::find_if(entries, [](const Entry* entry) { return !entry->standing.weakness.empty(); });
   View view;
   view.set("heading", self.label)
       .set("context",

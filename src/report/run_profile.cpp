@@ -68,8 +68,7 @@ Html stall_bars(Field stalls) {
   for (const auto& [reason, share] : stalls.members()) {
     if (share.number() > 0.0) list.push_back({show_code(reason), *share.number()});
   }
-  std::stable_sort(list.begin(), list.end(),
-                   [](const Bar& a, const Bar& b) { return a.percent > b.percent; });
+  std::ranges::stable_sort(list, std::greater(), &Bar::percent);
   if (list.size() > kShown + 1) {
     Bar rest{"all the rest"};
     for (; list.size() > kShown; list.pop_back()) rest.percent += list.back().percent;

@@ -41,8 +41,7 @@ std::vector<View> diff_stretches(const std::vector<DiffLine>& lines) {
 Html changes(const store::Run& run, const store::Kernel& before, const store::Kernel& after) {
   const std::vector<DiffLine> lines = diff_lines(before.code, after.code);
   const auto count = [&lines](DiffLine::Kind kind) {
-    return std::count_if(lines.begin(), lines.end(),
-                         [kind](const DiffLine& line) { return line.kind == kind; });
+    return std::ranges::count(lines, kind, &DiffLine::kind);
   };
   return View()
       .set("before", before.id)

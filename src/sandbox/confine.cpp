@@ -88,7 +88,7 @@ bool apply_limits(const Policy& policy, const Isolation& isolation) {
   const std::array applied{lower_limit(RLIMIT_DATA, memory_limit(policy)),
                            lower_limit(RLIMIT_NPROC, others + policy.max_processes),
                            lower_limit(RLIMIT_FSIZE, policy.max_file_bytes), forbid_core_dumps()};
-  return std::find(applied.begin(), applied.end(), false) == applied.end();
+  return std::ranges::find(applied, false) == applied.end();
 }
 
 struct Enforcement {

@@ -105,15 +105,13 @@ class GrantList {
   std::vector<Grant> take() { return std::move(grants_); }
 
  private:
-  bool is_hidden(const Path& path) const {
-    return std::find(hidden_.begin(), hidden_.end(), path) != hidden_.end();
-  }
+  bool is_hidden(const Path& path) const { return std::ranges::find(hidden_, path) != hidden_.end(); }
 
   // Landlock has no rule that takes access away, so a folder with a hidden path in it is opened entry by
   // entry. Python must still list it to import from it.
   void add_around_hidden(const Path& path) {
     const auto is_inside = [&](const Path& hidden) { return hidden != path && is_within(hidden, path); };
-    if (std::none_of(hidden_.begin(), hidden_.end(), is_inside)) return add(path, Access::Read);
+    if (std::ranges::none_of(hidden_, is_inside)) return add(path, Access::Read);
     add(path, Access::List);
     for (const Path& entry : entries_of(path)) {
       if (!is_hidden(entry)) add_around_hidden(entry);

@@ -65,7 +65,7 @@ bool mount_private_shm(const Policy& policy) {
 }
 
 bool make_read_only_except(const std::vector<base::Path>& writable) {
-  if (!std::all_of(writable.begin(), writable.end(), make_mount_point)) return false;
+  if (!std::ranges::all_of(writable, make_mount_point)) return false;
   if (!set_read_only("/", true, kWholeTree)) return false;
   for (const base::Path& path : writable) {
     if (!set_read_only(path, false)) base::throw_errno("cannot keep " + path.string() + " writable");

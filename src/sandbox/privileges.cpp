@@ -44,7 +44,7 @@ bool is_closed_to_us(const base::Path& path) {
 // Landlock still decides which paths can be read.
 std::uint64_t needed_for_reading(const Policy& policy, std::uint64_t held) {
   if (geteuid() != 0 || !set_capabilities(0, held)) return 0;
-  if (std::none_of(policy.readable.begin(), policy.readable.end(), is_closed_to_us)) return 0;
+  if (std::ranges::none_of(policy.readable, is_closed_to_us)) return 0;
   const std::uint64_t narrow = capability(CAP_DAC_READ_SEARCH);
   return (held & narrow) != 0 ? narrow : capability(CAP_DAC_OVERRIDE);
 }

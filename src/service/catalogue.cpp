@@ -33,12 +33,11 @@ Json ToolDefinition::parameters() const {
 
 std::span<const ToolDefinition> catalogue() {
   const auto tools = all_tools();
-  return {tools.begin(),
-          std::find_if(tools.begin(), tools.end(), [](auto& tool) { return tool.description.empty(); })};
+  return {tools.begin(), std::ranges::find_if(tools, [](auto& tool) { return tool.description.empty(); })};
 }
 
 const ToolDefinition* find_tool(std::string_view name, std::span<const ToolDefinition> tools) {
-  const auto found = std::find_if(tools.begin(), tools.end(), [&](auto& tool) { return tool.name == name; });
+  const auto found = std::ranges::find_if(tools, [&](auto& tool) { return tool.name == name; });
   return found == tools.end() ? nullptr : &*found;
 }
 

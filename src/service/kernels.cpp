@@ -64,8 +64,7 @@ base::Result<std::string, Mistake> kernel_from_arguments(const Json& arguments, 
   if (given.empty() || looks_like_id(given)) {
     const std::string id(given.empty() ? arguments.value("kernel_id", "") : std::string(given));
     if (id.empty()) return Mistake{"give the kernel as kernel_code, or an earlier one as kernel_id"};
-    const auto found = std::find_if(kernels.begin(), kernels.end(),
-                                    [&](const store::Kernel& kernel) { return kernel.id == id; });
+    const auto found = std::ranges::find(kernels, id, &store::Kernel::id);
     if (found == kernels.end()) {
       return Mistake{
           fmt::format("there is no kernel '{}'; {}", base::shorten(id, 80),
@@ -103,9 +102,8 @@ std::vector<VerifiedKernel> verified_kernels(const Kernels& kernels) {
     verified.push_back({&kernel, judge::has_code(evaluation->findings, judge::Code::DivergentBarrier),
                         evaluation->timing->candidate.span.median});
   }
-  std::stable_sort(verified.begin(), verified.end(), [](const VerifiedKernel& a, const VerifiedKernel& b) {
-    return std::tie(a.may_hang, a.median_us) < std::tie(b.may_hang, b.median_us);
-  });
+  std::ranges::stable_sort(verified, {},
+                           [](const VerifiedKernel& one) { return std::tie(one.may_hang, one.median_us); });
   return verified;
 }
 

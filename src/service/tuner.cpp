@@ -32,7 +32,7 @@ std::string why_rejected(const judge::Evaluation& evaluation) {
   for (const judge::Finding& finding : evaluation.findings) {
     if (finding.severity != judge::Severity::Error) continue;
     std::string message = base::shorten(finding.message, 240);
-    std::replace(message.begin(), message.end(), '\n', ' ');
+    std::ranges::replace(message, '\n', ' ');
     return reason.append(": ").append(message);
   }
   return reason;
@@ -66,8 +66,7 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, std::vector<Variant
     }
     tuning.variants.push_back({std::move(variants[i]), std::move(evaluation)});
   }
-  std::stable_sort(tuning.variants.begin(), tuning.variants.end(),
-                   [](const TunedVariant& a, const TunedVariant& b) { return time_of(a) < time_of(b); });
+  std::ranges::stable_sort(tuning.variants, {}, time_of);
   return tuning;
 }
 

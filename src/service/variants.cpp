@@ -41,8 +41,8 @@ std::optional<Syntax> syntax_after(std::string_view before) {
   if (base::trim(before).empty()) return Syntax::Assignment;
   if (base::trim(before).ends_with("#define")) return Syntax::Macro;
   const auto words = words_of(before.substr(before.find_last_of(";{}(") + 1));
-  const bool constant = std::any_of(words.begin(), words.end(),
-                                    [](auto word) { return word == "const" || word == "constexpr"; });
+  const bool constant =
+      std::ranges::any_of(words, [](auto word) { return word == "const" || word == "constexpr"; });
   return constant ? std::optional(Syntax::Declaration) : std::nullopt;
 }
 
@@ -140,8 +140,7 @@ base::Result<std::vector<Variant>, Mistake> make_variants(const std::string& cod
   std::vector<Variant> variants(1, Variant{Json::object()});
   for (const auto& constant : constants.items()) {
     const std::string name = base::shorten(constant.key(), 80);
-    if (std::none_of(definitions.begin(), definitions.end(),
-                     [&](auto& one) { return one.name == constant.key(); })) {
+    if (std::ranges::none_of(definitions, [&](auto& one) { return one.name == constant.key(); })) {
       return Mistake{fmt::format(
           "the kernel does not define {0}; write `#define {0} 1`, `constexpr int {0} = 1;` or `{0} = 1`",
           name)};

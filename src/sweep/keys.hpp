@@ -17,7 +17,7 @@ inline void demand(bool holds, const std::string& message) {
 
 template <typename T>
 bool among(const std::vector<T>& choices, const T& value) {
-  return std::find(choices.begin(), choices.end(), value) != choices.end();
+  return std::ranges::find(choices, value) != choices.end();
 }
 
 // False if the value has another type, or does not fit.
@@ -85,8 +85,8 @@ class Keys {
   // An unknown key is refused, or else added to `unknown`.
   void read(const base::Path& file, const Table& table, std::vector<Remark>* unknown = nullptr) const {
     for (const Entry& entry : table.entries) {
-      const auto known = std::find_if(readers_.begin(), readers_.end(),
-                                      [&](const auto& reader) { return reader.first == entry.key; });
+      const auto known =
+          std::ranges::find_if(readers_, [&](const auto& reader) { return reader.first == entry.key; });
       if (known == readers_.end()) {
         if (unknown == nullptr) refuse_at(file, entry.line, no_such_key(entry.key, table));
         unknown->push_back({base::shorten(entry.key, 80), entry.line, no_such_key(entry.key, table)});

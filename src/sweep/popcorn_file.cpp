@@ -85,7 +85,7 @@ struct PopcornTimeouts {
   void apply(judge::Options& options) const {
     options.timeout = ceiling.value_or(options.timeout);
     if (!dynamic || !probe) return;
-    const double floor = *std::max_element(floors_and_overheads.begin(), floors_and_overheads.end());
+    const double floor = *std::ranges::max_element(floors_and_overheads);
     options.timeout = std::min(floor, ceiling.value_or(floor));
     options.timeout_scale = std::max(factors[0], factors[1]);
   }
@@ -113,8 +113,7 @@ class PopcornReader {
     } catch (const base::UsageError& error) {
       refuse_at(file_, 0, error.what());
     }
-    std::stable_sort(config_.ignored.begin(), config_.ignored.end(),
-                     [](const Remark& a, const Remark& b) { return a.line < b.line; });
+    std::ranges::stable_sort(config_.ignored, {}, &Remark::line);
     return config_;
   }
 
@@ -328,7 +327,7 @@ class PopcornReader {
 }  // namespace
 
 bool is_popcorn_file(const std::vector<Table>& tables) {
-  return std::any_of(tables.begin(), tables.end(), [](const Table& table) { return table.name == "run"; });
+  return std::ranges::any_of(tables, [](const Table& table) { return table.name == "run"; });
 }
 
 Config read_popcorn_file(const base::Path& file, const std::vector<Table>& tables, const std::string& suite) {

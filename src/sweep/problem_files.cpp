@@ -59,8 +59,8 @@ std::vector<base::Path> matching_files(const base::Path& folder, const std::stri
   if (fs::is_regular_file(folder / pattern, missing)) return {(folder / pattern).lexically_normal()};
   std::vector<base::Path> files;
   collect_files(folder, pattern, files);
-  std::sort(files.begin(), files.end(),
-            [](const base::Path& a, const base::Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(
+      files, [](const base::Path& a, const base::Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return files;
 }
 

@@ -161,8 +161,7 @@ struct Scheduler::State {
     auto chosen = runs_on_device.find(earlier);
     if (chosen == runs_on_device.end() || moves) {
       const auto rank = [&](const auto& device) { return std::pair(device.first == earlier, device.second); };
-      chosen = std::min_element(runs_on_device.begin(), runs_on_device.end(),
-                                [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+      chosen = std::ranges::min_element(runs_on_device, {}, rank);
     }
     ++chosen->second;
     return chosen->first;

@@ -65,7 +65,7 @@ Entry entry_of(const toml::key& key, const toml::node& value) {
 
 template <typename Item>
 void sort_by_line(std::vector<Item>& items) {
-  std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.line < b.line; });
+  std::ranges::stable_sort(items, {}, &Item::line);
 }
 
 Table table_of(const toml::key& name, const toml::table& source, bool repeated) {

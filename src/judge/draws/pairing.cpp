@@ -35,8 +35,8 @@ class Matcher {
   }
 
   bool candidate_has_leftovers() const {
-    return std::any_of(candidate_.begin(), candidate_.end(),
-                       [&](const StateEntry& entry) { return entry.floating && !taken_.contains(&entry); });
+    return std::ranges::any_of(
+        candidate_, [&](const StateEntry& entry) { return entry.floating && !taken_.contains(&entry); });
   }
 
   std::vector<const StateEntry*> partners;  // For each of the reference's, or null.

@@ -31,8 +31,7 @@ constexpr double kCancelledErrorOverRms = 1000;
 constexpr double kLeastShareOfOwnAllowance = 0.01;
 
 FloatType float_type(std::string_view dtype) {
-  const auto* found = std::find_if(kFloatTypes.begin(), kFloatTypes.end(),
-                                   [&](const auto& type) { return type.name == dtype; });
+  const auto* found = std::ranges::find_if(kFloatTypes, [&](const auto& type) { return type.name == dtype; });
   return found != kFloatTypes.end() ? *found : FloatType{};
 }
 
@@ -111,7 +110,7 @@ std::vector<compare::Allowance> Tolerance::allowances(const Expectation& expecta
 }
 
 bool Tolerance::needs_spread(const Expectation& expectation) const {
-  return std::any_of(expectation.targets.begin(), expectation.targets.end(), [&](const Target& target) {
+  return std::ranges::any_of(expectation.targets, [&](const Target& target) {
     const double t = relative(expectation, target);
     return t > 0 && kReferenceErrorFactor * target.scale.max_error > 10 * t * target.scale.rms;
   });

@@ -31,7 +31,7 @@ Findings audit_sensitivity(ReferenceWorker& reference, const DrawPlan& plan, con
   const Expectation& draw = plan.timed.front();
   if (draw.targets.empty())
     return {warning(Code::WeakProblem, "the reference returns no tensor and changes no input")};
-  if (std::all_of(draw.targets.begin(), draw.targets.end(), [](const Target& t) { return t.count == 0; }))
+  if (std::ranges::all_of(draw.targets, [](const Target& t) { return t.count == 0; }))
     return {warning(Code::WeakProblem, "the output has no elements, so any kernel would pass")};
   if (plan.timed.size() < 2) return {};
   const Expectation& other = plan.timed[1];
@@ -118,8 +118,8 @@ void audit_plan(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tol
     plan.findings.push_back(std::move(finding));
   if (auto weak = audit_allowance(plan.own.front(), tolerance)) plan.findings.push_back(std::move(*weak));
   audit_operators(reference, plan, tolerance);
-  const auto inexact = std::find_if(plan.own.begin(), plan.own.end(),
-                                    [](const Expectation& own) { return !own.inexact_because.empty(); });
+  const auto inexact =
+      std::ranges::find_if(plan.own, [](const Expectation& own) { return !own.inexact_because.empty(); });
   if (inexact != plan.own.end()) {
     plan.findings.push_back(
         note(Code::NoFloat64, "compared with the reference alone, because " + inexact->inexact_because));

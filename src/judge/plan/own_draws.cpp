@@ -25,7 +25,7 @@ using Preference = std::function<std::int64_t(const Signature&)>;
 std::vector<Preference> size_preferences(const std::vector<Probe>& probes) {
   const auto odd_sizes = [](const Signature& signature) {
     const auto sizes = all_sizes(signature);
-    return std::count_if(sizes.begin(), sizes.end(), [](std::int64_t size) { return size % 2 == 1; });
+    return std::ranges::count_if(sizes, [](std::int64_t size) { return size % 2 == 1; });
   };
   std::vector<Preference> preferences{element_count, [](const Signature& s) { return -element_count(s); },
                                       odd_sizes};
@@ -36,8 +36,7 @@ std::vector<Preference> size_preferences(const std::vector<Probe>& probes) {
         const auto sizes = all_sizes(signature);
         return d < sizes.size() ? sizes[d] : 0;
       };
-      if (std::all_of(probes.begin(), probes.end(),
-                      [&](const Probe& p) { return size(p.signature) == first[d]; }))
+      if (std::ranges::all_of(probes, [&](const Probe& p) { return size(p.signature) == first[d]; }))
         continue;
       preferences.emplace_back([=](const Signature& signature) { return sign * size(signature); });
     }
@@ -99,11 +98,11 @@ class Chooser {
       return preference(a.signature) < preference(b.signature);
     };
     while (wants_more() && !probes_.empty()) {
-      const auto best = std::max_element(probes_.begin(), probes_.end(), better);
+      const auto best = std::ranges::max_element(probes_, better);
       const auto as_good = [&](const Expectation& taken) {
         return preference(taken.signature) >= preference(best->signature);
       };
-      if (std::any_of(result_.usable.begin(), result_.usable.end(), as_good) || take_probe(best)) return;
+      if (std::ranges::any_of(result_.usable, as_good) || take_probe(best)) return;
     }
   }
 

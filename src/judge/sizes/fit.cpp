@@ -34,7 +34,7 @@ std::vector<std::int64_t> smaller_values(std::int64_t value) {
   std::vector<std::int64_t> values{value % 2 == 0 || value < 8 ? value / 2 : (value / 2) | 1};
   for (const std::int64_t other :
        {value % 3 == 0 ? value / 3 : 0, value / 2 / kUsualMultiple * kUsualMultiple}) {
-    if (other > 0 && std::find(values.begin(), values.end(), other) == values.end()) values.push_back(other);
+    if (other > 0 && std::ranges::find(values, other) == values.end()) values.push_back(other);
   }
   return values;
 }
@@ -72,8 +72,9 @@ class Shrinker {
     if (std::exchange(for_work_, has_room()) != has_room()) gains_.assign(gains_.size(), {});
     std::vector<std::size_t> largest_first(now_.knobs.size());
     std::iota(largest_first.begin(), largest_first.end(), 0);
-    std::stable_sort(largest_first.begin(), largest_first.end(),
-                     [&](std::size_t a, std::size_t b) { return now_.knobs[a].value > now_.knobs[b].value; });
+    std::ranges::stable_sort(largest_first, [&](std::size_t a, std::size_t b) {
+      return now_.knobs[a].value > now_.knobs[b].value;
+    });
     for (const FitStage& stage : kFitStages) {
       for (const std::size_t index : largest_first) {
         if (is_worth_a_try(index, stage) && shrink(index, stage)) return true;

@@ -34,7 +34,7 @@ std::string target_of(const WholeNumber& number) {
 }
 
 bool is_pinned(const WholeNumber& number, const std::vector<std::string>& settings) {
-  return std::any_of(settings.begin(), settings.end(), [&](std::string_view setting) {
+  return std::ranges::any_of(settings, [&](std::string_view setting) {
     const std::string_view target = base::trim(setting.substr(0, setting.find('=')));
     return target == number.name || target == target_of(number);
   });
@@ -68,7 +68,7 @@ std::vector<Knob> find_knobs(const std::vector<WholeNumber>& numbers,
   for (const WholeNumber& number : numbers) {
     const auto kind = size_kind(number);
     if (!kind || is_pinned(number, pinned)) continue;
-    const auto sibling = std::find_if(knobs.begin(), knobs.end(), [&](const Knob& knob) {
+    const auto sibling = std::ranges::find_if(knobs, [&](const Knob& knob) {
       return knob.value == number.value && knob.targets.front().starts_with(number.name + "[");
     });
     if (sibling != knobs.end()) {

@@ -20,7 +20,7 @@ std::ptrdiff_t count_strangers(const std::vector<device::GpuProcess>& users) {
   auto ours = std::ranges::count_if(users, is_winnow_worker, &device::GpuProcess::id);
   if (ours == 0) {  // In a container the driver's ids are not ours, so only the numbers can be compared.
     const auto processes = sandbox::all_processes();
-    ours = std::count_if(processes.begin(), processes.end(), is_winnow_worker);
+    ours = std::ranges::count_if(processes, is_winnow_worker);
   }
   return std::ssize(users) - ours;
 }

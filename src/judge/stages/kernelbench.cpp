@@ -94,7 +94,7 @@ class Harness {
               .milliseconds;
       times.insert(times.end(), more.begin(), more.end());
       const auto impossible = [](double time) { return time < 0 || time > 1e12; };
-      if (requests >= times.size() + kUncountedCalls || std::any_of(more.begin(), more.end(), impossible))
+      if (requests >= times.size() + kUncountedCalls || std::ranges::any_of(more, impossible))
         throw failure(Verdict::Crashed, Code::Crash, during + ": the process sent the judge no usable times");
     }
     return harness_times(times);

@@ -38,10 +38,9 @@ std::vector<const Expectation*> sanitized_draws(const DrawPlan& plan, const Sani
   std::vector<const Expectation*> draws{&plan.timed.front()};
   for (const Expectation& own : plan.own) {
     const auto alike = [&](const Expectation* other) { return other->signature == own.signature; };
-    if (std::none_of(draws.begin(), draws.end(), alike)) draws.push_back(&own);
+    if (std::ranges::none_of(draws, alike)) draws.push_back(&own);
   }
-  std::sort(draws.begin(), draws.end(),
-            [](const Expectation* a, const Expectation* b) { return a->input_bytes < b->input_bytes; });
+  std::ranges::sort(draws, {}, &Expectation::input_bytes);
   if (!check.every_size) draws.resize(1);
   return draws;
 }
@@ -63,7 +62,7 @@ void reject_sanitizer_errors(const SanitizerCheck& check, const SanitizerLog& lo
     std::vector<int> lines;
     for (const SanitizerError::Frame& frame : error.frames) {
       const int line = candidate_line(extensions, candidate, frame.function, frame.file, frame.line);
-      if (line > 0 && std::count(lines.begin(), lines.end(), line) == 0) lines.push_back(line);
+      if (line > 0 && std::ranges::count(lines, line) == 0) lines.push_back(line);
     }
     if (!lines.empty() || !check.own_code_only) throw sanitizer_rejection(check, error, lines);
   }

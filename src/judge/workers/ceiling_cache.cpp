@@ -34,7 +34,7 @@ std::optional<measure::Ceilings> CeilingCache::find(const device::Specs& device,
                                                     const std::vector<std::string>& units) {
   const base::Path file = ceilings_file(device);
   const auto serves = [&] {
-    return known_.contains(file) && std::all_of(units.begin(), units.end(), [&](const std::string& unit) {
+    return known_.contains(file) && std::ranges::all_of(units, [&](const std::string& unit) {
              return known_[file].matrix_gflops.contains(unit);
            });
   };

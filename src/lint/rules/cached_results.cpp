@@ -56,8 +56,7 @@ class StaleReturnFinder {
       return false;
     }
     if (node.is("Call") && (node["func"].text.ends_with("_like") || node["func"].text == "len")) return false;
-    return std::any_of(node.children.begin(), node.children.end(),
-                       [this](const Node& child) { return uses_input_values(child); });
+    return std::ranges::any_of(node.children, [this](const Node& child) { return uses_input_values(child); });
   }
 
   // The attribute or global that the expression is, or is an entry or a copy of. Empty if there is none.
@@ -161,7 +160,7 @@ class StaleReturnFinder {
 
 bool is_memoised(const PythonModule& candidate, const Node& function) {
   const std::vector<const Node*> decorators = function.all("decorator_list");
-  return std::any_of(decorators.begin(), decorators.end(), [&](const Node* decorator) {
+  return std::ranges::any_of(decorators, [&](const Node* decorator) {
     const Node& name = decorator->is("Call") ? (*decorator)["func"] : *decorator;
     return one_of(candidate.imported_path(name), {"functools.cache", "functools.lru_cache"});
   });

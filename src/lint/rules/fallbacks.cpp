@@ -29,8 +29,8 @@ class FallbackFinder {
   }
 
   bool uses_kernel(const std::vector<const Node*>& statements) const {
-    return std::any_of(statements.begin(), statements.end(),
-                       [this](const Node* statement) { return kernels_.appear_in(*statement); });
+    return std::ranges::any_of(statements,
+                               [this](const Node* statement) { return kernels_.appear_in(*statement); });
   }
 
   void check_handlers(const Node& attempt) {
