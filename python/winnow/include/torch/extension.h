@@ -1,4 +1,2 @@
-#pragma once
-
 #include <light/binding.h>
 #include <light/parallel.h>

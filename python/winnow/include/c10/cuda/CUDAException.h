@@ -1,3 +1,1 @@
-#pragma once
-
 #include <light/cuda_errors.h>
