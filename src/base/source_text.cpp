@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/errors.hpp"
-#include "base/json_fields.hpp"
 #include "base/text_decoder.hpp"
 #include "base/words.hpp"
 
@@ -25,8 +24,5 @@ Source located(Source source) {
     source.folder = std::filesystem::canonical(source.name, ignored).parent_path();
   return source;
 }
-
-Json to_json(const Source& source) { return json_of(source); }
-Source source_from_json(const Json& json) { return from_json<Source>(json, Reading::Record); }
 
 }  // namespace winnow::base

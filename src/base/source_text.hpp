@@ -19,8 +19,6 @@ struct Source {
   WINNOW_FIELDS(name, text, folder)
 };
 
-Json to_json(const Source& source);
-Source source_from_json(const Json& json);
 // With the folder filled in, if it is missing and the name is a file's path.
 Source located(Source source);
 

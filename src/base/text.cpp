@@ -108,16 +108,10 @@ std::string format_bytes(double bytes) {
 
 std::string nearest(std::string_view word, const std::vector<std::string>& choices) {
   constexpr std::size_t kCompared = 200;
-  std::string best;
-  std::size_t best_distance = std::numeric_limits<std::size_t>::max();
-  for (const std::string& choice : choices) {
-    const std::size_t distance = edit_distance(word.substr(0, kCompared), choice);
-    if (distance < best_distance) {
-      best_distance = distance;
-      best = choice;
-    }
-  }
-  return best;
+  const auto distance = [&](const std::string& choice) {
+    return edit_distance(word.substr(0, kCompared), choice);
+  };
+  return choices.empty() ? "" : *std::ranges::min_element(choices, {}, distance);
 }
 
 }  // namespace winnow::base

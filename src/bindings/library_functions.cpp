@@ -57,30 +57,24 @@ PyObject* open_local(PyObject* /*module*/, PyObject* arguments) {
   const char* python = nullptr;
   const char* package = nullptr;
   if (PyArg_ParseTuple(arguments, "yy", &python, &package) == 0) return nullptr;
-  return with_python_errors([&] {
-    return library_capsule(std::make_unique<service::Toolbox>(base::Installation{python, package}));
-  });
+  return library_capsule(std::make_unique<service::Toolbox>(base::Installation{python, package}));
 }
 
 PyObject* open_cluster(PyObject* /*module*/, PyObject* arguments) {
   const char* address = nullptr;
   const char* device = nullptr;
   if (PyArg_ParseTuple(arguments, "ss", &address, &device) == 0) return nullptr;
-  return with_python_errors([&] {
-    service::Cluster cluster = service::host().join_cluster(address, device);
-    return Py_BuildValue("Ni", library_capsule(std::move(cluster.tools)), cluster.devices);
-  });
+  service::Cluster cluster = service::host().join_cluster(address, device);
+  return Py_BuildValue("Ni", library_capsule(std::move(cluster.tools)), cluster.devices);
 }
 
 PyObject* close_library(PyObject* /*module*/, PyObject* capsule) {
-  return with_python_errors([&] {
-    auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
-    if (handle.owner == getpid()) {
-      std::shared_ptr<service::Library> last = std::move(handle.library);
-      without_gil([&last] { last.reset(); });
-    }
-    return Py_NewRef(Py_None);
-  });
+  auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
+  if (handle.owner == getpid()) {
+    std::shared_ptr<service::Library> last = std::move(handle.library);
+    without_gil([&last] { last.reset(); });
+  }
+  return Py_NewRef(Py_None);
 }
 
 PyObject* call_library(PyObject* /*module*/, PyObject* arguments) {
@@ -91,27 +85,23 @@ PyObject* call_library(PyObject* /*module*/, PyObject* arguments) {
   double seconds = 0;
   if (PyArg_ParseTuple(arguments, "OypOd", &capsule, &request, &remember, &stop, &seconds) == 0)
     return nullptr;
-  return with_python_errors([&] {
-    const std::shared_ptr<service::Library> library =
-        capsule_content<LibraryHandle>(capsule, kLibraryCapsule).library;
-    if (!library) throw base::Cancelled();
-    const base::CancelScope scope(capsule_content<std::stop_source>(stop, kStopCapsule).get_token());
-    return to_bytes(without_gil([&] {
-      const agent::TimeLimit limit(seconds);
-      return library->call(request, remember != 0);
-    }));
-  });
+  const std::shared_ptr<service::Library> library =
+      capsule_content<LibraryHandle>(capsule, kLibraryCapsule).library;
+  if (!library) throw base::Cancelled();
+  const base::CancelScope scope(capsule_content<std::stop_source>(stop, kStopCapsule).get_token());
+  return to_bytes(without_gil([&] {
+    const agent::TimeLimit limit(seconds);
+    return library->call(request, remember != 0);
+  }));
 }
 
 PyObject* forget_series(PyObject* /*module*/, PyObject* arguments) {
   PyObject* capsule = nullptr;
   const char* series = nullptr;
   if (PyArg_ParseTuple(arguments, "Os", &capsule, &series) == 0) return nullptr;
-  return with_python_errors([&] {
-    const auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
-    if (handle.library && handle.owner == getpid()) handle.library->forget(series);
-    return Py_NewRef(Py_None);
-  });
+  const auto& handle = capsule_content<LibraryHandle>(capsule, kLibraryCapsule);
+  if (handle.library && handle.owner == getpid()) handle.library->forget(series);
+  return Py_NewRef(Py_None);
 }
 
 PyObject* new_stop(PyObject* /*module*/, PyObject* /*nothing*/) {
@@ -119,9 +109,7 @@ PyObject* new_stop(PyObject* /*module*/, PyObject* /*nothing*/) {
 }
 
 PyObject* request_stop(PyObject* /*module*/, PyObject* capsule) {
-  return with_python_errors([&] {
-    return PyBool_FromLong(capsule_content<std::stop_source>(capsule, kStopCapsule).request_stop() ? 1 : 0);
-  });
+  return PyBool_FromLong(capsule_content<std::stop_source>(capsule, kStopCapsule).request_stop() ? 1 : 0);
 }
 
 PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
@@ -135,7 +123,7 @@ template <std::string (*kFunction)(const std::string&)>
 PyObject* on_bytes(PyObject* /*module*/, PyObject* argument) {
   char* data = nullptr;
   if (PyBytes_AsStringAndSize(argument, &data, nullptr) != 0) return nullptr;
-  return with_python_errors([&] { return to_bytes(without_gil([&] { return kFunction(data); })); });
+  return to_bytes(without_gil([&] { return kFunction(data); }));
 }
 
 PyObject* load_problem(PyObject* /*module*/, PyObject* arguments) {
@@ -144,12 +132,10 @@ PyObject* load_problem(PyObject* /*module*/, PyObject* arguments) {
   const char* text = nullptr;
   Py_ssize_t size = 0;
   if (PyArg_ParseTuple(arguments, "yyz#", &package, &name, &text, &size) == 0) return nullptr;
-  return with_python_errors([&] {
-    return to_bytes(base::dump_json(base::json_of(without_gil([&] {
-      return text != nullptr ? problem::make_problem(name, std::string_view(text, size))
-                             : problem::load_problem({"", package}, name);
-    }))));
-  });
+  return to_bytes(base::dump_json(base::json_of(without_gil([&] {
+    return text != nullptr ? problem::make_problem(name, std::string_view(text, size))
+                           : problem::load_problem({"", package}, name);
+  }))));
 }
 
 PyObject* load_candidate(PyObject* /*module*/, PyObject* arguments) {
@@ -158,14 +144,12 @@ PyObject* load_candidate(PyObject* /*module*/, PyObject* arguments) {
   const char* text = nullptr;
   Py_ssize_t size = 0;
   if (PyArg_ParseTuple(arguments, "yyz#", &entry_points, &name, &text, &size) == 0) return nullptr;
-  return with_python_errors([&] {
-    const auto entry =
-        base::from_json<problem::EntryPoints>(Json::parse(entry_points), base::Reading::Settings);
-    return to_bytes(base::dump_json(base::json_of(without_gil([&] {
-      return text != nullptr ? problem::make_source(name, std::string_view(text, size), entry)
-                             : problem::read_source(name, entry);
-    }))));
-  });
+  const auto entry =
+      base::from_json<problem::EntryPoints>(Json::parse(entry_points), base::Reading::Settings);
+  return to_bytes(base::dump_json(base::json_of(without_gil([&] {
+    return text != nullptr ? problem::make_source(name, std::string_view(text, size), entry)
+                           : problem::read_source(name, entry);
+  }))));
 }
 
 PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
@@ -174,30 +158,30 @@ PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
   int level = 0;
   int id = 0;
   if (PyArg_ParseTuple(arguments, "yiis", &suite, &level, &id, &variant) == 0) return nullptr;
-  return with_python_errors(
-      [&] { return to_bytes(problem::Suite(suite).find(level, id, variant).path.string()); });
+  return to_bytes(problem::Suite(suite).find(level, id, variant).path.string());
 }
 
 }  // namespace
 
 PyMethodDef* library_functions() {
-  static PyMethodDef functions[] = {{"open_local", open_local, METH_VARARGS, nullptr},
-                                    {"open_cluster", open_cluster, METH_VARARGS, nullptr},
-                                    {"close", close_library, METH_O, nullptr},
-                                    {"call", call_library, METH_VARARGS, nullptr},
-                                    {"forget", forget_series, METH_VARARGS, nullptr},
-                                    {"new_stop", new_stop, METH_NOARGS, nullptr},
-                                    {"request_stop", request_stop, METH_O, nullptr},
-                                    {"cancelled", is_cancelled, METH_NOARGS, nullptr},
-                                    {"load_problem", load_problem, METH_VARARGS, nullptr},
-                                    {"load_candidate", load_candidate, METH_VARARGS, nullptr},
-                                    {"suite_problem", suite_problem, METH_VARARGS, nullptr},
-                                    {"rank_hotspots", on_bytes<profile::rank_hotspots>, METH_O, nullptr},
-                                    {"resolve_device", on_bytes<device_name>, METH_O, nullptr},
-                                    {"check_options", on_bytes<service::check_options>, METH_O, nullptr},
-                                    {"tool_schemas", on_bytes<service::tool_schemas>, METH_O, nullptr},
-                                    {"exec_result", on_bytes<compat::exec_result_text>, METH_O, nullptr},
-                                    {}};
+  static PyMethodDef functions[] = {
+      {"open_local", guarded<open_local>, METH_VARARGS, nullptr},
+      {"open_cluster", guarded<open_cluster>, METH_VARARGS, nullptr},
+      {"close", guarded<close_library>, METH_O, nullptr},
+      {"call", guarded<call_library>, METH_VARARGS, nullptr},
+      {"forget", guarded<forget_series>, METH_VARARGS, nullptr},
+      {"new_stop", new_stop, METH_NOARGS, nullptr},
+      {"request_stop", guarded<request_stop>, METH_O, nullptr},
+      {"cancelled", is_cancelled, METH_NOARGS, nullptr},
+      {"load_problem", guarded<load_problem>, METH_VARARGS, nullptr},
+      {"load_candidate", guarded<load_candidate>, METH_VARARGS, nullptr},
+      {"suite_problem", guarded<suite_problem>, METH_VARARGS, nullptr},
+      {"rank_hotspots", guarded<on_bytes<profile::rank_hotspots>>, METH_O, nullptr},
+      {"resolve_device", guarded<on_bytes<device_name>>, METH_O, nullptr},
+      {"check_options", guarded<on_bytes<service::check_options>>, METH_O, nullptr},
+      {"tool_schemas", guarded<on_bytes<service::tool_schemas>>, METH_O, nullptr},
+      {"exec_result", guarded<on_bytes<compat::exec_result_text>>, METH_O, nullptr},
+      {}};
   return functions;
 }
 

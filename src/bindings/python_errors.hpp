@@ -21,10 +21,10 @@ inline PyObject* raise_in_python(const char* kind, std::string_view message) {
   return nullptr;
 }
 
-template <typename Work>
-PyObject* with_python_errors(const Work& work) {
+template <PyCFunction kFunction>
+PyObject* guarded(PyObject* module, PyObject* arguments) {
   try {
-    return work();
+    return kFunction(module, arguments);
   } catch (const base::UsageError& error) {
     return raise_in_python("UsageError", error.what());
   } catch (const base::MachineError& error) {

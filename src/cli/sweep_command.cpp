@@ -61,9 +61,7 @@ class LiveSite {
   void attempt(const std::string& or_else, const std::function<void()>& step) {
     try {
       step();
-    } catch (const base::UsageError& error) {
-      display_.say(or_else + ": " + error.what());
-    } catch (const base::MachineError& error) {
+    } catch (const base::Error& error) {
       display_.say(or_else + ": " + error.what());
     } catch (const base::Cancelled&) {
       return;
@@ -80,7 +78,7 @@ class LiveSite {
 };
 
 std::size_t count_without_result(const Tasks& tasks) {
-  return std::ranges::count_if(tasks, [](const sweep::Task& task) { return !task.has_result(); });
+  return std::ranges::count(tasks, false, &sweep::Task::has_result);
 }
 
 Json sweep_json(const sweep::Config& config, const Tasks& tasks) {

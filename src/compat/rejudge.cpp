@@ -76,9 +76,7 @@ void judge_open_cases(const base::Installation& installation, std::vector<Case>&
 }
 
 int rejudge_status(const std::vector<Case>& cases) {
-  const auto any = [&](Case::State state) {
-    return std::ranges::any_of(cases, [&](const Case& one) { return one.state == state; });
-  };
+  const auto any = [&](Case::State state) { return std::ranges::count(cases, state, &Case::state) > 0; };
   if (any(Case::State::MachineFailed)) return exit_status(judge::Verdict::InfrastructureError);
   return any(Case::State::BadInput) ? exit_status(judge::Verdict::ProblemError) : 0;
 }

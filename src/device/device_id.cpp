@@ -4,18 +4,16 @@
 
 #include <charconv>
 
+#include "base/words.hpp"
 #include "device/cuda/gpu.hpp"
 
 namespace winnow::device {
 
 DeviceId parse_device(std::string_view text) {
   if (text == "cpu") return {};
-  DeviceId id{Kind::Cuda, 0};
-  if (text == "cuda") return id;
-  if (text.starts_with("cuda:")) {
-    const auto [end, error] = std::from_chars(text.begin() + 5, text.end(), id.index);
-    if (error == std::errc{} && end == text.end() && id.index >= 0) return id;
-  }
+  if (text == "cuda") return {Kind::Cuda, 0};
+  const auto index = text.starts_with("cuda:") ? base::parse_number<int>(text.substr(5)) : std::nullopt;
+  if (index && *index >= 0) return {Kind::Cuda, *index};
   throw base::UsageError("'{}' is not a device; write cpu, cuda or cuda:N", text);
 }
 

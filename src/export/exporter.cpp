@@ -8,6 +8,7 @@
 #include "base/hash.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "device/device_id.hpp"
 #include "export/libraries.hpp"
 #include "export/package.hpp"
@@ -34,9 +35,7 @@ void validate_order(const Order& order) {
 
 std::string as_shell_word(const std::string& text) {
   if (text.find_first_of(" \t\n!\"#$&'()*;<>?[\\]^`{|}~") == std::string::npos) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
+  return "'" + base::replace_all(text, "'", "'\\''") + "'";
 }
 
 class Assembly {
@@ -108,7 +107,7 @@ class Assembly {
     return all;
   }
 
-  Package summary() const {
+  Package summary(const Files& written) const {
     Package package{.name = order_.name,
                     .folder = order_.folder,
                     .architectures = contract_.at("architectures"),
@@ -116,7 +115,7 @@ class Assembly {
                     .weights = contract_.at("weights"),
                     .captured = !contract_.at("captured").is_null()};
     for (const Json& verified : contract_.at("cases")) package.shapes.push_back(verified.at("text"));
-    for (const auto& [name, content] : files()) package.bytes += content.size();
+    for (const auto& [name, content] : written) package.bytes += content.size();
     return package;
   }
 
@@ -150,8 +149,9 @@ Package assemble(judge::Judge& judge, const Order& order, const judge::Evaluatio
   if (progress) progress("testing the package");
   assembly.try_out();
   base::throw_if_cancelled();
-  destination.commit(assembly.files());
-  return assembly.summary();
+  const Files files = assembly.files();
+  destination.commit(files);
+  return assembly.summary(files);
 }
 
 }  // namespace

@@ -40,15 +40,12 @@ std::vector<View> diff_stretches(const std::vector<DiffLine>& lines) {
 
 Html changes(const store::Run& run, const store::Kernel& before, const store::Kernel& after) {
   const std::vector<DiffLine> lines = diff_lines(before.code, after.code);
-  const auto count = [&lines](DiffLine::Kind kind) {
-    return std::ranges::count(lines, kind, &DiffLine::kind);
-  };
   return View()
       .set("before", before.id)
       .set("before_anchor", kernel_anchor(run, before))
       .set("after_anchor", kernel_anchor(run, after))
-      .set("added", std::to_string(count(DiffLine::Kind::Added)))
-      .set("removed", std::to_string(count(DiffLine::Kind::Removed)))
+      .set("added", std::to_string(std::ranges::count(lines, DiffLine::Kind::Added, &DiffLine::kind)))
+      .set("removed", std::to_string(std::ranges::count(lines, DiffLine::Kind::Removed, &DiffLine::kind)))
       .set("stretches", diff_stretches(lines))
       .render(embedded::report_diff_html());
 }

@@ -6,12 +6,19 @@
 // command; it gets that signal also when the caller dies.
 #pragma once
 
-#include <cstdint>
+#include "sandbox/policy.hpp"
 
 namespace winnow::sandbox {
 
-// A file with {"caller": PID, "program": PATH, "directory": PATH, "policy": POLICY or null} as CBOR, which
-// unlike JSON text can hold any path.
+struct LaunchRequest {
+  int caller = 0;  // Its process id.
+  base::Path program;
+  base::Path directory;
+  std::optional<Policy> policy;
+  WINNOW_FIELDS(caller, program, directory, policy)
+};
+
+// A file with a LaunchRequest as CBOR, which unlike JSON text can hold any path.
 constexpr int kRequestFd = 3;
 // A pipe for LaunchReports, of which the first counts.
 constexpr int kReportFd = 4;

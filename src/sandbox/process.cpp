@@ -12,7 +12,7 @@
 #include "base/c_strings.hpp"
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
-#include "base/json.hpp"
+#include "base/json_fields.hpp"
 #include "base/unique_fd.hpp"
 #include "sandbox/captured_output.hpp"
 #include "sandbox/launch.hpp"
@@ -107,19 +107,14 @@ Policy with_absolute_paths(Policy policy) {
 }
 
 std::string request_for(const Command& command) {
-  const base::Path program = program_of(command);
-  Json request{{"caller", getpid()},
-               {"program", program.string()},
-               {"directory", command.directory.string()},
-               {"policy", nullptr}};
+  LaunchRequest request{getpid(), program_of(command), command.directory};
   if (command.policy) {
-    Policy policy = with_absolute_paths(*command.policy);
-    policy.readable.push_back(program);
-    if (command.directory.empty()) request["directory"] = policy.scratch.string();
-    request["policy"] = to_json(policy);
+    request.policy = with_absolute_paths(*command.policy);
+    request.policy->readable.push_back(request.program);
+    if (command.directory.empty()) request.directory = request.policy->scratch;
   }
   std::string bytes;
-  Json::to_cbor(request, bytes);
+  Json::to_cbor(base::json_of(request), bytes);
   return bytes;
 }
 

@@ -83,14 +83,14 @@ void Database::execute(const std::string& sql) {
   check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-Query Database::query(const std::string& sql) {
+sqlite3_stmt* Database::prepared(const std::string& sql) {
   auto& statement = statements_[sql];
   if (!statement) {
     sqlite3_stmt* prepared = nullptr;
     check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &prepared, nullptr));
     statement.reset(prepared);
   }
-  return {*this, statement.get()};
+  return statement.get();
 }
 
 std::int64_t Database::integer(const std::string& sql) {

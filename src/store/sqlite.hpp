@@ -20,7 +20,10 @@ class Database;
 // One use of a prepared statement. Values are bound, and columns read, from left to right.
 class Query {
  public:
-  Query(const Database& database, sqlite3_stmt* statement) : database_(database), statement_(statement) {}
+  Query(const Database& database, sqlite3_stmt* statement, const auto&... values)
+      : database_(database), statement_(statement) {
+    (bind(values), ...);
+  }
   Query(const Query&) = delete;
   ~Query();
 
@@ -57,7 +60,7 @@ class Database {
   // Any number of statements without parameters.
   void execute(const std::string& sql);
   // The statement is prepared once and kept, so only one query with this text may be alive at a time.
-  Query query(const std::string& sql);
+  Query query(const std::string& sql, const auto&... values) { return {*this, prepared(sql), values...}; }
   std::int64_t integer(const std::string& sql);
   // Lets readers and a writer work at the same time.
   void use_write_ahead_log();
@@ -68,6 +71,8 @@ class Database {
   [[noreturn]] void throw_damaged(std::string_view cause) const;
 
  private:
+  sqlite3_stmt* prepared(const std::string& sql);
+
   struct Close {
     void operator()(sqlite3* handle) const;
     void operator()(sqlite3_stmt* statement) const;

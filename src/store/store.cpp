@@ -44,19 +44,15 @@ class RowWriter {
       sql_ = upsert_sql(table_, {"run", "position"}, turn ? Names{"turn"} : Names{},
                         column_names<Record>(columns));
     }
-    Query query = database_.query(sql_);
-    query.bind(run_);
-    query.bind(written_++);
+    Query query = database_.query(sql_, run_, written_++);
     if (turn) query.bind(*turn);
     columns(record, BindColumn{query});
     query.step();
   }
 
   void delete_the_rest() {
-    Query query = database_.query(fmt::format("DELETE FROM {} WHERE run = ? AND position >= ?", table_));
-    query.bind(run_);
-    query.bind(written_);
-    query.step();
+    database_.query(fmt::format("DELETE FROM {} WHERE run = ? AND position >= ?", table_), run_, written_)
+        .step();
   }
 
  private:
@@ -92,8 +88,7 @@ void write_parts(Database& database, std::int64_t id, const Run& run) {
 template <typename Columns>
 std::optional<Run> read_run(Database& database, std::int64_t id, Columns columns) {
   static const std::string kSql = fmt::format("SELECT {} FROM runs WHERE id = ?", column_list<Run>(columns));
-  Query query = database.query(kSql);
-  query.bind(id);
+  Query query = database.query(kSql, id);
   if (!query.step()) return std::nullopt;
   Run run;
   run.id = id;
@@ -105,8 +100,7 @@ template <typename Record, typename Columns>
 std::vector<Record> read_rows(Database& database, const char* table, std::int64_t id, Columns columns) {
   static const std::string kList = column_list<Record>(columns);
   Query query =
-      database.query(fmt::format("SELECT {} FROM {} WHERE run = ? ORDER BY position", kList, table));
-  query.bind(id);
+      database.query(fmt::format("SELECT {} FROM {} WHERE run = ? ORDER BY position", kList, table), id);
   std::vector<Record> records;
   while (query.step()) columns(records.emplace_back(), ReadColumn{query});
   return records;
@@ -116,8 +110,7 @@ template <typename Columns>
 void read_calls(Database& database, Run& run, Columns columns) {
   static const std::string kSql = fmt::format("SELECT turn, {} FROM calls WHERE run = ? ORDER BY position",
                                               column_list<ToolCall>(columns));
-  Query query = database.query(kSql);
-  query.bind(run.id);
+  Query query = database.query(kSql, run.id);
   while (query.step()) {
     const auto turn = static_cast<std::size_t>(query.integer());
     if (turn >= run.turns.size()) database.throw_damaged("a tool call belongs to no turn");
@@ -141,8 +134,7 @@ Totals read_totals(Database& database, std::int64_t id) {
       "SELECT count(*), (SELECT count(*) FROM calls WHERE run = ?1), sum({}) FROM turns "
       "WHERE run = ?1",
       base::join(column_names<Totals>(kUsageColumns), " + 0.0), sum("));
-  Query query = database.query(kSql);  // The sums are in floating point, which cannot fail by overflow.
-  query.bind(id);
+  Query query = database.query(kSql, id);  // The sums are in floating point, which cannot fail by overflow.
   query.step();
   Totals totals;
   totals.turns = static_cast<int>(query.integer());
@@ -152,9 +144,7 @@ Totals read_totals(Database& database, std::int64_t id) {
 }
 
 std::optional<std::int64_t> id_of_cell(Database& database, const std::string& name, const std::string& cell) {
-  Query query = database.query("SELECT id FROM runs WHERE name = ? AND cell = ? AND cell != ''");
-  query.bind(name);
-  query.bind(cell);
+  Query query = database.query("SELECT id FROM runs WHERE name = ? AND cell = ? AND cell != ''", name, cell);
   return query.step() ? std::optional(query.integer()) : std::nullopt;
 }
 
@@ -177,22 +167,13 @@ base::Path database_file(const base::Path& directory, Store::Open mode) {
 
 }  // namespace
 
-struct Store::State {
-  explicit State(base::Path file) : database(std::move(file)) {}
-  std::mutex mutex;
-  Database database;
-};
-
 Store::Store(const base::Path& directory, Open mode)
-    : directory_(directory), state_(std::make_unique<State>(database_file(directory, mode))) {
-  Database& database = state_->database;
-  migrate(database, migrations());
-  database.use_write_ahead_log();
+    : directory_(directory), database_(database_file(directory, mode)) {
+  migrate(database_, migrations());
+  database_.use_write_ahead_log();
   // With the log, NORMAL loses nothing to a killed process, and only the last saves to a power cut.
-  database.execute("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+  database_.execute("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
 }
-
-Store::~Store() = default;
 
 bool Store::exists(const base::Path& directory) {
   std::error_code error;
@@ -201,60 +182,57 @@ bool Store::exists(const base::Path& directory) {
 }
 
 void Store::save(Run& run) {
-  const std::lock_guard lock(state_->mutex);
-  Database& database = state_->database;
-  Transaction transaction(database, Transaction::Mode::Write);
-  if (const auto holder = id_of_cell(database, run.name, run.cell); holder && *holder != run.id) {
+  const std::lock_guard lock(mutex_);
+  Transaction transaction(database_, Transaction::Mode::Write);
+  if (const auto holder = id_of_cell(database_, run.name, run.cell); holder && *holder != run.id) {
     throw base::UsageError("run {} already holds the cell '{}' of '{}'", *holder, run.cell, run.name);
   }
-  const std::int64_t id = write_run(database, run);
-  write_parts(database, id, run);
+  const std::int64_t id = write_run(database_, run);
+  write_parts(database_, id, run);
   transaction.commit();
   run.id = id;
 }
 
 void Store::remove(std::int64_t id) {
-  const std::lock_guard lock(state_->mutex);
-  Query query = state_->database.query("DELETE FROM runs WHERE id = ?");
-  query.bind(id);
-  query.step();
+  const std::lock_guard lock(mutex_);
+  database_.query("DELETE FROM runs WHERE id = ?", id).step();
 }
 
 std::optional<Run> Store::load(std::int64_t id) const {
-  const std::lock_guard lock(state_->mutex);
-  const Transaction snapshot(state_->database, Transaction::Mode::Read);
-  return read_with_parts(state_->database, id, kTurnColumns, kCallColumns);
+  const std::lock_guard lock(mutex_);
+  const Transaction snapshot(database_, Transaction::Mode::Read);
+  return read_with_parts(database_, id, kTurnColumns, kCallColumns);
 }
 
 std::optional<Run> Store::load_to_show(std::int64_t id) const {
-  const std::lock_guard lock(state_->mutex);
-  const Transaction snapshot(state_->database, Transaction::Mode::Read);
-  return read_with_parts(state_->database, id, kTurnTextColumns, kCallTextColumns);
+  const std::lock_guard lock(mutex_);
+  const Transaction snapshot(database_, Transaction::Mode::Read);
+  return read_with_parts(database_, id, kTurnTextColumns, kCallTextColumns);
 }
 
 std::optional<Run> Store::find_cell(const std::string& name, const std::string& cell) const {
-  const std::lock_guard lock(state_->mutex);
-  const Transaction snapshot(state_->database, Transaction::Mode::Read);
-  const auto id = id_of_cell(state_->database, name, cell);
-  return id ? read_with_parts(state_->database, *id, kTurnColumns, kCallColumns) : std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const Transaction snapshot(database_, Transaction::Mode::Read);
+  const auto id = id_of_cell(database_, name, cell);
+  return id ? read_with_parts(database_, *id, kTurnColumns, kCallColumns) : std::nullopt;
 }
 
 std::optional<Outline> Store::outline(std::int64_t id) const {
-  const std::lock_guard lock(state_->mutex);
-  const Transaction snapshot(state_->database, Transaction::Mode::Read);
-  std::optional<Run> run = read_run(state_->database, id, kOutlineColumns);
+  const std::lock_guard lock(mutex_);
+  const Transaction snapshot(database_, Transaction::Mode::Read);
+  std::optional<Run> run = read_run(database_, id, kOutlineColumns);
   if (!run) return std::nullopt;
-  return Outline{std::move(*run), read_totals(state_->database, id)};
+  return Outline{std::move(*run), read_totals(database_, id)};
 }
 
 std::vector<Kernel> Store::kernels(std::int64_t id) const {
-  const std::lock_guard lock(state_->mutex);
-  return read_rows<Kernel>(state_->database, "kernels", id, kKernelColumns);
+  const std::lock_guard lock(mutex_);
+  return read_rows<Kernel>(database_, "kernels", id, kKernelColumns);
 }
 
 std::vector<Revision> Store::revisions() const {
-  const std::lock_guard lock(state_->mutex);
-  Query query = state_->database.query("SELECT id, stamp FROM runs INDEXED BY run_stamps ORDER BY id");
+  const std::lock_guard lock(mutex_);
+  Query query = database_.query("SELECT id, stamp FROM runs INDEXED BY run_stamps ORDER BY id");
   std::vector<Revision> found;
   while (query.step()) found.push_back({query.integer(), query.integer()});
   return found;

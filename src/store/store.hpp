@@ -1,9 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <mutex>
 
-#include "base/files.hpp"
 #include "store/run.hpp"
+#include "store/sqlite.hpp"
 
 namespace winnow::store {
 
@@ -20,7 +20,6 @@ class Store {
  public:
   enum class Open { Existing, Create };
   Store(const base::Path& directory, Open mode);
-  ~Store();
   static bool exists(const base::Path& directory);
   const base::Path& directory() const { return directory_; }
 
@@ -41,9 +40,9 @@ class Store {
   std::vector<Revision> revisions() const;
 
  private:
-  struct State;
   base::Path directory_;
-  std::unique_ptr<State> state_;
+  mutable std::mutex mutex_;
+  mutable Database database_;
 };
 
 }  // namespace winnow::store

@@ -63,11 +63,6 @@ Entry entry_of(const toml::key& key, const toml::node& value) {
   return {std::string(key.str()), static_cast<int>(key.source().begin.line), json.str()};
 }
 
-template <typename Item>
-void sort_by_line(std::vector<Item>& items) {
-  std::ranges::stable_sort(items, {}, &Item::line);
-}
-
 Table table_of(const toml::key& name, const toml::table& source, bool repeated) {
   Table table{std::string(name.str()), static_cast<int>(source.source().begin.line), repeated};
   for (const auto& item : source) table.entries.push_back(entry_of(item.first, item.second));
@@ -95,8 +90,8 @@ std::vector<Table> read_toml_tables(const base::Path& file) {
       tables.front().entries.push_back(entry_of(item.first, value));
     }
   }
-  sort_by_line(tables);
-  for (Table& table : tables) sort_by_line(table.entries);
+  std::ranges::stable_sort(tables, {}, &Table::line);
+  for (Table& table : tables) std::ranges::stable_sort(table.entries, {}, &Entry::line);
   return tables;
 }
 

@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "base/errors.hpp"
-#include "base/json.hpp"
+#include "base/json_fields.hpp"
 #include "sandbox/confine.hpp"
 #include "sandbox/group.hpp"
 #include "sandbox/launch.hpp"
@@ -18,23 +18,12 @@
 namespace winnow::sandbox {
 namespace {
 
-struct Request {
-  pid_t caller = 0;
-  std::string program;
-  std::string directory;
-  std::optional<Policy> policy;
-};
-
-Request read_request() {
+LaunchRequest read_request() {
   std::string bytes(std::max<off_t>(lseek(kRequestFd, 0, SEEK_END), 0), '\0');
   if (pread(kRequestFd, bytes.data(), bytes.size(), 0) <= 0) {
     throw base::MachineError("winnow-launch is a part of winnow, and is not run by hand");
   }
-  const Json json = Json::from_cbor(bytes);
-  Request request{json.at("caller").get<pid_t>(), json.at("program").get<std::string>(),
-                  json.at("directory").get<std::string>()};
-  if (!json.at("policy").is_null()) request.policy = policy_from_json(json.at("policy"));
-  return request;
+  return base::from_json<LaunchRequest>(Json::from_cbor(bytes), base::Reading::Message);
 }
 
 // The caller's other threads and libraries may have opened descriptors without O_CLOEXEC.
@@ -68,14 +57,14 @@ pid_t fork_group() {
   return child;
 }
 
-[[noreturn]] void become_command(const Request& request, char** arguments, pid_t launcher) {
+[[noreturn]] void become_command(const LaunchRequest& request, char** arguments, pid_t launcher) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != launcher) _exit(EXIT_FAILURE);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   if (!request.directory.empty() && chdir(request.directory.c_str()) != 0) {
-    base::throw_errno("cannot enter " + request.directory);
+    base::throw_errno("cannot enter " + request.directory.string());
   }
   if (request.policy) {
     const Layers layers = confine_self(*request.policy, {.starts_afresh = true});
@@ -85,7 +74,7 @@ pid_t fork_group() {
     }
   }
   execv(request.program.c_str(), arguments);
-  base::throw_errno(request.program);
+  base::throw_errno(request.program.string());
 }
 
 // Nothing if the launcher was told to stop.
@@ -131,7 +120,7 @@ void launch(char** arguments) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
-  const Request request = read_request();
+  const LaunchRequest request = read_request();
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != request.caller) return;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
