@@ -245,9 +245,7 @@ class Loop {
     return tools_.call(call.name, std::move(*arguments));
   }
 
-  bool is_offered(const std::string& tool) const {
-    return std::ranges::find(offered_, tool) != offered_.end();
-  }
+  bool is_offered(const std::string& tool) const { return std::ranges::count(offered_, tool) > 0; }
 
   Ending fail(const ToolResult& result) {
     run_.error = base::trim(result.text);

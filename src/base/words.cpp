@@ -15,8 +15,7 @@ bool one_of(std::string_view word, std::initializer_list<std::string_view> choic
 }
 
 bool is_among(std::string_view word, std::string_view list) {
-  const auto words = split(list, ' ');
-  return std::ranges::find(words, word) != words.end();
+  return std::ranges::count(split(list, ' '), word) > 0;
 }
 
 bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> prefixes) {

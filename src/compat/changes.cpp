@@ -79,7 +79,7 @@ Json list_changes(const std::vector<Case>& cases) {
   }
   return {{"counts",
            {{"samples", cases.size()},
-            {"correct", count([](const Case& one) { return one.correct(); })},
+            {"correct", count(&Case::correct)},
             {"no_kernel", count([](const Case& one) { return one.state == Case::State::NoKernel; })},
             {"compared", count(compared)},
             {"were_correct", were_correct}}},

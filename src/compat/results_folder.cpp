@@ -62,8 +62,7 @@ Json eval_results(const std::vector<const Case*>& cases) {
 // KernelBench's analysis drops a problem that has no baseline, which would raise fast_p. So each has an
 // entry, though only those with a correct sample have a time.
 Json baseline_times(const std::vector<const Case*>& cases, const problem::Suite& suite) {
-  const auto judged = [](const Case* one) { return one->has_verdict(); };
-  const auto first = std::ranges::find_if(cases, judged);
+  const auto first = std::ranges::find_if(cases, &Case::has_verdict);
   Json times = Json::object();
   if (first == cases.end()) return times;
   const int level = (*first)->sample.level;

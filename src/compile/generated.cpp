@@ -61,8 +61,8 @@ constexpr std::array<StandardHeader, 35> kStandardHeaders{{
 }};
 
 bool has_any(const WordSet& words, std::string_view list) {
-  const auto wanted = base::split(list, ' ');
-  return std::ranges::any_of(wanted, [&](std::string_view word) { return words.contains(word); });
+  return std::ranges::any_of(base::split(list, ' '),
+                             [&](std::string_view word) { return words.contains(word); });
 }
 
 bool has_any_part(const WordSet& words, std::string_view list) {

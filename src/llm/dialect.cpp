@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::llm {
 namespace {
@@ -17,8 +17,7 @@ bool is_one_of(const std::vector<std::string>& labels, std::initializer_list<std
 bool speaks_of_full_context(const std::string& message) {
   const auto phrases = {"context window", "context length", "context limit", "context size",
                         "prompt is too long"};
-  return std::ranges::any_of(phrases,
-                             [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
+  return std::ranges::any_of(phrases, [&](const char* phrase) { return base::contains(message, phrase); });
 }
 
 std::string string_or_empty(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }

@@ -184,7 +184,7 @@ std::vector<CountedLaunch> parse_ncu_log(std::string_view log) {
 
 std::string ncu_refusal(std::string_view log) {
   constexpr std::string_view kError = "==ERROR==";
-  if (log.find("ERR_NVGPUCTRPERM") != std::string_view::npos) {
+  if (base::contains(log, "ERR_NVGPUCTRPERM")) {
     return "the driver denies this user the counters (ERR_NVGPUCTRPERM). Run as root or with CAP_PERFMON, or "
            "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0";
   }

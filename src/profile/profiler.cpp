@@ -57,10 +57,7 @@ struct Probes {
   }
 
   void run_under_ncu() const {
-    const auto is_kernel = [](const measure::Activity& activity) {
-      return activity.kind == measure::ActivityKind::Kernel;
-    };
-    if (std::ranges::none_of(seen.activities, is_kernel)) {
+    if (std::ranges::count(seen.activities, measure::ActivityKind::Kernel, &measure::Activity::kind) == 0) {
       seen.why_no_counters = seen.timing.timer == "events"
                                  ? "without CUPTI, the kernels are not known. End any profiler that holds it"
                                  : "the call launches no kernel";

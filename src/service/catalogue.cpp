@@ -37,7 +37,7 @@ std::span<const ToolDefinition> catalogue() {
 }
 
 const ToolDefinition* find_tool(std::string_view name, std::span<const ToolDefinition> tools) {
-  const auto found = std::ranges::find_if(tools, [&](auto& tool) { return tool.name == name; });
+  const auto found = std::ranges::find(tools, name, &ToolDefinition::name);
   return found == tools.end() ? nullptr : &*found;
 }
 

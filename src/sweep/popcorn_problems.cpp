@@ -92,8 +92,7 @@ std::vector<SweepProblem> popcorn_problems(const problem::Suite& suite, const Po
         if (!fits_gpu_mode(found, variant, selection.multi_gpu)) continue;
         SweepProblem problem{found.path, found.path.lexically_relative(suite.root()).string()};
         // Two variants without a folder of their own fall back to the same files.
-        const auto is_same = [&](const SweepProblem& other) { return other.key == problem.key; };
-        if (std::ranges::any_of(problems, is_same)) continue;
+        if (std::ranges::count(problems, problem.key, &SweepProblem::key) > 0) continue;
         if (selection.popcorn_stress_eval.value_or(variant == "popcorn2"))
           problem.settings["judge"]["vary_shapes"] = true;
         if (selection.hardware_translation) make_translation(problem, level, suite, selection);

@@ -94,11 +94,9 @@ class Chooser {
   }
 
   void take_best(const Preference& preference) {
-    const auto better = [&](const Probe& a, const Probe& b) {
-      return preference(a.signature) < preference(b.signature);
-    };
+    const auto merit = [&](const Probe& probe) { return preference(probe.signature); };
     while (wants_more() && !probes_.empty()) {
-      const auto best = std::ranges::max_element(probes_, better);
+      const auto best = std::ranges::max_element(probes_, {}, merit);
       const auto as_good = [&](const Expectation& taken) {
         return preference(taken.signature) >= preference(best->signature);
       };

@@ -72,9 +72,8 @@ class Shrinker {
     if (std::exchange(for_work_, has_room()) != has_room()) gains_.assign(gains_.size(), {});
     std::vector<std::size_t> largest_first(now_.knobs.size());
     std::iota(largest_first.begin(), largest_first.end(), 0);
-    std::ranges::stable_sort(largest_first, [&](std::size_t a, std::size_t b) {
-      return now_.knobs[a].value > now_.knobs[b].value;
-    });
+    std::ranges::stable_sort(largest_first, std::greater(),
+                             [&](std::size_t i) { return now_.knobs[i].value; });
     for (const FitStage& stage : kFitStages) {
       for (const std::size_t index : largest_first) {
         if (is_worth_a_try(index, stage) && shrink(index, stage)) return true;

@@ -19,8 +19,7 @@ bool is_winnow_worker(int pid) {
 std::ptrdiff_t count_strangers(const std::vector<device::GpuProcess>& users) {
   auto ours = std::ranges::count_if(users, is_winnow_worker, &device::GpuProcess::id);
   if (ours == 0) {  // In a container the driver's ids are not ours, so only the numbers can be compared.
-    const auto processes = sandbox::all_processes();
-    ours = std::ranges::count_if(processes, is_winnow_worker);
+    ours = std::ranges::count_if(sandbox::all_processes(), is_winnow_worker);
   }
   return std::ssize(users) - ours;
 }

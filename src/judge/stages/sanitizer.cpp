@@ -37,8 +37,7 @@ Tool sanitizer_tool(const base::Path& program, const SanitizerCheck& check) {
 std::vector<const Expectation*> sanitized_draws(const DrawPlan& plan, const SanitizerCheck& check) {
   std::vector<const Expectation*> draws{&plan.timed.front()};
   for (const Expectation& own : plan.own) {
-    const auto alike = [&](const Expectation* other) { return other->signature == own.signature; };
-    if (std::ranges::none_of(draws, alike)) draws.push_back(&own);
+    if (std::ranges::count(draws, own.signature, &Expectation::signature) == 0) draws.push_back(&own);
   }
   std::ranges::sort(draws, {}, &Expectation::input_bytes);
   if (!check.every_size) draws.resize(1);

@@ -67,8 +67,7 @@ base::Result<protocol::Started, Trouble> start_trusted(WorkerLink& link, const d
 }
 
 bool ranks_share_a_gpu(const device::Specs& device) {
-  const auto is_first = [&](const auto& rank) { return rank.id == device.id; };
-  return device.id.is_cuda() && std::ranges::count_if(device.ranks, is_first) > 1;
+  return device.id.is_cuda() && std::ranges::count(device.ranks, device.id, &device::Rank::id) > 1;
 }
 
 }  // namespace winnow::judge
