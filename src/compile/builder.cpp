@@ -189,8 +189,7 @@ base::Result<Request, BadRequest> request_for(const Json& json, const Target& ta
   if (target.cuda_architecture == 0) {
     return BadRequest{
         "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
-        "has a "
-        "GPU, or write the kernel in C++, in cpp_sources alone."};
+        "has a GPU, or write the kernel in C++, in cpp_sources alone."};
   }
   auto flags = flags_for_gpu(request->cuda_cflags, target);
   if (!flags) return flags.error();

@@ -22,8 +22,7 @@ struct StandardHeader {
 constexpr std::array<StandardHeader, 35> kStandardHeaders{{
     {"algorithm",
      "sort stable_sort partial_sort nth_element clamp max_element min_element minmax minmax_element reverse "
-     "find "
-     "find_if transform for_each all_of any_of count count_if upper_bound unique copy_n"},
+     "find find_if transform for_each all_of any_of count count_if upper_bound unique copy_n"},
     {"array", "array"},
     {"atomic", "atomic"},
     {"bitset", "bitset"},

@@ -23,10 +23,8 @@ constexpr std::string_view kWrittenByHand =
     "empty zeros ones full empty_like zeros_like ones_like full_like to item contiguous";
 constexpr std::string_view kKnownNames =
     "Tensor TensorList ITensorListRef Scalar ScalarType IntArrayRef OptionalIntArrayRef ArrayRef "
-    "TensorOptions "
-    "Device Layout MemoryFormat Contiguous Generator DimnameList Reduction Mean kLong std optional nullopt "
-    "tuple vector "
-    "array string_view";
+    "TensorOptions Device Layout MemoryFormat Contiguous Generator DimnameList Reduction Mean kLong std "
+    "optional nullopt tuple vector array string_view";
 
 std::string_view between(std::string_view text, std::size_t open, std::size_t close) {
   return open == kNowhere || close == kNowhere || close < open ? "" : text.substr(open + 1, close - open - 1);

@@ -43,12 +43,10 @@ std::string explain_start_error(int error) {
       return "the NVIDIA driver is not ready. On a machine with NVSwitch, start nvidia-fabricmanager";
     case 803:
       return "driver mismatch: libcuda.so.1 and the kernel's nvidia module have different versions. Reboot "
-             "if "
-             "the driver was upgraded, and else take other copies of libcuda out of LD_LIBRARY_PATH";
+             "if the driver was upgraded, and else take other copies of libcuda out of LD_LIBRARY_PATH";
     case 804:
       return "driver mismatch: libcuda.so.1 is from cuda-compat, which this GPU does not support. Remove "
-             "that "
-             "package, or upgrade the driver";
+             "that package, or upgrade the driver";
     default:
       return fmt::format(
           "the NVIDIA driver did not start (CUDA error {}). See whether nvidia-smi works, and whether the "

@@ -15,8 +15,7 @@ namespace {
 constexpr std::size_t kLongestName = 100;
 constexpr std::string_view kKeywords =
     "False None True and as assert async await break class continue def del elif else except finally for "
-    "from "
-    "global if import in is lambda nonlocal not or pass raise return try while with yield";
+    "from global if import in is lambda nonlocal not or pass raise return try while with yield";
 // Packages that the kernel needs, and the namespaces and members of torch.ops.
 constexpr std::string_view kTakenNames =
     "torch triton numpy winnow build_backend aten prim prims quantized c10d inductor profiler higher_order "

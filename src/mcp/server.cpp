@@ -35,10 +35,9 @@ constexpr std::size_t kMaxCallsAtOnce = 64;
 constexpr const char* kInstructions =
     "winnow checks and times kernels against a PyTorch reference. A problem is a Python file with Model, "
     "get_inputs() and get_init_inputs(). A kernel is a Python file with ModelNew, which takes the same "
-    "arguments "
-    "and builds its CUDA or C++ with torch.utils.cpp_extension.load_inline. Start with run_correctness. "
-    "Every "
-    "kernel gets an id, which later calls take as kernel_id, with edits for a small change.";
+    "arguments and builds its CUDA or C++ with torch.utils.cpp_extension.load_inline. Start with "
+    "run_correctness. Every kernel gets an id, which later calls take as kernel_id, with edits for a small "
+    "change.";
 
 struct Request {
   Json id;

@@ -20,8 +20,7 @@ Finding divergent_barrier(const BarrierUse& barrier, const Fork& fork) {
       cause = fmt::format("the number of rounds of the loop on line {} depends on the thread", fork.line);
       remedy =
           "Give all threads the same rounds, as in `for (int base = 0; base < n; base += blockDim.x)`, and "
-          "guard "
-          "the work inside with `if (base + threadIdx.x < n)`.";
+          "guard the work inside with `if (base + threadIdx.x < n)`.";
       break;
     case Fork::Kind::Return:
       cause = fmt::format("some return on line {}", fork.line);

@@ -116,8 +116,7 @@ void check_index_width(const NativeCode& code, const ProblemFacts* problem, Find
       noted = true;
       report(*offset, Severity::Note,
              "this offset has 32 bits, which is enough only below 2^31 elements; give the problem to have "
-             "its sizes "
-             "checked");
+             "its sizes checked");
     }
   }
 }
