@@ -18,8 +18,7 @@ constexpr const char* kComputeEveryCall =
 class StaleReturnFinder {
  public:
   explicit StaleReturnFinder(const Node& forward) {
-    const std::vector<Node>& parameters = forward["args"].children;
-    for (const Node& parameter : parameters) {
+    for (const Node& parameter : forward["args"].children) {
       if (parameter.is("arg") && parameter.text != "self") inputs_.insert(parameter.text);
     }
     locals_ = from_inputs_ = inputs_;
@@ -159,8 +158,7 @@ class StaleReturnFinder {
 };
 
 bool is_memoised(const PythonModule& candidate, const Node& function) {
-  const std::vector<const Node*> decorators = function.all("decorator_list");
-  return std::ranges::any_of(decorators, [&](const Node* decorator) {
+  return std::ranges::any_of(function.all("decorator_list"), [&](const Node* decorator) {
     const Node& name = decorator->is("Call") ? (*decorator)["func"] : *decorator;
     return one_of(candidate.imported_path(name), {"functools.cache", "functools.lru_cache"});
   });
