@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "agent/briefing.hpp"
 #include "agent/history.hpp"
 #include "agent/new_run.hpp"

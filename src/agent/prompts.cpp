@@ -1,7 +1,5 @@
 #include "agent/prompts.hpp"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <mustache.hpp>
 

@@ -1,7 +1,5 @@
 #include "base/json_fields.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace winnow::base {

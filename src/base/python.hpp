@@ -5,7 +5,6 @@
 #include <Python.h>
 
 #include <memory>
-#include <string>
 #include <string_view>
 
 namespace winnow {

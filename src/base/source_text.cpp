@@ -1,7 +1,5 @@
 #include "base/source_text.hpp"
 
-#include <fmt/core.h>
-
 #include "base/errors.hpp"
 #include "base/text_decoder.hpp"
 #include "base/words.hpp"

@@ -5,7 +5,6 @@
 
 #include "base/fields.hpp"
 #include "base/files.hpp"
-#include "base/json_fwd.hpp"
 
 namespace winnow::base {
 

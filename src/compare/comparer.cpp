@@ -1,6 +1,5 @@
 #include "compare/comparer.hpp"
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/parallel.hpp"

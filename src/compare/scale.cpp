@@ -1,6 +1,5 @@
 #include "compare/scale.hpp"
 
-#include <algorithm>
 #include <limits>
 
 namespace winnow::compare {

@@ -1,10 +1,5 @@
 #include "compat/cases.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <map>
-
 #include "base/errors.hpp"
 #include "problem/source_file.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/cancel.hpp"
@@ -11,7 +10,6 @@
 #include "base/parallel.hpp"
 #include "compat/changes.hpp"
 #include "compat/results_folder.hpp"
-#include "device/device_id.hpp"
 #include "service/toolbox.hpp"
 
 namespace winnow::compat {

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "base/errors.hpp"
 #include "base/hash.hpp"
-#include "base/installation.hpp"
 #include "compat/exec_result.hpp"
 
 namespace winnow::compat {

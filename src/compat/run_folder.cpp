@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <regex>
 #include <set>
@@ -10,7 +9,6 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/names.hpp"
-#include "base/source_text.hpp"
 #include "base/text.hpp"
 #include "compat/python_json.hpp"
 

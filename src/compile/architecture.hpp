@@ -1,8 +1,6 @@
 // Which GPU the CUDA sources are compiled for.
 #pragma once
 
-#include <string>
-
 #include "compile/builder.hpp"
 #include "compile/request.hpp"
 

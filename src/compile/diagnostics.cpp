@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <optional>
 
 #include "base/text.hpp"
 #include "compile/words.hpp"

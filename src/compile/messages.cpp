@@ -3,10 +3,8 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <memory>
 
 #include "base/text.hpp"
 #include "compile/diagnostics.hpp"

@@ -1,7 +1,5 @@
 #include "compile/toolchain.hpp"
 
-#include <fmt/core.h>
-
 #include <fstream>
 #include <set>
 

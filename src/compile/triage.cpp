@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <optional>
 
 namespace winnow::compile {
 namespace {

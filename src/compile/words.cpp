@@ -1,7 +1,5 @@
 #include "compile/words.hpp"
 
-#include <algorithm>
-
 namespace winnow::compile {
 namespace {
 

@@ -1,9 +1,5 @@
 #include "device/device_id.hpp"
 
-#include <fmt/core.h>
-
-#include <charconv>
-
 #include "base/words.hpp"
 #include "device/cuda/gpu.hpp"
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <map>
-#include <optional>
 #include <set>
 
 #include "base/cancel.hpp"

@@ -1,6 +1,5 @@
 #include "export/destination.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>

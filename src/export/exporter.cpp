@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/cancel.hpp"
 #include "base/hash.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
-#include "device/device_id.hpp"
 #include "export/libraries.hpp"
 #include "export/package.hpp"
 #include "export/targets.hpp"

@@ -1,9 +1,5 @@
 #include "export/inspector.hpp"
 
-#include <algorithm>
-
-#include "base/names.hpp"
-
 namespace winnow::exporting {
 namespace {
 

@@ -1,11 +1,6 @@
 #include "export/libraries.hpp"
 
-#include <fmt/core.h>
-
-#include <future>
-
 #include "base/cancel.hpp"
-#include "base/names.hpp"
 #include "compile/request.hpp"
 
 namespace winnow::exporting {

@@ -1,7 +1,5 @@
 #include "export/targets.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 

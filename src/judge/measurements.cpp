@@ -1,7 +1,5 @@
 #include "judge/measurements.hpp"
 
-#include <cmath>
-
 #include "judge/result/least_time.hpp"
 #include "judge/stages/correctness.hpp"
 #include "judge/stages/timing.hpp"

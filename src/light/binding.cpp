@@ -1,5 +1,4 @@
 // Bound functions as Python sees them.
-#include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <vector>

@@ -1,6 +1,5 @@
 #include "lint/embedded_sources.hpp"
 
-#include <algorithm>
 #include <deque>
 
 #include "lint/string_literal.hpp"

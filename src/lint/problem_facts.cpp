@@ -1,6 +1,5 @@
 #include "lint/problem_facts.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cmath>
 

@@ -1,7 +1,6 @@
 // One tree for both languages. Kinds and fields are spelled as in Python's `ast` and in tree-sitter-cuda.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>

@@ -1,6 +1,5 @@
 #include "llm/dialect.hpp"
 
-#include <algorithm>
 #include <initializer_list>
 
 #include "base/words.hpp"

@@ -1,7 +1,5 @@
 #include "llm/endpoint.hpp"
 
-#include <algorithm>
-
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"

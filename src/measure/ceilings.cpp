@@ -2,10 +2,8 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <stdexcept>
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"

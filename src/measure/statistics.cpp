@@ -1,6 +1,5 @@
 #include "measure/statistics.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -1,6 +1,5 @@
 #include "measure/stopping.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace winnow::measure {

@@ -1,7 +1,5 @@
 #include "measure/timeline.hpp"
 
-#include <algorithm>
-
 namespace winnow::measure {
 namespace {
 

@@ -1,5 +1,4 @@
 // Checks the arguments and picks the device.
-#include "winnow/ops.hpp"
 
 #include <bit>
 #include <stdexcept>

@@ -1,9 +1,5 @@
 #include "problem/source_file.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "base/errors.hpp"
 #include "base/text.hpp"
 

@@ -1,8 +1,6 @@
 // Rules about the call as a whole, and about calls on the CPU.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "profile/stages.hpp"

@@ -1,8 +1,5 @@
 #include "profile/disassembler.hpp"
 
-#include <algorithm>
-
-#include "base/text.hpp"
 #include "compile/cuda_toolkit.hpp"
 #include "compile/words.hpp"
 #include "sandbox/process.hpp"

@@ -1,10 +1,7 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "judge/warm/warm_problem.hpp"
 #include "profile/disassembler.hpp"
 #include "profile/profiler.hpp"
 

@@ -1,8 +1,5 @@
 #include "profile/hotspots.hpp"
 
-#include <algorithm>
-#include <map>
-
 #include "base/json.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"

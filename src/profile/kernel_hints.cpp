@@ -2,7 +2,6 @@
 // advice could save.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <tuple>
-
 #include "base/text.hpp"
 #include "compile/words.hpp"
 #include "judge/workers/built_extension.hpp"

@@ -1,6 +1,5 @@
 #include "profile/occupancy.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace winnow::profile {

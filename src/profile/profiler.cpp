@@ -1,7 +1,5 @@
 #include "profile/profiler.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "compile/cuda_toolkit.hpp"
 #include "device/lock.hpp"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/hash.hpp"
 #include "base/words.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/json_fields.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "report/embedded.hpp"
 #include "report/pages.hpp"
 #include "report/run_tables.hpp"

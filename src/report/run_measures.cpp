@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "report/embedded.hpp"
 #include "report/run_parts.hpp"
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "report/embedded.hpp"
 #include "report/plot.hpp"
 #include "report/run_parts.hpp"

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "report/plot.hpp"
 #include "report/run_parts.hpp"
 

@@ -1,7 +1,3 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "report/diff.hpp"
 #include "report/embedded.hpp"
 #include "report/run_parts.hpp"

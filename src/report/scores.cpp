@@ -1,6 +1,5 @@
 #include "report/scores.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace winnow::report {

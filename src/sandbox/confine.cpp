@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 

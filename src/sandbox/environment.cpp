@@ -1,7 +1,5 @@
 #include <unistd.h>
 
-#include <string_view>
-
 #include "base/words.hpp"
 #include "sandbox/policy.hpp"
 

@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include <cstdint>
-
 #include "base/unique_fd.hpp"
 
 namespace winnow::sandbox {

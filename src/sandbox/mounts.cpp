@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "base/errors.hpp"

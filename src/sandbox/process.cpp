@@ -6,14 +6,12 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/c_strings.hpp"
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/json_fields.hpp"
-#include "base/unique_fd.hpp"
 #include "sandbox/captured_output.hpp"
 #include "sandbox/launch.hpp"
 

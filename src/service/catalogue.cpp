@@ -1,8 +1,5 @@
 #include "service/catalogue.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <set>
 
 #include "base/errors.hpp"

@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstring>
-#include <tuple>
 
 #include "base/errors.hpp"
-#include "base/source_text.hpp"
 #include "base/text.hpp"
 #include "problem/source_file.hpp"
 

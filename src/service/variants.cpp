@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "base/source_text.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <mutex>
-
 #include "base/errors.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"

@@ -4,7 +4,6 @@
 
 #include <deque>
 #include <future>
-#include <mutex>
 
 #include "agent/loop.hpp"
 #include "agent/new_run.hpp"

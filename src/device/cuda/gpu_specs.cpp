@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "device/architecture.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/cuda/gpu.hpp"

@@ -1,9 +1,7 @@
 #include "judge/draws/pairing.hpp"
 
-#include <algorithm>
 #include <deque>
 #include <map>
-#include <tuple>
 
 #include "base/random.hpp"
 

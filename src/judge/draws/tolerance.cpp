@@ -1,7 +1,5 @@
 #include "judge/draws/tolerance.hpp"
 
-#include <algorithm>
-#include <array>
 #include <limits>
 
 namespace winnow::judge {

@@ -1,8 +1,5 @@
 #include "judge/plan/audit.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <limits>
 
 namespace winnow::judge {

@@ -1,7 +1,5 @@
 #include "judge/plan/draw_plan.hpp"
 
-#include <algorithm>
-
 #include "base/random.hpp"
 #include "judge/plan/audit.hpp"
 #include "judge/plan/own_draws.hpp"

@@ -1,10 +1,5 @@
 #include "judge/plan/own_draws.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <functional>
-
 #include "base/random.hpp"
 
 namespace winnow::judge {

@@ -1,6 +1,5 @@
 #include "judge/result/evaluation.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/json_fields.hpp"

@@ -1,7 +1,5 @@
 #include "judge/result/failure.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace winnow::judge {

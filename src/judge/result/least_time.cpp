@@ -1,7 +1,5 @@
 #include "judge/result/least_time.hpp"
 
-#include <algorithm>
-
 namespace winnow::judge {
 namespace {
 

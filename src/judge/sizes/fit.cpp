@@ -1,9 +1,7 @@
 #include "judge/sizes/fit.hpp"
 
-#include <algorithm>
 #include <limits>
 #include <numeric>
-#include <utility>
 
 namespace winnow::judge {
 namespace {

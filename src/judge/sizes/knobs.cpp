@@ -1,8 +1,5 @@
 #include "judge/sizes/knobs.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cctype>
 
 #include "base/text.hpp"

@@ -1,6 +1,5 @@
 #include "judge/sizes/memory_model.hpp"
 
-#include <algorithm>
 #include <limits>
 
 namespace winnow::judge {

@@ -1,10 +1,7 @@
 // How much memory the judging of a problem takes, from what one call of its reference allocates.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <string>
-#include <vector>
 
 #include "judge/workers/protocol.hpp"
 

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <utility>
-
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "judge/sizes/fit.hpp"

@@ -1,9 +1,5 @@
 #include "judge/stages/correctness.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "judge/plan/audit.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "judge/result/failure.hpp"
 #include "sandbox/group.hpp"

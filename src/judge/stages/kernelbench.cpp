@@ -1,12 +1,6 @@
 #include "judge/stages/kernelbench.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <cmath>
-
 #include "base/text.hpp"
-#include "device/lock.hpp"
 
 namespace winnow::judge {
 namespace {

@@ -1,8 +1,5 @@
 #include "judge/stages/other_shapes.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "base/text.hpp"
 #include "judge/sizes/knobs.hpp"
 

@@ -1,7 +1,5 @@
 #include "judge/stages/samples.hpp"
 
-#include <algorithm>
-
 namespace winnow::judge {
 namespace {
 

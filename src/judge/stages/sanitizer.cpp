@@ -1,10 +1,5 @@
 #include "judge/stages/sanitizer.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <array>
-
 #include "base/text.hpp"
 #include "compile/cuda_toolkit.hpp"
 

@@ -1,8 +1,6 @@
 // --sanitize: the candidate under compute-sanitizer's memcheck and racecheck.
 #pragma once
 
-#include <optional>
-
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
 

@@ -1,8 +1,5 @@
 #include "judge/stages/timing.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <random>
 #include <thread>
 

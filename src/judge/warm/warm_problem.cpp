@@ -1,7 +1,5 @@
 #include "judge/warm/warm_problem.hpp"
 
-#include <fmt/core.h>
-
 #include "base/random.hpp"
 #include "judge/warm/device_memory.hpp"
 

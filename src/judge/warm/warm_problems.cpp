@@ -1,7 +1,5 @@
 #include "judge/warm/warm_problems.hpp"
 
-#include <condition_variable>
-
 #include "base/cancel.hpp"
 #include "base/hash.hpp"
 #include "judge/warm/device_memory.hpp"

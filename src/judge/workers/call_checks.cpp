@@ -1,7 +1,5 @@
 #include "judge/workers/call_checks.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace winnow::judge {

@@ -1,7 +1,5 @@
 #include "judge/workers/ceiling_cache.hpp"
 
-#include <algorithm>
-
 #include "base/hash.hpp"
 #include "device/lock.hpp"
 #include "judge/workers/sandboxed_worker.hpp"

@@ -1,8 +1,5 @@
 #include "judge/workers/link.hpp"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <numeric>
 
 namespace winnow::judge {

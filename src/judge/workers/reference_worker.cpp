@@ -1,7 +1,5 @@
 #include "judge/workers/reference_worker.hpp"
 
-#include <fmt/core.h>
-
 namespace winnow::judge {
 namespace {
 

@@ -1,9 +1,5 @@
 #include "judge/workers/sandboxed_model.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "judge/workers/call_checks.hpp"
 
 namespace winnow::judge {

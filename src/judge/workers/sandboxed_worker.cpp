@@ -1,7 +1,5 @@
 #include "judge/workers/sandboxed_worker.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 #include "device/lock.hpp"
 

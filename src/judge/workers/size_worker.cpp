@@ -1,7 +1,5 @@
 #include "judge/workers/size_worker.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace winnow::judge {

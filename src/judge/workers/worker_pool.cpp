@@ -1,7 +1,5 @@
 #include "judge/workers/worker_pool.hpp"
 
-#include "base/json.hpp"
-
 namespace winnow::judge {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "judge/workers/worker_source.hpp"
 
 #include <deque>
-#include <mutex>
 
 namespace winnow::judge {
 namespace {

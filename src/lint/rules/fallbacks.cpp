@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "lint/rules/rules.hpp"
 
 namespace winnow::lint {

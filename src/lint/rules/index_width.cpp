@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <unordered_set>
-
 #include "lint/number_types.hpp"
 #include "lint/rules/rules.hpp"
 

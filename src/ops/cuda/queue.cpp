@@ -1,10 +1,8 @@
 #include "ops/cuda/queue.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
 #include <unordered_map>
 

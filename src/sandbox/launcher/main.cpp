@@ -1,6 +1,5 @@
 // winnow-launch: see sandbox/launch.hpp.
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
