@@ -46,9 +46,7 @@ void make_removable(const Path& folder) {
 
 std::string read_user_file(const Path& path, std::size_t max_bytes) {
   auto content = read_up_to(path, max_bytes);
-  if (!content) {
-    throw UsageError("cannot read {}: {}", path.string(), std::generic_category().message(errno));
-  }
+  if (!content) throw UsageError("cannot read {}: {}", path.string(), std::generic_category().message(errno));
   if (content->size() > max_bytes) {
     throw UsageError("{} is larger than the limit of {}", path.string(), format_bytes(max_bytes));
   }

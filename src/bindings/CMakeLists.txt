@@ -1,4 +1,4 @@
-winnow_python_module(_core core_module.cpp library_functions.cpp python_host.cpp)
+winnow_python_module(_core core_module.cpp python_host.cpp)
 target_link_libraries(_core PRIVATE winnow_cli winnow_compat winnow_device winnow_agent)
 
 winnow_python_module(_worker worker_module.cpp worker_operations.cpp)
