@@ -51,10 +51,8 @@ def _lambda_text(function: FunctionType) -> str | None:
     def is_it(node: ast.Lambda) -> bool:
         enclosed = f"lambda {', '.join(code.co_freevars)}: {ast.unparse(node)}"
         made = eval(enclosed, {})(*code.co_freevars).__code__ if not node.args.defaults else code
-        return (made.co_consts, made.co_names, made.co_varnames) == (
-            code.co_consts,
-            code.co_names,
-            code.co_varnames,
+        return all(
+            getattr(made, part) == getattr(code, part) for part in ("co_consts", "co_names", "co_varnames")
         )
 
     texts = {ast.unparse(node) for node in on_line if len(on_line) == 1 or is_it(node)}

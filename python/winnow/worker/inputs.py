@@ -149,13 +149,8 @@ def _summarise(value: Any, cast: torch.dtype | None) -> protocol.Argument:
         return {"text": dtype_name(dtype), "shape": list(value.shape), "strided": not value.is_contiguous()}
     if isinstance(value, list | tuple):
         parts = (_summarise(item, cast) for item in value[:16])
-        text = (
-            "["
-            + ", ".join(
-                part["text"] + ("" if part["shape"] is None else str(part["shape"])) for part in parts
-            )
-            + "]"
-        )
+        texts = (part["text"] + ("" if part["shape"] is None else str(part["shape"])) for part in parts)
+        text = f"[{', '.join(texts)}]"
     else:
         text = repr(value)[:80] if isinstance(value, int | float | str | None) else type(value).__name__
     return {"text": text, "shape": None, "strided": False}

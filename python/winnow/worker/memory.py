@@ -30,10 +30,8 @@ def is_real(dtype: torch.dtype) -> bool:
 def native_array(address: int, dtype: torch.dtype) -> Message:
     if is_real(dtype):
         return {"data": address, "type": _FLOAT_CODES[dtype.to_real()]}
-    return {
-        "data": address,
-        "type": "u1" if dtype.itemsize == 1 and dtype != torch.int8 else f"i{dtype.itemsize}",
-    }
+    is_byte = dtype.itemsize == 1 and dtype != torch.int8
+    return {"data": address, "type": "u1" if is_byte else f"i{dtype.itemsize}"}
 
 
 def array_of(tensor: Tensor) -> Message:

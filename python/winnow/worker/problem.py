@@ -40,13 +40,9 @@ def _provide_kernelbench(device: torch.device) -> None:
     )
     package = ModuleType("kernelbench")
     vars(package).update(__path__=[], distributed_collectives=collectives, popcorn_random_inputs=popcorn)
-    sys.modules.update(
-        {
-            "kernelbench": package,
-            collectives.__name__: collectives,
-            "kernelbench.popcorn_random_inputs": popcorn,
-        }
-    )
+    sys.modules["kernelbench"] = package
+    sys.modules[collectives.__name__] = collectives
+    sys.modules["kernelbench.popcorn_random_inputs"] = popcorn
 
 
 def _is_a_candidate(text: str, entry: protocol.EntryPoints) -> bool:

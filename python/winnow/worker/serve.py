@@ -62,11 +62,8 @@ class _Worker:
         # The problem is the user's own code, and may need their caches and proxies.
         os.environ.update(request["environment"])
         place = request["placement"]
-        return {
-            "port": self._take(Reference(_open_device(place["device"]), place["scratch"]), place),
-            "layers": [],
-            "timer": "",
-        }
+        role = Reference(_open_device(place["device"]), place["scratch"])
+        return {"port": self._take(role, place), "layers": [], "timer": ""}
 
     def _start_sandboxed(self, request: protocol.StartSandboxed) -> protocol.Started:
         place = request["placement"]

@@ -26,13 +26,6 @@ class Binding:
     value: ast.expr | None  # None where no expression is this name's alone, as in `a, b = shape`.
 
 
-@dataclass
-class Edit:
-    start: int
-    end: int
-    text: str
-
-
 def _is_main_block(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
@@ -147,20 +140,20 @@ class Constants:
     def rewritten(self, sources: dict[str, str]) -> str:
         """Every assignment to each name gives the new value, and every line keeps its number."""
         everything = [binding for bindings in self.bindings.values() for binding in bindings]
-        edits: dict[tuple[int, int, str], Edit] = {}
+        edits: dict[tuple[int, int, str], str] = {}
         for binding in (binding for binding in everything if binding.name in sources):
             source = sources[binding.name]
             sharers = [other for other in everything if other.statement is binding.statement]
             if binding.value is not None and self._may_replace(binding, sharers, sources):
                 start, end = self._span(binding.value)
                 breaks = "\n" * self._bytes.count(b"\n", start, end)
-                edits[start, end, ""] = Edit(start, end, f"({source}{breaks})" if breaks else source)
+                edits[start, end, ""] = f"({source}{breaks})" if breaks else source
             else:
                 _, end = self._span(binding.statement)
-                edits[end, end, binding.name] = Edit(end, end, f"; {binding.name} = {source}")
+                edits[end, end, binding.name] = f"; {binding.name} = {source}"
         text = self._bytes
-        for _, edit in sorted(edits.items(), key=lambda entry: entry[0], reverse=True):
-            text = text[: edit.start] + edit.text.encode() + text[edit.end :]
+        for (start, end, _), new in sorted(edits.items(), reverse=True):
+            text = text[:start] + new.encode() + text[end:]
         return text.decode()
 
     @staticmethod
