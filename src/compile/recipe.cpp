@@ -20,7 +20,7 @@ Strings shared_flags(const Request& request, const Toolchain& toolchain, BuildPa
   flags += toolchain.torch_flags;
   const auto& own = toolchain.torch_includes;
   for (const std::string& folder : request.include_paths) {
-    if (std::ranges::find(own, folder) == own.end()) flags.push_back("-I" + folder);
+    if (std::ranges::find(own, base::Path(folder)) == own.end()) flags.push_back("-I" + folder);
   }
   std::vector<base::Path> system = own;
   if (path == BuildPath::Fast) system = {toolchain.light_include(), base::Path("..") / kGeneratedFolder};

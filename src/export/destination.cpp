@@ -50,7 +50,7 @@ void remove_with_empty_folders(const base::Path& root, const base::Path& name) {
 }  // namespace
 
 bool stays_inside(const base::Path& name) {
-  return name.is_relative() && !name.empty() && std::ranges::find(name, "..") == name.end();
+  return name.is_relative() && !name.empty() && std::find(name.begin(), name.end(), "..") == name.end();
 }
 
 void write_files(const base::Path& folder, const Files& files) {

@@ -60,7 +60,8 @@ Json introduction() {
 
 Json initialize_result(const Json& parameters) {
   const Json& wanted = member(parameters, "protocolVersion");
-  const bool known = std::ranges::find(kHandshakeVersions, wanted) != kHandshakeVersions.end();
+  const bool known =
+      std::find(kHandshakeVersions.begin(), kHandshakeVersions.end(), wanted) != kHandshakeVersions.end();
   Json result = introduction();
   result["protocolVersion"] = known ? wanted : Json(kHandshakeVersions.front());
   result["serverInfo"] = server_info();
