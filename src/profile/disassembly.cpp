@@ -2,6 +2,7 @@
 
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "judge/warm/warm_problem.hpp"
 #include "profile/disassembler.hpp"
 #include "profile/profiler.hpp"
 
