@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/errors.hpp"
+#include "cli/command.hpp"
 #include "cli/server.hpp"
 
 namespace winnow::cli {
