@@ -88,7 +88,7 @@ def main() -> None:
         try:
             answer = worker.answer(request)
         except UserError as error:
-            answer = {"fault": error.fault}
+            answer = {"$fault": error.fault}
         except (native.DeviceError, MemoryError, torch.OutOfMemoryError) as error:
-            answer = {"fault": describe_fault(error, "worker")}
+            answer = {"$fault": describe_fault(error, "worker")}
         native.send(answer)

@@ -98,10 +98,12 @@ class ProcessLink final : public WorkerLink {
     const std::size_t rank = ranks[index];
     members_[rank].busy = false;
     if (!reply) return Trouble{rank, reply.error()};
-    if (reply->body.contains("build")) return Trouble{rank, BuildWish{reply->body["build"]}};
+    // No field of a reply can have these names.
+    if (reply->body.contains("$build")) return Trouble{rank, BuildWish{reply->body["$build"]}};
     try {
-      if (reply->body.contains("fault"))
-        return Trouble{rank, base::from_json<Fault>(reply->body["fault"], base::Reading::Message, "a fault")};
+      if (reply->body.contains("$fault"))
+        return Trouble{rank,
+                       base::from_json<Fault>(reply->body["$fault"], base::Reading::Message, "a fault")};
     } catch (const base::FieldError& error) {
       return malformed(rank, error);
     }

@@ -59,7 +59,7 @@ class _Instance:
 
 @functools.cache  # A candidate may call load_inline in its constructor, or even in every forward.
 def _built(request: str) -> Message:
-    native.send({"build": json.loads(request)})
+    native.send({"$build": json.loads(request)})
     answer = native.receive()
     if answer is None:
         os._exit(0)
