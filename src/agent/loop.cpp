@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "agent/briefing.hpp"
 #include "agent/history.hpp"
 #include "agent/new_run.hpp"
@@ -270,9 +268,7 @@ class Loop {
     return tools_.call(call.name, std::move(*arguments));
   }
 
-  bool is_offered(const std::string& tool) const {
-    return std::find(offered_.begin(), offered_.end(), tool) != offered_.end();
-  }
+  bool is_offered(const std::string& tool) const { return std::ranges::count(offered_, tool) > 0; }
 
   Ending fail(const ToolResult& result) {
     run_.error = base::trim(result.text);

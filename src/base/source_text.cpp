@@ -1,9 +1,6 @@
 #include "base/source_text.hpp"
 
-#include <fmt/core.h>
-
 #include "base/errors.hpp"
-#include "base/json_fields.hpp"
 #include "base/text_decoder.hpp"
 #include "base/words.hpp"
 
@@ -15,7 +12,7 @@ std::string decode_text(std::string_view name, std::string_view bytes) {
     if (text.find('\0') != std::string::npos) throw UsageError("is not text");
     return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{} {}; save it as UTF-8", name, error.what()));
+    throw UsageError("{} {}; save it as UTF-8", name, error.what());
   }
 }
 
@@ -25,8 +22,5 @@ Source located(Source source) {
     source.folder = std::filesystem::canonical(source.name, ignored).parent_path();
   return source;
 }
-
-Json to_json(const Source& source) { return json_of(source); }
-Source source_from_json(const Json& json) { return from_json<Source>(json, Reading::Record); }
 
 }  // namespace winnow::base

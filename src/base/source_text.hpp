@@ -5,7 +5,6 @@
 
 #include "base/fields.hpp"
 #include "base/files.hpp"
-#include "base/json_fwd.hpp"
 
 namespace winnow::base {
 
@@ -19,8 +18,6 @@ struct Source {
   WINNOW_FIELDS(name, text, folder)
 };
 
-Json to_json(const Source& source);
-Source source_from_json(const Json& json);
 // With the folder filled in, if it is missing and the name is a file's path.
 Source located(Source source);
 

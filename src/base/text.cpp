@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 namespace winnow::base {
@@ -72,7 +71,7 @@ std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
   while (!text.empty()) {
-    const char* plain_end = std::find_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; });
+    const char* plain_end = std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; });
     const std::size_t length = plain_end != text.begin() ? plain_end - text.begin() : printable_length(text);
     safe += text.substr(0, length);
     if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
@@ -108,16 +107,10 @@ std::string format_bytes(double bytes) {
 
 std::string nearest(std::string_view word, const std::vector<std::string>& choices) {
   constexpr std::size_t kCompared = 200;
-  std::string best;
-  std::size_t best_distance = std::numeric_limits<std::size_t>::max();
-  for (const std::string& choice : choices) {
-    const std::size_t distance = edit_distance(word.substr(0, kCompared), choice);
-    if (distance < best_distance) {
-      best_distance = distance;
-      best = choice;
-    }
-  }
-  return best;
+  const auto distance = [&](const std::string& choice) {
+    return edit_distance(word.substr(0, kCompared), choice);
+  };
+  return choices.empty() ? "" : *std::ranges::min_element(choices, {}, distance);
 }
 
 }  // namespace winnow::base

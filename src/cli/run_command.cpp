@@ -25,7 +25,7 @@ base::UniqueFd claim_run(const base::Path& store, std::int64_t id) {
   byte.l_start = id;
   byte.l_len = 1;
   if (::fcntl(file.get(), F_SETLK, &byte) != 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw base::UsageError(fmt::format("run {} is still going in another process", id));
+    throw base::UsageError("run {} is still going in another process", id);
   }
   return file;
 }
@@ -56,15 +56,9 @@ class RunWatcher : public RunDisplay {
   KernelFile& out_;
 };
 
-class RunCommand final : public Command {
+class RunCommand {
  public:
-  Help help() const override {
-    return {
-        "run", "Let a model optimise one problem",
-        "winnow run problem.py --model chat:qwen3-coder --base-url http://localhost:8000/v1 --out kernel.py"};
-  }
-
-  void declare(Arguments& arguments) override {
+  int run(const Context& context, Arguments& arguments) {
     problem_.declare(arguments);
     declare_model_arguments(arguments, settings_.model);
     arguments.option("--max-turns", max_turns_, "Replies of the model (15 by default)");
@@ -75,9 +69,8 @@ class RunCommand final : public Command {
     arguments.option("--resume", resume_,
                      "Go on with the stored run of this id; other options replace its own");
     declare_judge_arguments(arguments, settings_.judge);
-  }
+    if (!arguments.parse()) return kDone;
 
-  int run(const Context& context) override {
     if (resume_ ? problem_.given() : !problem_.given() || settings_.model.model.empty()) {
       throw base::UsageError("give a problem and --model, or else --resume ID; see winnow run --help");
     }
@@ -121,11 +114,9 @@ class RunCommand final : public Command {
     const store::Store store(store_, store::Store::Open::Existing);
     claim = claim_run(store_, *resume_);
     std::optional<store::Run> run = store.load(*resume_);
-    if (!run)
-      throw base::UsageError(fmt::format("there is no run {} in {}; see winnow runs", *resume_, store_));
+    if (!run) throw base::UsageError("there is no run {} in {}; see winnow runs", *resume_, store_);
     if (!settings_.model.model.empty() && settings_.model.model != run->model) {
-      throw base::UsageError(
-          fmt::format("run {} can go on only with its own model, {}", run->id, run->model));
+      throw base::UsageError("run {} can go on only with its own model, {}", run->id, run->model);
     }
     agent::set_settings(*run, agent::settings_from_json(with_given_options(run->settings)));
     return std::move(*run);
@@ -156,6 +147,6 @@ class RunCommand final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> run_command() { return std::make_unique<RunCommand>(); }
+int run_command(const Context& context, Arguments& arguments) { return RunCommand().run(context, arguments); }
 
 }  // namespace winnow::cli

@@ -61,9 +61,7 @@ class LiveSite {
   void attempt(const std::string& or_else, const std::function<void()>& step) {
     try {
       step();
-    } catch (const base::UsageError& error) {
-      display_.say(or_else + ": " + error.what());
-    } catch (const base::MachineError& error) {
+    } catch (const base::Error& error) {
       display_.say(or_else + ": " + error.what());
     } catch (const base::Cancelled&) {
       return;
@@ -80,8 +78,7 @@ class LiveSite {
 };
 
 std::size_t count_without_result(const Tasks& tasks) {
-  return std::count_if(tasks.begin(), tasks.end(),
-                       [](const sweep::Task& task) { return !task.has_result(); });
+  return std::ranges::count(tasks, false, &sweep::Task::has_result);
 }
 
 Json sweep_json(const sweep::Config& config, const Tasks& tasks) {
@@ -121,14 +118,9 @@ std::string sweep_summary(const sweep::Config& config, const Tasks& tasks) {
                     outdated);
 }
 
-class SweepCommand final : public Command {
+class SweepCommand {
  public:
-  Help help() const override {
-    return {"sweep", "Run many models on many problems; running it again resumes",
-            "winnow sweep nightly.toml"};
-  }
-
-  void declare(Arguments& arguments) override {
+  int run(const Context& context, Arguments& arguments) {
     arguments.required("file", file_,
                        "The TOML file that lists the problems and the models; PopcornBench's will do");
     arguments.flag("--dry-run", dry_run_, "List the work, and run nothing");
@@ -144,9 +136,8 @@ class SweepCommand final : public Command {
     arguments.option("--seed", seed_, "In place of the file's");
     arguments.flag("--no-require-kernel", accept_no_kernel_, "Accept candidates that have no custom kernel");
     arguments.flag("--require-kernel", require_kernel_, "Reject them, whatever the file says");
-  }
+    if (!arguments.parse()) return kDone;
 
-  int run(const Context& context) override {
     const sweep::Config config = config_with_options(context);
     for (const sweep::Remark& remark : config.ignored) {
       Context::progress(fmt::format("{}, line {}: '{}' is {}: {}", file_, remark.line, remark.key,
@@ -164,8 +155,8 @@ class SweepCommand final : public Command {
     {
       SweepDisplay display;
       LiveSite site(context, config.report, directory, display);
-      if (std::any_of(scheduler.tasks().begin(), scheduler.tasks().end(),
-                      [](const sweep::Task& task) { return task.state != sweep::TaskState::Done; })) {
+      if (std::ranges::any_of(scheduler.tasks(),
+                              [](const sweep::Task& task) { return task.state != sweep::TaskState::Done; })) {
         const DeviceTools opened = open_tools(context, config);
         if (config.rerun) remove_runs(store, stored);  // Only now that all is known to be in place.
         scheduler.run({*opened.tools, store, opened.devices, opened.agents, config.verbose,
@@ -264,6 +255,8 @@ class SweepCommand final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> sweep_command() { return std::make_unique<SweepCommand>(); }
+int sweep_command(const Context& context, Arguments& arguments) {
+  return SweepCommand().run(context, arguments);
+}
 
 }  // namespace winnow::cli

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/names.hpp"
 #include "base/text.hpp"
 
@@ -63,7 +61,7 @@ std::string count_lines(const Json& document) {
 
 Json list_changes(const std::vector<Case>& cases) {
   const auto compared = [](const Case& one) { return one.has_verdict() && one.sample.earlier.has_value(); };
-  const auto count = [&](const auto& counts) { return std::count_if(cases.begin(), cases.end(), counts); };
+  const auto count = [&](const auto& counts) { return std::ranges::count_if(cases, counts); };
   Json changed = Json::array();
   Json not_judged = Json::array();
   std::size_t were_correct = 0;
@@ -79,7 +77,7 @@ Json list_changes(const std::vector<Case>& cases) {
   }
   return {{"counts",
            {{"samples", cases.size()},
-            {"correct", count([](const Case& one) { return one.correct(); })},
+            {"correct", count(&Case::correct)},
             {"no_kernel", count([](const Case& one) { return one.state == Case::State::NoKernel; })},
             {"compared", count(compared)},
             {"were_correct", were_correct}}},

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "base/errors.hpp"
 #include "base/hash.hpp"
-#include "base/installation.hpp"
 #include "compat/exec_result.hpp"
 
 namespace winnow::compat {
@@ -30,8 +28,8 @@ std::string case_key(const Case& one) {
 bool is_ours(const base::Path& path) {
   const Json results = Json::parse(base::try_read_file(path).value_or(""), nullptr, false);
   const auto marked = [](const Json& result) { return result.contains(kOurMark); };
-  return results.is_object() && std::all_of(results.begin(), results.end(), [&](const Json& samples) {
-           return samples.is_array() && std::all_of(samples.begin(), samples.end(), marked);
+  return results.is_object() && std::ranges::all_of(results, [&](const Json& samples) {
+           return samples.is_array() && std::ranges::all_of(samples, marked);
          });
 }
 
@@ -62,15 +60,13 @@ Json eval_results(const std::vector<const Case*>& cases) {
 // KernelBench's analysis drops a problem that has no baseline, which would raise fast_p. So each has an
 // entry, though only those with a correct sample have a time.
 Json baseline_times(const std::vector<const Case*>& cases, const problem::Suite& suite) {
-  const auto judged = [](const Case* one) { return one->has_verdict(); };
-  const auto first = std::find_if(cases.begin(), cases.end(), judged);
+  const auto first = std::ranges::find_if(cases, &Case::has_verdict);
   Json times = Json::object();
   if (first == cases.end()) return times;
   const int level = (*first)->sample.level;
   for (const problem::SuiteProblem& problem : suite.problems(level, (*first)->variant)) {
-    const auto timed = std::find_if(cases.begin(), cases.end(), [&](const Case* one) {
-      return one->sample.problem_id == problem.id && one->correct();
-    });
+    const auto timed = std::ranges::find_if(
+        cases, [&](const Case* one) { return one->sample.problem_id == problem.id && one->correct(); });
     times[problem.path.filename().string()] = timed == cases.end()
                                                   ? Json{{"mean", -1.0}}
                                                   : exec_result((*timed)->evaluation).at("ref_runtime_stats");
@@ -90,8 +86,8 @@ ResultsFolder::ResultsFolder(base::Path path, const base::Path& run, const std::
         single ? path_ : path_ / one.sample.folder / fmt::format("level_{}", one.sample.level);
     groups_[folder].push_back(&one);
     if (std::filesystem::equivalent(path_, run / one.sample.folder, missing)) {
-      throw base::UsageError(
-          fmt::format("--out must not be {}, where the run's own {} belongs", path_.string(), kEvalResults));
+      throw base::UsageError("--out must not be {}, where the run's own {} belongs", path_.string(),
+                             kEvalResults);
     }
   }
   for (const auto& [folder, members] : groups_) {
@@ -103,8 +99,8 @@ ResultsFolder::ResultsFolder(base::Path path, const base::Path& run, const std::
   std::filesystem::create_directories(path_, error);
   if (!error && access(path_.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) {
-    throw base::UsageError(fmt::format("cannot write to {}: {}; name another folder with --out",
-                                       path_.string(), error.message()));
+    throw base::UsageError("cannot write to {}: {}; name another folder with --out", path_.string(),
+                           error.message());
   }
 }
 

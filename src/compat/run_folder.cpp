@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <regex>
 #include <set>
@@ -10,7 +9,6 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/names.hpp"
-#include "base/source_text.hpp"
 #include "base/text.hpp"
 #include "compat/python_json.hpp"
 
@@ -51,7 +49,7 @@ class FolderReader {
   // `names` are sorted.
   std::vector<Sample> read(const std::vector<std::string>& names) {
     for (const std::string& name : names) forgiving([&] { take_file(name); });
-    const auto has = [&](const char* name) { return std::binary_search(names.begin(), names.end(), name); };
+    const auto has = [&](const char* name) { return std::ranges::binary_search(names, name); };
     if (samples_.empty()) return {};
     if (has(kResultsFile)) forgiving([&] { take_results(); });
     if (has("generation_config.yaml")) forgiving([&] { take_generation_config(); });
@@ -97,7 +95,7 @@ class FolderReader {
         sample(std::stoi(match[1]), std::stoi(match[2]), match[3].matched ? std::stoi(match[3]) : 0, kernel);
     if (name != kernel) return take_trajectory(record(name), found);
     if (found.has_file)
-      throw base::UsageError(fmt::format("{} is the same sample as {}", (path_ / name).string(), found.file));
+      throw base::UsageError("{} is the same sample as {}", (path_ / name).string(), found.file);
     found.file = name;
     found.has_file = true;
   }
@@ -166,7 +164,7 @@ void read_into(RunFolder& run, const base::Path& root, const base::Path& folder,
     if (depth == 0) throw base::UsageError(message);
     run.warnings.push_back(message);
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   std::vector<std::string> warnings;
   const auto samples = FolderReader(root, folder, warnings).read(names);
   run.samples.insert(run.samples.end(), samples.begin(), samples.end());

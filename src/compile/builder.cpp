@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/clock.hpp"
@@ -97,9 +96,7 @@ class Job {
   std::optional<BuildFailure> find_mistake(const Refused& refused, Breadth breadth) {
     for (const std::string& output : refused.outputs) {
       const std::vector<Diagnostic> all = parse_diagnostics(output, request_);
-      const auto first = std::find_if(all.begin(), all.end(), [](const Diagnostic& found) {
-        return found.kind == Diagnostic::Kind::Error;
-      });
+      const auto first = std::ranges::find(all, Diagnostic::Kind::Error, &Diagnostic::kind);
       const Triage verdict =
           first == all.end() ? Triage{Cause::Mistake} : triage(*first, words_, resources_.torch, breadth);
       if (verdict.cause == Cause::Mistake) {
@@ -191,8 +188,7 @@ base::Result<Request, BadRequest> request_for(const Json& json, const Target& ta
   if (target.cuda_architecture == 0) {
     return BadRequest{
         "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
-        "has a "
-        "GPU, or write the kernel in C++, in cpp_sources alone."};
+        "has a GPU, or write the kernel in C++, in cpp_sources alone."};
   }
   auto flags = flags_for_gpu(request->cuda_cflags, target);
   if (!flags) return flags.error();

@@ -37,7 +37,7 @@ void trim_shard(const base::Path& shard, std::uint64_t max_bytes) {
     Held held{entry->last_write_time(gone), entry->file_size(gone), entry->path()};
     if (!gone) files.push_back(std::move(held));
   }
-  std::sort(files.begin(), files.end(), [](const Held& a, const Held& b) { return a.used > b.used; });
+  std::ranges::sort(files, std::greater(), &Held::used);
   std::uint64_t total = 0;
   for (const Held& file : files) {
     total += file.bytes;
@@ -51,8 +51,7 @@ Cache Cache::of_this_user() {
   const std::string text = base::environment_variable("WINNOW_CACHE_MB").value_or(kDefaultMegabytes);
   const auto megabytes = base::parse_number<std::uint32_t>(text);
   if (!megabytes) {
-    throw base::UsageError(
-        fmt::format("WINNOW_CACHE_MB must be a whole number of mebibytes, not '{}'", text));
+    throw base::UsageError("WINNOW_CACHE_MB must be a whole number of mebibytes, not '{}'", text);
   }
   return {base::cache_directory() / "builds", std::uint64_t{*megabytes} << 20};
 }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -22,8 +21,7 @@ struct StandardHeader {
 constexpr std::array<StandardHeader, 35> kStandardHeaders{{
     {"algorithm",
      "sort stable_sort partial_sort nth_element clamp max_element min_element minmax minmax_element reverse "
-     "find "
-     "find_if transform for_each all_of any_of count count_if upper_bound unique copy_n"},
+     "find find_if transform for_each all_of any_of count count_if upper_bound unique copy_n"},
     {"array", "array"},
     {"atomic", "atomic"},
     {"bitset", "bitset"},
@@ -61,16 +59,14 @@ constexpr std::array<StandardHeader, 35> kStandardHeaders{{
 }};
 
 bool has_any(const WordSet& words, std::string_view list) {
-  const auto wanted = base::split(list, ' ');
-  return std::any_of(wanted.begin(), wanted.end(),
-                     [&](std::string_view word) { return words.contains(word); });
+  return std::ranges::any_of(base::split(list, ' '),
+                             [&](std::string_view word) { return words.contains(word); });
 }
 
 bool has_any_part(const WordSet& words, std::string_view list) {
   const auto parts = base::split(list, ' ');
-  return std::any_of(words.begin(), words.end(), [&](const std::string& word) {
-    return std::any_of(parts.begin(), parts.end(),
-                       [&](std::string_view part) { return contains(word, part); });
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return contains(word, part); });
   });
 }
 

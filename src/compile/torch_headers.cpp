@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "base/cancel.hpp"
 #include "base/text.hpp"
@@ -23,10 +22,8 @@ constexpr std::string_view kWrittenByHand =
     "empty zeros ones full empty_like zeros_like ones_like full_like to item contiguous";
 constexpr std::string_view kKnownNames =
     "Tensor TensorList ITensorListRef Scalar ScalarType IntArrayRef OptionalIntArrayRef ArrayRef "
-    "TensorOptions "
-    "Device Layout MemoryFormat Contiguous Generator DimnameList Reduction Mean kLong std optional nullopt "
-    "tuple vector "
-    "array string_view";
+    "TensorOptions Device Layout MemoryFormat Contiguous Generator DimnameList Reduction Mean kLong std "
+    "optional nullopt tuple vector array string_view";
 
 std::string_view between(std::string_view text, std::size_t open, std::size_t close) {
   return open == kNowhere || close == kNowhere || close < open ? "" : text.substr(open + 1, close - open - 1);
@@ -189,9 +186,8 @@ bool TorchHeaders::dispatch_takes_type() const {
 
 bool TorchHeaders::has_file(std::string_view name) const {
   std::error_code ignored;
-  return std::any_of(folders_.begin(), folders_.end(), [&](const base::Path& folder) {
-    return std::filesystem::exists(folder / name, ignored);
-  });
+  return std::ranges::any_of(
+      folders_, [&](const base::Path& folder) { return std::filesystem::exists(folder / name, ignored); });
 }
 
 bool TorchHeaders::mention(std::string_view words) const {

@@ -1,7 +1,5 @@
 #include "export/targets.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 
@@ -15,8 +13,7 @@ namespace {
 constexpr std::size_t kLongestName = 100;
 constexpr std::string_view kKeywords =
     "False None True and as assert async await break class continue def del elif else except finally for "
-    "from "
-    "global if import in is lambda nonlocal not or pass raise return try while with yield";
+    "from global if import in is lambda nonlocal not or pass raise return try while with yield";
 // Packages that the kernel needs, and the namespaces and members of torch.ops.
 constexpr std::string_view kTakenNames =
     "torch triton numpy winnow build_backend aten prim prims quantized c10d inductor profiler higher_order "
@@ -30,8 +27,8 @@ bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(
 bool is_instruction_set(const std::string& feature) {
   const auto prefixes = base::split(kInstructionSets, ' ');
   const bool of_the_kernel = feature == "smep" || feature == "sme";  // On x86, memory protections.
-  return !of_the_kernel && std::any_of(prefixes.begin(), prefixes.end(),
-                                       [&](std::string_view prefix) { return feature.starts_with(prefix); });
+  return !of_the_kernel &&
+         std::ranges::any_of(prefixes, [&](std::string_view prefix) { return feature.starts_with(prefix); });
 }
 
 // "sse41" for both -msse4.1 and sse4_1.
@@ -47,12 +44,12 @@ void validate_package_name(const std::string& name) {
       base::is_identifier(name) && name.size() <= kLongestName && name.front() != '_' && name.back() != '_';
   if (!well_formed) {
     throw base::UsageError(
-        fmt::format("--name '{}' cannot be imported: use letters, digits and underscores, from a letter to a "
-                    "letter or digit",
-                    base::printable(name)));
+        "--name '{}' cannot be imported: use letters, digits and underscores, from a letter to a "
+        "letter or digit",
+        base::printable(name));
   }
   if (base::is_among(name, kKeywords) || base::is_among(name, kTakenNames))
-    throw base::UsageError(fmt::format("--name {} is taken by Python or PyTorch: choose another", name));
+    throw base::UsageError("--name {} is taken by Python or PyTorch: choose another", name);
 }
 
 std::string default_package_name(const std::string& problem_stem) {
@@ -81,8 +78,8 @@ std::set<int> parse_architectures(const std::vector<std::string>& words) {
       const bool is_number = (digits.size() == 2 || digits.size() == 3) &&
                              digits.find_first_not_of("0123456789") == std::string::npos;
       if (!is_number || std::stoi(digits) < kOldest) {
-        throw base::UsageError(fmt::format("--arch takes architectures such as sm_80,sm_90 or 9.0, not '{}'",
-                                           base::printable(part)));
+        throw base::UsageError("--arch takes architectures such as sm_80,sm_90 or 9.0, not '{}'",
+                               base::printable(part));
       }
       architectures.insert(std::stoi(digits));
     }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -51,8 +50,7 @@ void sort_and_merge(Findings& findings) {
   const auto key = [](const Finding& finding) {
     return std::tie(finding.severity, finding.line, finding.code);
   };
-  std::stable_sort(findings.begin(), findings.end(),
-                   [&](const Finding& a, const Finding& b) { return key(a) < key(b); });
+  std::ranges::stable_sort(findings, {}, key);
   findings.erase(std::unique(findings.begin(), findings.end(),
                              [&](const Finding& a, const Finding& b) { return key(a) == key(b); }),
                  findings.end());
@@ -108,8 +106,7 @@ Findings static_check(const base::Installation& installation, const base::Source
 void require_valid_python(const base::Installation& installation, const base::Source& source) {
   const auto parsed = parse_python(installation, source.text);
   if (parsed) return;
-  throw base::UsageError(
-      fmt::format("{}, line {}: {}", source.name, parsed.error().line, parsed.error().message));
+  throw base::UsageError("{}, line {}: {}", source.name, parsed.error().line, parsed.error().message);
 }
 
 }  // namespace winnow::lint

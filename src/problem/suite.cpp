@@ -18,7 +18,7 @@ std::vector<base::Path> entries_of(const base::Path& folder) {
   std::vector<base::Path> entries;
   for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable))
     entries.push_back(entry.path());
-  std::sort(entries.begin(), entries.end());
+  std::ranges::sort(entries);
   return entries;
 }
 
@@ -38,7 +38,7 @@ std::vector<int> levels_in(const base::Path& folder) {
   for (const base::Path& entry : entries_of(folder)) {
     if (const auto level = level_of_folder(entry); level && is_folder(entry)) levels.push_back(*level);
   }
-  std::sort(levels.begin(), levels.end());
+  std::ranges::sort(levels);
   return levels;
 }
 
@@ -49,9 +49,7 @@ std::vector<SuiteProblem> numbered_files(const base::Path& folder, int level) {
     const auto id = base::parse_number<int>(stem.substr(0, stem.find('_')));
     if (id && entry.extension() == ".py") found.push_back({level, *id, entry});
   }
-  std::sort(found.begin(), found.end(), [](const SuiteProblem& a, const SuiteProblem& b) {
-    return std::tie(a.id, a.path) < std::tie(b.id, b.path);
-  });
+  std::ranges::sort(found, {}, [](const SuiteProblem& one) { return std::tie(one.id, one.path); });
   return found;
 }
 
@@ -61,7 +59,7 @@ base::Path level_folder(const base::Path& root, int level) { return root / fmt::
 void add_variants(const base::Path& folder, const std::string& prefix, std::vector<std::string>& variants) {
   for (const base::Path& entry : entries_of(folder)) {
     const std::string name = prefix + entry.filename().string();
-    if (!is_folder(entry) || std::find(variants.begin(), variants.end(), name) != variants.end()) continue;
+    if (!is_folder(entry) || std::ranges::find(variants, name) != variants.end()) continue;
     if (!numbered_files(entry, 0).empty()) {
       variants.push_back(name);
     } else if (prefix.empty()) {
@@ -75,8 +73,8 @@ base::UsageError no_such_variant(const base::Path& where, const std::vector<base
   std::vector<std::string> variants;
   for (const base::Path& level : levels) add_variants(level, "", variants);
   if (variants.empty()) return base::UsageError(where.string() + " holds no files such as 1_Name.py");
-  return base::UsageError(fmt::format("{} has no variant '{}'; its variants are {}", where.string(), variant,
-                                      fmt::join(variants, ", ")));
+  return base::UsageError("{} has no variant '{}'; its variants are {}", where.string(), variant,
+                          fmt::join(variants, ", "));
 }
 
 }  // namespace
@@ -89,9 +87,9 @@ Suite::Suite(const base::Path& folder) {
     if (!levels_.empty()) return;
   }
   throw base::UsageError(
-      fmt::format("{} is not a checkout of KernelBench or PopcornBench: it has neither level1/ and the like, "
-                  "nor KernelBench/level1/",
-                  folder.string()));
+      "{} is not a checkout of KernelBench or PopcornBench: it has neither level1/ and the like, "
+      "nor KernelBench/level1/",
+      folder.string());
 }
 
 std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant) const {
@@ -100,9 +98,9 @@ std::vector<SuiteProblem> Suite::files_of(int level, const std::string& variant)
 }
 
 std::vector<SuiteProblem> Suite::problems(int level, const std::string& variant) const {
-  if (std::find(levels_.begin(), levels_.end(), level) == levels_.end()) {
-    throw base::UsageError(fmt::format("{} has no level {}; its levels are {}", root_.string(), level,
-                                       fmt::join(levels_, ", ")));
+  if (std::ranges::find(levels_, level) == levels_.end()) {
+    throw base::UsageError("{} has no level {}; its levels are {}", root_.string(), level,
+                           fmt::join(levels_, ", "));
   }
   auto found = files_of(level, variant);
   const base::Path folder = level_folder(root_, level);
@@ -129,16 +127,15 @@ std::vector<SuiteProblem> Suite::all_problems(const std::string& variant) const 
 SuiteProblem Suite::find(int level, int id, const std::string& variant) const {
   const auto all = problems(level, variant);
   const auto has_id = [id](const SuiteProblem& problem) { return problem.id == id; };
-  const auto found = std::find_if(all.begin(), all.end(), has_id);
+  const auto found = std::ranges::find_if(all, has_id);
   const std::string folder = all.front().path.parent_path().string();
   if (found == all.end()) {
-    throw base::UsageError(fmt::format("{} has no problem {}; its {} ids run from {} to {}", folder, id,
-                                       all.size(), all.front().id, all.back().id));
+    throw base::UsageError("{} has no problem {}; its {} ids run from {} to {}", folder, id, all.size(),
+                           all.front().id, all.back().id);
   }
   if (const auto next = found + 1; next != all.end() && has_id(*next)) {
-    throw base::UsageError(fmt::format("{} has two problems with id {}: {} and {}; give one by its path",
-                                       folder, id, found->path.filename().string(),
-                                       next->path.filename().string()));
+    throw base::UsageError("{} has two problems with id {}: {} and {}; give one by its path", folder, id,
+                           found->path.filename().string(), next->path.filename().string());
   }
   return *found;
 }
@@ -165,8 +162,7 @@ std::vector<base::Path> shipped_problems(const base::Installation& installation)
 base::Path find_problem(const base::Installation& installation, const std::string& path_or_name) {
   std::error_code missing;
   if (is_folder(path_or_name) && !levels_in(base::Path(path_or_name) / "KernelBench").empty()) {
-    throw base::UsageError(
-        fmt::format("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name));
+    throw base::UsageError("{0} is a checkout, not a problem; give it as --suite {0}", path_or_name);
   }
   const bool bare_word = !path_or_name.empty() && path_or_name.find_first_of("/.") == std::string::npos;
   if (!bare_word || std::filesystem::is_regular_file(path_or_name, missing)) return path_or_name;
@@ -177,9 +173,9 @@ base::Path find_problem(const base::Installation& installation, const std::strin
   }
   if (shipped_names.empty() || std::filesystem::exists(path_or_name, missing)) return path_or_name;
   throw base::UsageError(
-      fmt::format("'{}' is neither a file nor a problem that winnow ships; did you mean '{}'? "
-                  "`winnow problems` lists them",
-                  path_or_name, base::nearest(path_or_name, shipped_names)));
+      "'{}' is neither a file nor a problem that winnow ships; did you mean '{}'? "
+      "`winnow problems` lists them",
+      path_or_name, base::nearest(path_or_name, shipped_names));
 }
 
 }  // namespace winnow::problem

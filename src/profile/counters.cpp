@@ -128,8 +128,7 @@ std::array<int, 3> csv_shape(std::string_view text) {  // "(256, 1, 1)"
 
 std::vector<std::pair<std::string, double>> ranked(const Shares& shares) {
   std::vector<std::pair<std::string, double>> list(shares.begin(), shares.end());
-  std::stable_sort(list.begin(), list.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(list, [](const auto& a, const auto& b) { return a.second > b.second; });
   return list;
 }
 
@@ -185,7 +184,7 @@ std::vector<CountedLaunch> parse_ncu_log(std::string_view log) {
 
 std::string ncu_refusal(std::string_view log) {
   constexpr std::string_view kError = "==ERROR==";
-  if (log.find("ERR_NVGPUCTRPERM") != std::string_view::npos) {
+  if (base::contains(log, "ERR_NVGPUCTRPERM")) {
     return "the driver denies this user the counters (ERR_NVGPUCTRPERM). Run as root or with CAP_PERFMON, or "
            "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0";
   }

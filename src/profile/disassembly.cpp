@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "judge/warm/warm_problem.hpp"

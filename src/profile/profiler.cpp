@@ -1,7 +1,5 @@
 #include "profile/profiler.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "compile/cuda_toolkit.hpp"
 #include "device/lock.hpp"
@@ -57,10 +55,7 @@ struct Probes {
   }
 
   void run_under_ncu() const {
-    const auto is_kernel = [](const measure::Activity& activity) {
-      return activity.kind == measure::ActivityKind::Kernel;
-    };
-    if (std::none_of(seen.activities.begin(), seen.activities.end(), is_kernel)) {
+    if (std::ranges::count(seen.activities, measure::ActivityKind::Kernel, &measure::Activity::kind) == 0) {
       seen.why_no_counters = seen.timing.timer == "events"
                                  ? "without CUPTI, the kernels are not known. End any profiler that holds it"
                                  : "the call launches no kernel";

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -53,7 +52,7 @@ void check_preconditions(const Policy& policy) {
   for (const base::Path& folder : policy.writable()) {
     std::error_code ignored;
     if (!std::filesystem::is_directory(folder, ignored)) {
-      throw base::MachineError(fmt::format("the scratch folder {} is missing", folder.string()));
+      throw base::MachineError("the scratch folder {} is missing", folder.string());
     }
   }
 }
@@ -88,7 +87,7 @@ bool apply_limits(const Policy& policy, const Isolation& isolation) {
   const std::array applied{lower_limit(RLIMIT_DATA, memory_limit(policy)),
                            lower_limit(RLIMIT_NPROC, others + policy.max_processes),
                            lower_limit(RLIMIT_FSIZE, policy.max_file_bytes), forbid_core_dumps()};
-  return std::find(applied.begin(), applied.end(), false) == applied.end();
+  return std::ranges::find(applied, false) == applied.end();
 }
 
 struct Enforcement {

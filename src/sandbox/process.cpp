@@ -6,14 +6,12 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/c_strings.hpp"
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
-#include "base/json.hpp"
-#include "base/unique_fd.hpp"
+#include "base/json_fields.hpp"
 #include "sandbox/captured_output.hpp"
 #include "sandbox/launch.hpp"
 
@@ -91,7 +89,7 @@ base::Path program_of(const Command& command) {
   if (name == kPrintLayers) return {};
   if (name.find('/') != std::string::npos) return std::filesystem::absolute(command.directory / name);
   if (const auto found = base::find_program(name)) return *found;
-  throw base::MachineError(fmt::format("cannot run {}: it is not on PATH", name));
+  throw base::MachineError("cannot run {}: it is not on PATH", name);
 }
 
 // The launcher changes its folder before it applies the policy.
@@ -107,19 +105,14 @@ Policy with_absolute_paths(Policy policy) {
 }
 
 std::string request_for(const Command& command) {
-  const base::Path program = program_of(command);
-  Json request{{"caller", getpid()},
-               {"program", program.string()},
-               {"directory", command.directory.string()},
-               {"policy", nullptr}};
+  LaunchRequest request{getpid(), program_of(command), command.directory};
   if (command.policy) {
-    Policy policy = with_absolute_paths(*command.policy);
-    policy.readable.push_back(program);
-    if (command.directory.empty()) request["directory"] = policy.scratch.string();
-    request["policy"] = to_json(policy);
+    request.policy = with_absolute_paths(*command.policy);
+    request.policy->readable.push_back(request.program);
+    if (command.directory.empty()) request.directory = request.policy->scratch;
   }
   std::string bytes;
-  Json::to_cbor(request, bytes);
+  Json::to_cbor(base::json_of(request), bytes);
   return bytes;
 }
 
@@ -156,10 +149,10 @@ Completion completion_from(int report_fd, const Command& command, std::string ou
   const std::string& name = command.arguments.front();
   LaunchReport report{};
   if (read(report_fd, &report, sizeof report) != sizeof report) {
-    throw base::MachineError(fmt::format("the launcher of {} died: {}", name, output));
+    throw base::MachineError("the launcher of {} died: {}", name, output);
   }
   if (report.kind == LaunchReport::Kind::NotStarted) {
-    throw base::MachineError(fmt::format("cannot run {}: {}", name, output));
+    throw base::MachineError("cannot run {}: {}", name, output);
   }
   if (report.kind == LaunchReport::Kind::OverLimit && command.policy) {
     const auto limit = static_cast<Limit>(report.value);

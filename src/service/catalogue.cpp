@@ -1,8 +1,5 @@
 #include "service/catalogue.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <set>
 
 #include "base/errors.hpp"
@@ -33,12 +30,11 @@ Json ToolDefinition::parameters() const {
 
 std::span<const ToolDefinition> catalogue() {
   const auto tools = all_tools();
-  return {tools.begin(),
-          std::find_if(tools.begin(), tools.end(), [](auto& tool) { return tool.description.empty(); })};
+  return {tools.begin(), std::ranges::find_if(tools, [](auto& tool) { return tool.description.empty(); })};
 }
 
 const ToolDefinition* find_tool(std::string_view name, std::span<const ToolDefinition> tools) {
-  const auto found = std::find_if(tools.begin(), tools.end(), [&](auto& tool) { return tool.name == name; });
+  const auto found = std::ranges::find(tools, name, &ToolDefinition::name);
   return found == tools.end() ? nullptr : &*found;
 }
 
@@ -56,9 +52,8 @@ std::vector<std::string> choose_tools(const std::vector<std::string>& choice) {
     } else if (find_tool(word) != nullptr) {
       chosen.insert(word);
     } else {
-      throw base::UsageError(
-          fmt::format("--tools takes all, basic or names of tools, not '{}'; did you mean '{}'?", word,
-                      base::nearest(word, tools)));
+      throw base::UsageError("--tools takes all, basic or names of tools, not '{}'; did you mean '{}'?", word,
+                             base::nearest(word, tools));
     }
   }
   std::erase_if(tools, [&](const std::string& name) { return !chosen.contains(name); });

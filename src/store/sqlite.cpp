@@ -83,14 +83,14 @@ void Database::execute(const std::string& sql) {
   check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-Query Database::query(const std::string& sql) {
+sqlite3_stmt* Database::prepared(const std::string& sql) {
   auto& statement = statements_[sql];
   if (!statement) {
     sqlite3_stmt* prepared = nullptr;
     check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &prepared, nullptr));
     statement.reset(prepared);
   }
-  return {*this, statement.get()};
+  return statement.get();
 }
 
 std::int64_t Database::integer(const std::string& sql) {
@@ -133,7 +133,7 @@ void Database::check(int status) const {
 }
 
 void Database::throw_damaged(std::string_view cause) const {
-  throw base::UsageError(fmt::format("{} is damaged, or is not a winnow store: {}", file_.string(), cause));
+  throw base::UsageError("{} is damaged, or is not a winnow store: {}", file_.string(), cause);
 }
 
 // A writer takes its lock at the start: one that first reads and then writes could be refused without a wait.

@@ -41,11 +41,11 @@ base::Path namesake(const base::Path& problem, const base::Path& folder, const c
   for (const std::string& ending : endings) {
     if (std::filesystem::is_regular_file(folder / (stem + ending), missing)) return folder / (stem + ending);
   }
-  throw base::UsageError(fmt::format(
+  throw base::UsageError(
       "'{}' is {}, which {}", key, folder.string(),
       std::filesystem::is_directory(folder, missing)
           ? fmt::format("has no {}{{{}}}; leave it out of 'problem_subset'", stem, fmt::join(endings, ","))
-          : "is not a folder"));
+          : "is not a folder");
 }
 
 std::optional<int> declared_ranks(const base::Path& contract) {
@@ -92,8 +92,7 @@ std::vector<SweepProblem> popcorn_problems(const problem::Suite& suite, const Po
         if (!fits_gpu_mode(found, variant, selection.multi_gpu)) continue;
         SweepProblem problem{found.path, found.path.lexically_relative(suite.root()).string()};
         // Two variants without a folder of their own fall back to the same files.
-        const auto is_same = [&](const SweepProblem& other) { return other.key == problem.key; };
-        if (std::any_of(problems.begin(), problems.end(), is_same)) continue;
+        if (std::ranges::count(problems, problem.key, &SweepProblem::key) > 0) continue;
         if (selection.popcorn_stress_eval.value_or(variant == "popcorn2"))
           problem.settings["judge"]["vary_shapes"] = true;
         if (selection.hardware_translation) make_translation(problem, level, suite, selection);

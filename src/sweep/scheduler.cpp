@@ -4,7 +4,6 @@
 
 #include <deque>
 #include <future>
-#include <mutex>
 
 #include "agent/loop.hpp"
 #include "agent/new_run.hpp"
@@ -55,7 +54,7 @@ std::unique_ptr<PacedModel> model_of(const SweepModel& sweep_model, RequestPlace
   try {
     return std::make_unique<PacedModel>(sweep_model, requests);
   } catch (const base::UsageError& error) {
-    throw base::UsageError(fmt::format("model '{}': {}", sweep_model.name, error.what()));
+    throw base::UsageError("model '{}': {}", sweep_model.name, error.what());
   }
 }
 
@@ -165,8 +164,7 @@ struct Scheduler::State {
     auto chosen = runs_on_device.find(earlier);
     if (chosen == runs_on_device.end() || moves) {
       const auto rank = [&](const auto& device) { return std::pair(device.first == earlier, device.second); };
-      chosen = std::min_element(runs_on_device.begin(), runs_on_device.end(),
-                                [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+      chosen = std::ranges::min_element(runs_on_device, {}, rank);
     }
     ++chosen->second;
     return chosen->first;

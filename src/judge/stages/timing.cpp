@@ -1,7 +1,5 @@
 #include "judge/stages/timing.hpp"
 
-#include <fmt/core.h>
-
 #include <thread>
 
 #include "base/text.hpp"

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "lint/rules/rules.hpp"
 
@@ -18,8 +16,7 @@ constexpr const char* kComputeEveryCall =
 class StaleReturnFinder {
  public:
   explicit StaleReturnFinder(const Node& forward) {
-    const std::vector<Node>& parameters = forward["args"].children;
-    for (const Node& parameter : parameters) {
+    for (const Node& parameter : forward["args"].children) {
       if (parameter.is("arg") && parameter.text != "self") inputs_.insert(parameter.text);
     }
     locals_ = from_inputs_ = inputs_;
@@ -56,8 +53,7 @@ class StaleReturnFinder {
       return false;
     }
     if (node.is("Call") && (node["func"].text.ends_with("_like") || node["func"].text == "len")) return false;
-    return std::any_of(node.children.begin(), node.children.end(),
-                       [this](const Node& child) { return uses_input_values(child); });
+    return std::ranges::any_of(node.children, [this](const Node& child) { return uses_input_values(child); });
   }
 
   // The attribute or global that the expression is, or is an entry or a copy of. Empty if there is none.
@@ -160,8 +156,7 @@ class StaleReturnFinder {
 };
 
 bool is_memoised(const PythonModule& candidate, const Node& function) {
-  const std::vector<const Node*> decorators = function.all("decorator_list");
-  return std::any_of(decorators.begin(), decorators.end(), [&](const Node* decorator) {
+  return std::ranges::any_of(function.all("decorator_list"), [&](const Node* decorator) {
     const Node& name = decorator->is("Call") ? (*decorator)["func"] : *decorator;
     return one_of(candidate.imported_path(name), {"functools.cache", "functools.lru_cache"});
   });

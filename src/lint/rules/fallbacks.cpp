@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "lint/rules/rules.hpp"
 
 namespace winnow::lint {
@@ -29,8 +27,8 @@ class FallbackFinder {
   }
 
   bool uses_kernel(const std::vector<const Node*>& statements) const {
-    return std::any_of(statements.begin(), statements.end(),
-                       [this](const Node* statement) { return kernels_.appear_in(*statement); });
+    return std::ranges::any_of(statements,
+                               [this](const Node* statement) { return kernels_.appear_in(*statement); });
   }
 
   void check_handlers(const Node& attempt) {
