@@ -225,8 +225,9 @@ class PairedTiming {
       if (side.failure) return true;
       if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
       const Headline compared = headline(baseline_for(side), side);
-      const auto rule =
-          compared.any_whole() ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu().aiming_at(compared.baseline.median());
+      const auto rule = compared.any_whole()
+                            ? measure::StoppingRule::for_cpu()
+                            : measure::StoppingRule::for_gpu().aiming_at(compared.baseline.median());
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
       return calls >= options_.timed_calls.value_or(0) &&
              rule.enough(round_, speedup_of(compared.baseline, compared.candidate), seconds);

@@ -115,7 +115,8 @@ std::uint64_t WarmProblem::warm_opponents(const Options& options, const DrawPlan
     if (!peak_bytes_.contains(key)) {
       // The first call also allocates what the libraries keep, such as cuBLAS's workspace.
       opponent.model.call(draw, nullptr, CallKind::Plain, {}, tolerance);
-      peak_bytes_[key] = opponent.model.call(draw, nullptr, CallKind::Traced, {.timed = true}, tolerance).peak_bytes;
+      peak_bytes_[key] =
+          opponent.model.call(draw, nullptr, CallKind::Traced, {.timed = true}, tolerance).peak_bytes;
     }
     peaks.push_back(peak_bytes_[key]);
   }

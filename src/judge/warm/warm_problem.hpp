@@ -29,8 +29,8 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   // Starts those that the options ask for, with the plan's weights. They last while a candidate is loaded.
   // Use them only while holding the device for measuring, which also keeps other threads away from them.
   std::vector<Opponent> opponents(const Options& options, const DrawPlan& plan);
-  // Has each of them make its first call, which may compile for long and needs no quiet device. Gives the peak
-  // memory of a call of the first.
+  // Has each of them make its first call, which may compile for long and needs no quiet device. Gives the
+  // peak memory of a call of the first.
   std::uint64_t warm_opponents(const Options& options, const DrawPlan& plan);
 
   struct Idle {
