@@ -217,9 +217,9 @@ TEST(Confine, IgnoresAHiddenFolderOnASearchPath) {
 
 TEST(Confine, PolicyAndLayersSurviveJson) {
   const Policy policy =
-      policy_from_json(to_json(Policy{{"/a", "/b"}, "/c", true, 1, 2, 3, {"/d"}, "/e", true, 4}));
+      policy_from_json(to_json(Policy{{"/a", "/b"}, "/c", true, 1, 2, 3, {"/d"}, "/e", true, 4, "/f"}));
   EXPECT_THAT(policy, testing::FieldsAre(testing::ElementsAre("/a", "/b"), "/c", true, 1, 2, 3,
-                                         testing::ElementsAre("/d"), "/e", true, 4));
+                                         testing::ElementsAre("/d"), "/e", true, 4, "/f"));
   EXPECT_THAT(layers_from_json(to_json(Layers{{"files", true, "how"}})),
               testing::ElementsAre(testing::FieldsAre("files", true, "how")));
 }
