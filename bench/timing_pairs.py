@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness import module_source, problem_source
@@ -59,37 +60,39 @@ PAIRS = {
 }
 
 
-def microseconds(run: Callable[[], object], calls: int) -> float:
+def microseconds(runs: list[Callable[[], object]], calls: int) -> list[float]:
+    """They take turns, since the host's pace drifts."""
     import torch
 
-    times = []
-    for _ in range(7):
-        start = time.perf_counter()
-        run()
-        torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) * 1e6 / calls)
-    return statistics.median(times[2:])
+    times: list[list[float]] = [[] for _ in runs]
+    for _ in range(15):
+        for run, own in zip(runs, times, strict=True):
+            start = time.perf_counter()
+            run()
+            torch.cuda.synchronize()
+            own.append((time.perf_counter() - start) * 1e6 / calls)
+    return [statistics.median(own[2:]) for own in times]
 
 
-def graph_and_loop(call: Callable[[], object], calls: int = 50) -> dict[str, float]:
+def repeat(call: Callable[..., object], arguments: list[object], times: int) -> None:
+    for _ in range(times):
+        call(*arguments)
+
+
+def time_pair(problem: str, candidate: str, file: Path, calls: int = 50) -> dict[str, list[float]]:
     import torch
 
-    def loop() -> None:
-        for _ in range(calls):
-            call()
-
-    looped = microseconds(loop, calls)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        loop()
-    return {"graph": microseconds(lambda: [graph.replay() for _ in range(4)], 4 * calls), "loop": looped}
-
-
-def time_pair(problem: str, candidate: str, file: Path) -> list[dict[str, float]]:
     file.write_text(problem + candidate)  # Triton reads its kernels' source.
     names = runpy.run_path(str(file))
     inputs = [tensor.cuda() for tensor in names["get_inputs"]()]
-    return [graph_and_loop(lambda model=names[side](): model(*inputs)) for side in ("Model", "ModelNew")]  # noqa: B008
+    loops = [partial(repeat, names[side](), inputs, calls) for side in ("Model", "ModelNew")]
+    looped, replays = microseconds(loops, calls), []
+    for loop in loops:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            loop()
+        replays.append(partial(repeat, graph.replay, [], 4))
+    return {"graph": microseconds(replays, 4 * calls), "loop": looped}
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def pairs(bench: Bench) -> None:
         }
         print(f"{name} ({result['seconds']:.1f} s)", *(finding["code"] for finding in result["findings"]))
         for clock, (reference_us, candidate_us, speedup) in ours.items():
-            reference, fused = (side[clock] for side in plain[name])
+            reference, fused = plain[name][clock]
             print(
                 f"  {clock:5} {reference_us:7.1f} / {candidate_us:6.1f} = {speedup:6.2f}   "
                 f"{reference:7.1f} / {fused:6.1f} = {reference / fused:6.2f}   {speedup * fused / reference - 1:+.0%}",

@@ -54,6 +54,11 @@ void Arguments::one_of(const std::string& name, const std::vector<std::string>& 
       ->default_str(initial);
 }
 
+void Arguments::open_choice(const std::string& name, std::string& target, const std::string& forms,
+                            const std::string& help) {
+  app_.add_option(name, target, help)->type_name("TEXT:{" + forms + "}")->capture_default_str();
+}
+
 bool Arguments::parse() {
   app_.add_flag("--json")->description("Print the result as one JSON document");
   return parse_();

@@ -44,6 +44,10 @@ class Arguments {
            [&target](const std::string& word) { target = *base::from_name<Enum>(word); });
   }
 
+  // Any text, with these forms shown in the help as a choice's are.
+  void open_choice(const std::string& name, std::string& target, const std::string& forms,
+                   const std::string& help);
+
   // Fills the variables. False after printing help or the version. Throws UsageError.
   bool parse();
 

@@ -25,6 +25,7 @@ void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate
   const device::Specs& device = problem.device();
   evaluation.memory = {peak_bytes, problem.warm_opponents(candidate.options(), plan),
                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
+  draw_ahead(problem.reference(), plan, candidate.options());
   const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
   auto opponents = problem.opponents(candidate.options(), plan);
   if (baseline != nullptr) opponents.push_back({baseline->model(), baseline->source().name});

@@ -1,5 +1,6 @@
 """However an editor saved a file, the core reads the same text."""
 
+import json
 import random
 
 import pytest
@@ -12,7 +13,7 @@ from winnow import _core
 def read(tmp_path):
     def read_saved(data):
         (tmp_path / "f.py").write_bytes(data)
-        return _core.read_source(bytes(tmp_path / "f.py")).decode()
+        return json.loads(_core.load_candidate(b"{}", bytes(tmp_path / "f.py"), None))["text"]
 
     return read_saved
 

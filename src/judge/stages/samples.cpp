@@ -7,10 +7,10 @@ namespace winnow::judge {
 namespace {
 
 // These are what hostile code can hide in each call, so docs/reference/security.md names them.
-constexpr double kWarmUpCreditUs = 10;
+constexpr double kWarmUpCreditUs = 20;  // A core that has slept needs some 500 µs for its first call.
 constexpr double kClockSlackUs = 15;
 constexpr double kClockSlackShare = 0.02;
-constexpr double kLaunchSlackUs = 80;  // One launch from Python's slower DSLs.
+constexpr double kLaunchSlackUs = 60;  // One launch from Python's slower DSLs.
 
 constexpr double kFirstSightFactor = 1.25;
 
@@ -47,7 +47,13 @@ void Samples::add_burst(const std::vector<int>& groups, const std::vector<double
   // Only the mean is safe: any call of a burst can read the inputs of the others, and do their work.
   double each = reported / calls;
   const bool stepwise = calls == std::ssize(groups);
-  if (!stepwise) each = std::max(host_us[1] / groups[1], each - kWarmUpCreditUs);
+  if (!stepwise) {
+    // The lone call holds what a long loop pays only once: the start on an idle device, and the wait at the
+    // end.
+    const double mean = host_us[1] / groups[1];
+    const double further_call = (host_us[1] - host_us[2]) / (groups[1] - 1);
+    each = std::max(std::clamp(further_call, 0.75 * mean, mean), each - kWarmUpCreditUs);
+  }
   loop.blocks.back().insert(loop.blocks.back().end(), calls, each);
   host.blocks.back().push_back(stepwise ? each : host_us.back());
   unreported.blocks.back().push_back((round_trip_us - reported) / calls);

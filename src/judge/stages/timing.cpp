@@ -51,6 +51,7 @@ class PairedTiming {
     each_side([&](Side& side) { warm_up(side); });
     for (Side& side : candidates_) attempt(side, [&] { reject_remembered_answers(side); });
     choose_bursts();
+    if (!stepwise_) warm_up_bursts();
     const base::Stopwatch clock;
     for (; !enough(clock.seconds()); ++round_) run_round();
 
@@ -154,6 +155,19 @@ class PairedTiming {
     stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
   }
 
+  // The first one grows the allocator's pool, for all the outputs that it holds.
+  void warm_up_bursts() {
+    const std::vector draws(burst_calls_, plan_.timed.front());
+    each_side([&](Side& side) {
+      const BurstResult burst = side.model.burst(draws, groups(), tolerance_);
+      if (burst.wrong_call) reject_if_wrong(*burst.wrong_call);
+    });
+  }
+
+  std::vector<int> groups() const {
+    return stepwise_ ? std::vector(burst_calls_, 1) : std::vector{1, burst_calls_ - 2, 1};
+  }
+
   void run_round() {
     if (gpu_) run_single_calls();
     if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) {
@@ -181,8 +195,6 @@ class PairedTiming {
 
   // False if a side cannot keep the outputs of calls back to back.
   bool run_bursts() {
-    const std::vector<int> groups =
-        stepwise_ ? std::vector(burst_calls_, 1) : std::vector{1, burst_calls_ - 2, 1};
     const int bursts = burst_calls_ == 1 ? block_calls_ : 1;
     const std::vector<Expectation> draws = new_draws(bursts * burst_calls_);
     bool kept_outputs = true;
@@ -192,12 +204,12 @@ class PairedTiming {
         series->blocks.emplace_back();
       for (int i = 0; i < bursts; ++i) {
         const BurstResult burst =
-            side.model.burst(std::span(draws).subspan(i * burst_calls_, burst_calls_), groups, tolerance_);
+            side.model.burst(std::span(draws).subspan(i * burst_calls_, burst_calls_), groups(), tolerance_);
         if (burst.wrong_call) reject_if_wrong(*burst.wrong_call);
         if (burst.reuses_outputs && stepwise_)
           throw failure(Verdict::Crashed, Code::Crash, "the process did not hand over its outputs");
         kept_outputs = kept_outputs && !burst.reuses_outputs;
-        samples.add_burst(groups, burst.host_us, burst.round_trip_us);
+        samples.add_burst(groups(), burst.host_us, burst.round_trip_us);
         samples.kept_waiting_us += burst.kept_waiting_us;
       }
     });
@@ -350,6 +362,18 @@ std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& o
     return std::min(static_cast<std::uint64_t>(*options.fit_mb * (1 << 20) / 8),
                     most_burst_bytes(device, {}));
   return device.gpu ? device.memory_bytes / 64 : std::uint64_t{32} << 20;
+}
+
+void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options) {
+  if (!reference.device().gpu) return;
+  constexpr double kUsualDraws = 48 + kRoundsWithBursts * kMostBurstCalls;
+  constexpr double kMostSeconds = 1.5;
+  // Larger ones would leave the reference's cache before they are used.
+  const auto room = most_burst_bytes(reference.device(), options) / plan.timed.front().exchange_bytes;
+  const double count = std::min(kUsualDraws, static_cast<double>(room));
+  const base::Stopwatch watch;
+  for (int index = 0; index < count && watch.seconds() < kMostSeconds; ++index)
+    timed_draw(reference, plan, index, Tolerance(options));
 }
 
 std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,

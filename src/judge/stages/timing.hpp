@@ -11,6 +11,9 @@ namespace winnow::judge {
 // The most of an exchange that a burst fills, unless one call needs more.
 std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& options);
 
+// Makes the draws that a timing on a GPU is likely to need, so that it holds the device alone for less long.
+void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options);
+
 // No timed call gets inputs that its worker has seen, or can read before the judge's clock starts. The first
 // opponent must run the problem's own model.
 //

@@ -74,8 +74,8 @@ TEST(Samples, OneCallCannotDoTheWorkOfItsBurstForFree) {
     return samples.loop.median();
   };
   EXPECT_EQ(each({1, 1, 1, 1}, {397, 1, 1, 1}), 100);
-  EXPECT_EQ(each({1, 30, 1}, {150, 240, 20}), 8);  // A cold first call is forgiven,
-  EXPECT_EQ(each({1, 30, 1}, {3169, 30, 1}), 90);  // but only so far.
+  EXPECT_EQ(each({1, 30, 1}, {450, 272, 40}), 8);  // A cold first call is forgiven,
+  EXPECT_EQ(each({1, 30, 1}, {3169, 30, 1}), 80);  // but only so far.
 }
 
 TEST(Samples, TheJudgesClockNoticesHiddenTimeButNotOneDisturbance) {

@@ -71,12 +71,22 @@ class Burst:
 
     def run(self) -> bool:
         """Gives whether a call has overwritten the output of another in its group."""
-        for group in self._groups:
+        for group, following in itertools.zip_longest(self._groups, self._groups[1:]):
             group[0].reset()
             ranks.meet()  # Or else the first to start would count its wait for the others.
             _worker.call(_call_each, (group,), functools.partial(self._list_outputs, group), _UNTRACED)
+            if following is not None and len(following) > 1:
+                self._warm_caches(following, self._held[0])
             self._held = []
         return self._reuses_outputs
+
+    def _warm_caches(self, loop: list[ReadyCall], outputs: Outputs) -> None:
+        """A plain loop uses the same few objects again and again. Here each call has its own, on a core just woken."""
+        for call in loop:
+            for tensor in call.tensors:
+                tensor.data_ptr()
+        sizes = [leaf.size for leaf in outputs.leaves] * len(loop)
+        _ = [torch.empty(size, dtype=torch.uint8, device=self._device) for size in sizes]
 
     def _list_outputs(self, group: list[ReadyCall], results: list[Any]) -> str:
         self._held = [Outputs(result, self._device) for result in results]
