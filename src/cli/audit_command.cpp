@@ -15,6 +15,7 @@ namespace {
 std::vector<problem::Problem> read_problems(const Context& context, const std::vector<std::string>& words,
                                             const SuiteArguments& suite) {
   std::vector<problem::Problem> problems;
+  problems.reserve(words.size());
   for (const std::string& word : words) problems.push_back(problem::load_problem(context.installation, word));
   if (suite.given()) {
     for (const problem::SuiteProblem& found : suite.all())

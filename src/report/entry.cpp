@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/hash.hpp"
+#include "base/text.hpp"
 #include "base/words.hpp"
 
 namespace winnow::report {
@@ -72,6 +73,8 @@ Standing::Standing(std::string outcome, Field evaluation)
     reference_us = timing["reference_us"]["median"].number();
     loop = LoopTimes(timing["loop"]);
     if (timing) definition = or_else(timing["definition"].text(), "span");
+    baseline =
+        timing["eager_us"].number() && timing["compile_us"].number() ? "both" : timing["baseline"].text();
     sol = evaluation["sol"].number();
   }
   bool weak_problem = false;
@@ -110,21 +113,34 @@ std::string Standing::speedup_mark() const {
 
 void Definitions::add(const Standing& standing) {
   if (!standing.definition.empty()) ++(standing.timed_as_span() ? span : device_time);
+  if (!standing.baseline.empty()) baselines.insert(standing.baseline);
 }
 
 std::string Definitions::mark() const {
-  if (mixed()) return fmt::format("mixed: {} span, {} device time", span, device_time);
-  return span > 0 ? "span" : "";
+  const std::string of_time = span == 0 ? ""
+                              : device_time == 0
+                                  ? "span"
+                                  : fmt::format("mixed: {} span, {} device time", span, device_time);
+  return list_of({of_time, baselines.size() > 1 ? "mixed baselines" : ""});
 }
 
 std::string Definitions::notice(std::string_view noun) const {
-  if (span == 0) return "";
-  const std::string caveat =
-      "A span, which earlier releases measured, includes the gaps in which the GPU waits for the host. Its "
-      "speedup can be several times that by device time, and it has no loop figure.";
-  if (!mixed()) return "Timed as a span. " + caveat;
-  return fmt::format("Two definitions of time are mixed here: {} timed as a span, and {} by device time. {}",
-                     show_count(span, noun), show_count(device_time, noun), caveat);
+  std::string text;
+  if (span > 0) {
+    text = device_time == 0
+               ? "Timed as a span."
+               : fmt::format(
+                     "Two definitions of time are mixed here: {} timed as a span, and {} by device time.",
+                     show_count(span, noun), show_count(device_time, noun));
+    text +=
+        " A span, which earlier releases measured, includes the gaps in which the GPU waits for the host. "
+        "Its "
+        "speedup can be several times that by device time, and it has no loop figure.";
+  }
+  if (baselines.size() < 2) return text;
+  return list_of({text, "Speedups against different baselines are mixed here: " +
+                            base::join({baselines.begin(), baselines.end()}, ", ") + "."},
+                 " ");
 }
 
 Definitions definitions_of(const Entries& entries) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,7 @@ struct Standing {
   Figure reference_us;
   LoopTimes loop;
   std::string definition;  // Of the times: "span" or "device_time"; empty if not timed.
+  std::string baseline;    // As --baseline names it; empty if not timed.
   Figure sol;
   std::string rejection;  // The code of the first error.
   std::string weakness;   // "weak problem", "weak baseline", both or empty.
@@ -54,14 +56,16 @@ struct Standing {
   std::string speedup_mark() const;
 };
 
-// How many results each definition of time has given. Whatever pools the two must say so.
+// How many results each definition of time has given, and against what. Whatever pools
+// different ones must say so.
 struct Definitions {
   std::size_t span = 0;
   std::size_t device_time = 0;
+  std::set<std::string> baselines;
 
   void add(const Standing& standing);
-  bool mixed() const { return span > 0 && device_time > 0; }
-  // "mixed: 2 span, 3 device time", "span" or nothing.
+  bool mixed() const { return (span > 0 && device_time > 0) || baselines.size() > 1; }
+  // "mixed: 2 span, 3 device time", "span" or nothing; and perhaps "mixed baselines".
   std::string mark() const;
   // The same in sentences. `noun` is what was counted.
   std::string notice(std::string_view noun) const;

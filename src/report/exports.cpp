@@ -99,7 +99,8 @@ CsvFields csv_fields(const store::Outline& outline) {
           {"loop_comparison", csv_text(standing.loop.comparison)},
           {"loop_speedup", number(standing.loop.speedup)},
           {"loop_candidate_us", number(standing.loop.candidate_us)},
-          {"loop_reference_us", number(standing.loop.reference_us)}};
+          {"loop_reference_us", number(standing.loop.reference_us)},
+          {"baseline", csv_text(standing.baseline)}};
 }
 
 std::string one_line(std::string_view text) {

@@ -5,7 +5,9 @@
 #include "base/json_fields.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "judge/result/failure.hpp"
 #include "lint/static_check.hpp"
+#include "problem/source_file.hpp"
 #include "profile/profiler.hpp"
 #include "service/catalogue.hpp"
 #include "service/host.hpp"
@@ -145,9 +147,23 @@ ToolResult static_check(ToolState& state, const ToolRequest& request, const Prog
           {{"findings", judge::to_json(findings)}}};
 }
 
+// For before long work, or else only the first right kernel would show it.
+std::optional<judge::Failure> fault_of_baseline(judge::Judge& judge, const ToolRequest& request) {
+  if (!request.options.has_baseline_file()) return std::nullopt;
+  const base::Source source = problem::read_source(request.options.baseline);
+  judge::Options options = request.options;
+  options.baseline = "eager";
+  options.require_kernel = options.strict = options.sanitize = options.vary_shapes = options.energy = false;
+  const judge::Evaluation evaluation = judge.evaluate(request.problem, source, options);
+  if (evaluation.correct()) return std::nullopt;
+  return judge::blame_baseline(source.name, {evaluation.verdict, evaluation.findings.at(0)});
+}
+
 ToolResult tune_kernel(ToolState& state, const ToolRequest& request, const Progress& progress) {
   auto variants = make_variants(request.kernel.text, request.arguments.at("constants"));
   if (!variants) return {ToolStatus::BadCall, variants.error().message};
+  if (const auto fault = fault_of_baseline(state.judge, request))
+    return result_of(request, {fault->verdict, {fault->finding}});
   const Tuning tuning = tune(state.judge, request, std::move(*variants), progress);
   ToolResult result{status_of(tuning.verdict()), render(tuning, {.speedup = !request.hide_speedup}),
                     to_json(tuning)};
@@ -181,6 +197,8 @@ ToolResult describe_problem(ToolState& state, const ToolRequest& request, const 
   const device::Specs specs = device::query_specs(device::resolve_device(request.options.device));
   profile::prepare_counters(state.judge, request.options);  // Every run ends with a profile.
   const judge::ProblemReport report = state.judge.audit(request.problem, request.options, progress);
+  if (const auto fault = report.failure ? std::nullopt : fault_of_baseline(state.judge, request))
+    return {status_of(fault->verdict), judge::render(judge::Findings{fault->finding})};
   return {status_of(report.failure),
           judge::render(report.findings),
           {{"device", specs.id.name()},

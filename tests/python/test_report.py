@@ -195,13 +195,14 @@ def test_the_loop_stands_beside_every_speedup(cli, store, tmp_path):
     ] == []
     assert cli("runs").out.splitlines()[1].split()[5:7] == ["2.50×", "0.625×"]
     header, first, *_ = csv.reader(io.StringIO(cli("runs", "--export", "csv").out))
-    assert list(zip(header, first, strict=True))[-6:] == [
+    assert list(zip(header, first, strict=True))[-7:] == [
         ("comparable", "true"),
         ("timing_definition", "device_time"),
         ("loop_comparison", "slower"),
         ("loop_speedup", "0.625"),
         ("loop_candidate_us", "128"),
         ("loop_reference_us", "80"),
+        ("baseline", "eager"),
     ]
 
 
@@ -311,3 +312,15 @@ def test_the_server_follows_the_store_and_gives_out_only_the_site(cli, store, tm
         assert fetch(url, "/", "DELETE")[0] == 405
         second = cli("report", "--serve", "--port", url.port, timeout=120)
         assert (second.status, "in use" in second.err) == (2, True)
+
+
+def test_whatever_pools_two_baselines_says_so(cli, store, tmp_path):
+    assert "baselines" not in cli("runs").err
+    against_a_file = correct(1.1)
+    against_a_file["timing"]["baseline"] = "best.py"
+    store.add(against_a_file)
+    notice = "different baselines are mixed here: best.py, eager."
+    assert notice in cli("runs").err
+    cli("report", "--out", "site")
+    index = pages_of(tmp_path / "site")["index.html"]
+    assert notice in index and "mixed baselines" in index

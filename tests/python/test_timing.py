@@ -45,6 +45,20 @@ def test_a_file_as_the_baseline(judged, tmp_path, device):
     assert (wrong.status, wrong.codes("error")) == (2, ["bad_baseline"])
 
 
+def test_long_work_does_not_start_against_a_wrong_baseline(cli, tmp_path, server_environment):
+    (tmp_path / "p.py").write_text(BLEND.source)
+    (tmp_path / "wrong.py").write_text(BLEND.candidate("a - b"))
+    (tmp_path / "right.py").write_text("N = 1\n" + BLEND.candidate())
+    (tmp_path / "script.json").write_text(
+        '[{"calls": [{"name": "submit_kernel", "kernel_file": "right.py"}]}]'
+    )
+    for words in (["tune", "p.py", "right.py", "N=1,2"], ["run", "p.py", "--model", "replay:script.json"]):
+        done = cli(*words, "--baseline", "wrong.py", "--device", "cpu", env=server_environment)
+        said = done.out + done.err
+        assert done.status == 2 and "wrong.py is not correct" in said, said
+        assert "variant" not in said and "submit_kernel" not in said, said
+
+
 def test_a_baseline_that_is_no_file_is_bad_usage(judged):
     done = judged(BLEND.source, BLEND.candidate(), "--baseline", "compiled")
     assert done.status == 2 and "eager, compile, both or a candidate's file" in done.err

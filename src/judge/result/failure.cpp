@@ -61,7 +61,9 @@ Failure blame_problem(const Fault& fault) {
 Failure blame_baseline(const std::string& file, const Failure& failed) {
   if (exit_status(failed.verdict) != 1) return failed;
   return failure(Verdict::ProblemError, Code::BadBaseline,
-                 fmt::format("the baseline {} is not correct: {}", file, failed.finding.message),
+                 fmt::format("the baseline {} is not correct: {}{}", file,
+                             failed.finding.line ? fmt::format("line {}: ", *failed.finding.line) : "",
+                             failed.finding.message),
                  "give --baseline a candidate that `winnow eval` accepts");
 }
 

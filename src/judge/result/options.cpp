@@ -45,7 +45,8 @@ void validate(const Options& options) {
   require_option(fit_mb > 0 && std::isfinite(fit_mb), "fit_mb", "a positive number of megabytes");
   std::error_code missing;
   require_option(!options.has_baseline_file() || std::filesystem::is_regular_file(options.baseline, missing),
-                 "baseline", "eager, compile, both or a candidate's file, unlike " + options.baseline);
+                 "baseline",
+                 "eager, compile, both or a candidate's file; there is no file " + options.baseline);
   for (const std::string& setting : options.set) {
     const std::size_t equals = setting.find('=');
     require_option(equals != 0 && equals != std::string::npos, "set", "NAME=VALUE, unlike " + setting);

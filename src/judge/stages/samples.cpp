@@ -40,6 +40,10 @@ measure::Ratio speedup_of(const Series& baseline, const Series& candidate) {
   return measure::paired_ratio(theirs, ours);
 }
 
+measure::Ratio widened(const measure::Ratio& ratio, double doubt) {
+  return {ratio.value, ratio.low / doubt, ratio.high * doubt};
+}
+
 void Samples::add_burst(const std::vector<int>& groups, const std::vector<double>& host_us,
                         double round_trip_us) {
   const int calls = std::accumulate(groups.begin(), groups.end(), 0);

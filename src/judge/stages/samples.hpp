@@ -17,6 +17,7 @@ struct Series {
 
 // The baseline's time over the candidate's, from the rounds that both have.
 measure::Ratio speedup_of(const Series& baseline, const Series& candidate);
+measure::Ratio widened(const measure::Ratio& ratio, double doubt);
 
 // All that is known of one side, for each call.
 struct Samples {

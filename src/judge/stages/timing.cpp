@@ -143,13 +143,12 @@ class PairedTiming {
       slowest = std::max(slowest, side.seconds);
       quickest_us = std::min(quickest_us, host_us);
     });
-    const auto room =
-        static_cast<double>(most_burst_bytes(reference_.device(), options_) / draw.exchange_bytes);
+    const std::uint64_t room = most_burst_bytes(reference_.device(), options_) / draw.exchange_bytes;
     const double wanted = gpu_                             ? 2 + kWantedBurstUs / quickest_us
                           : quickest_us < kLeastLoneCallUs ? kWantedBurstUs / quickest_us
                                                            : 1;
-    burst_calls_ = static_cast<int>(
-        std::clamp(std::min({wanted, room, kLongestBurstSeconds / slowest}), 1.0, kMostBurstCalls));
+    burst_calls_ = static_cast<int>(std::clamp(
+        std::min({wanted, static_cast<double>(room), kLongestBurstSeconds / slowest}), 1.0, kMostBurstCalls));
     block_calls_ = measure::calls_per_block(slowest);
     // Between two calls the worker may have to restore state or a seed.
     stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
@@ -232,6 +231,11 @@ class PairedTiming {
     });
   }
 
+  double doubt_for(const Side& candidate) {
+    return std::max(doubt_from_waiting(baseline_for(candidate).samples, candidate.samples),
+                    cpu_watch_.doubt());
+  }
+
   bool enough(double seconds) {
     return std::ranges::all_of(candidates_, [&](const Side& side) {
       if (side.failure) return true;
@@ -242,7 +246,10 @@ class PairedTiming {
                             : measure::StoppingRule::for_gpu().aiming_at(compared.baseline.median());
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
       return calls >= options_.timed_calls.value_or(0) &&
-             rule.enough(round_, speedup_of(compared.baseline, compared.candidate), seconds);
+             rule.enough(round_,
+                         widened(speedup_of(compared.baseline, compared.candidate),
+                                 compared.any_whole() ? doubt_for(side) : 1),
+                         seconds);
     });
   }
 
@@ -262,8 +269,7 @@ class PairedTiming {
 
   Timed report(Side& candidate) {
     Side& baseline = baseline_for(candidate);
-    const double doubt =
-        std::max(doubt_from_waiting(baseline.samples, candidate.samples), cpu_watch_.doubt());
+    const double doubt = doubt_for(candidate);
     Timed timed = report_timing(baseline.samples, candidate.samples, gpu_, hidden_time(candidate), doubt);
     auto& [timing, findings] = timed;
     const Headline compared = headline(baseline, candidate);
@@ -280,10 +286,11 @@ class PairedTiming {
     }
     add_new_findings(gpu_watch_.findings(), findings);
     if (doubt > 1 && compared.any_whole())
-      findings.push_back(
-          warning(Code::CpuBusy, fmt::format("other work was running on the cores during timing, so the "
-                                             "interval is {:.2g} times as wide on each side",
-                                             doubt)));
+      findings.push_back(warning(
+          Code::CpuBusy,
+          fmt::format("other work was running on the cores during timing, so the "
+                      "interval is {:.2g} times as wide on each side, and a tie may hide a real difference",
+                      doubt)));
     if (candidate.model.worker().timer() == "events" && options_.timer != Timer::Events)
       findings.push_back(
           note(Code::NoCupti,

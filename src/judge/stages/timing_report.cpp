@@ -17,10 +17,6 @@ bool leaves_device_idle(const Samples& side) {
          std::ranges::any_of(side.busy.blocks, [](const auto& block) { return measure::median(block) == 0; });
 }
 
-measure::Ratio widened(const measure::Ratio& ratio, double doubt) {
-  return {ratio.value, ratio.low / doubt, ratio.high * doubt};
-}
-
 Loop loop_of(const Series& baseline, const Series& candidate, double doubt) {
   const measure::Ratio speedup = widened(speedup_of(baseline, candidate), doubt);
   return {candidate.median(), baseline.median(), speedup,
