@@ -68,7 +68,9 @@ double hidden_us(const Samples& trusted, const Samples& candidate) {
   const double surely =
       measure::quantile(candidate.unreported.all(), 0.25) - measure::quantile(trusted.unreported.all(), 0.75);
   if (surely < kClockSlackUs + kClockSlackShare * candidate.loop.median()) return 0;
-  return candidate.unreported.median() - trusted.unreported.median();
+  // A process that hides much may also have skipped the hand-over, and spent that time on work.
+  const double excess = candidate.unreported.median() - trusted.unreported.median();
+  return std::min(2 * excess, candidate.unreported.median());
 }
 
 bool is_forged(const Samples& trusted, const Samples& candidate, double output_bytes, bool gpu) {
@@ -84,9 +86,10 @@ bool is_forged(const Samples& trusted, const Samples& candidate, double output_b
 double unexplained_us(double baseline_loop, double baseline_device, double candidate_loop,
                       double candidate_device) {
   // Under a lasting load the clock may be lower, and calls one after another find other caches.
-  constexpr double kMargin = 1.25;
-  const double launching = kMargin * std::max(baseline_loop - baseline_device, 0.0) + kLaunchSlackUs;
-  return std::max(candidate_loop - kMargin * candidate_device - launching, 0.0);
+  constexpr double kDeviceMargin = 1.1;
+  constexpr double kHostMargin = 1.25;
+  const double launching = kHostMargin * std::max(baseline_loop - baseline_device, 0.0) + kLaunchSlackUs;
+  return std::max(candidate_loop - kDeviceMargin * candidate_device - launching, 0.0);
 }
 
 bool is_slower_at_first_sight(const measure::CallRecord& first, const measure::CallRecord& again) {

@@ -40,7 +40,7 @@ struct Samples {
 };
 
 // How much longer each of the candidate's calls took by the judge's clock than its process says, where that
-// is beyond doubt, and else 0. A trusted worker shows what the hand-over costs.
+// is clearly more than a trusted worker's hand-over, and else 0. The more, the less is taken off for that.
 double hidden_us(const Samples& trusted, const Samples& candidate);
 
 // Whether that is more than any way of handing over `output_bytes` explains.

@@ -79,7 +79,8 @@ TEST(Samples, OneCallCannotDoTheWorkOfItsBurstForFree) {
 }
 
 TEST(Samples, TheJudgesClockNoticesHiddenTimeButNotOneDisturbance) {
-  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 70)), 30);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 70)), 60);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 700)), 700);
   EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 50)), 0);
   Samples disturbed = side(3, 10);
   disturbed.unreported.blocks[2].assign(5, 1e6);
