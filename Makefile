@@ -34,7 +34,7 @@ test: install
 
 # The tests marked gpu. It fails on a machine without one.
 test-gpu: install
-	$(PYTHON) -m pytest -q -n logical --maxprocesses 16 --dist loadgroup --gpu $(PYTEST_ARGS)
+	$(PYTHON) -m pytest -q -n logical --maxprocesses 12 --dist loadgroup --gpu $(PYTEST_ARGS)
 
 # After `make test`, whose build says how each file is compiled.
 lint:
