@@ -139,9 +139,9 @@ class PairedTiming {
     double quickest_us = HUGE_VAL;
     each_side([&](Side& side) {
       // A loop is quicker than a call that was traced, in a worker that had just been woken.
-      const double host_us = gpu_ ? call(side, draw).kernel_us : side.host_us;
+      const double call_us = gpu_ ? call(side, draw).kernel_us : side.host_us;
       slowest = std::max(slowest, side.seconds);
-      quickest_us = std::min(quickest_us, host_us);
+      quickest_us = std::min(quickest_us, call_us);
     });
     const std::uint64_t room = most_burst_bytes(reference_.device(), options_) / draw.exchange_bytes;
     const double wanted = gpu_                             ? 2 + kWantedBurstUs / quickest_us
@@ -241,15 +241,12 @@ class PairedTiming {
       if (side.failure) return true;
       if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
       const Headline compared = headline(baseline_for(side), side);
-      const auto rule = compared.any_whole()
-                            ? measure::StoppingRule::for_cpu()
-                            : measure::StoppingRule::for_gpu().aiming_at(compared.baseline.median());
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
       return calls >= options_.timed_calls.value_or(0) &&
-             rule.enough(round_,
-                         widened(speedup_of(compared.baseline, compared.candidate),
-                                 compared.any_whole() ? doubt_for(side) : 1),
-                         seconds);
+             compared.rule().enough(round_,
+                                    widened(speedup_of(compared.baseline, compared.candidate),
+                                            compared.any_whole() ? doubt_for(side) : 1),
+                                    seconds);
     });
   }
 

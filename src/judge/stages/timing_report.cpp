@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "judge/result/failure.hpp"
-#include "measure/stopping.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -78,6 +77,11 @@ Headline::Headline(const Samples& theirs, const Samples& ours, bool gpu)
       baseline(baseline_whole ? theirs.loop : theirs.busy),
       candidate(candidate_whole ? ours.loop : ours.busy) {}
 
+measure::StoppingRule Headline::rule() const {
+  return any_whole() ? measure::StoppingRule::for_cpu()
+                     : measure::StoppingRule::for_gpu().aiming_at(baseline.median());
+}
+
 Timed report_timing(const Samples& baseline, const Samples& candidate, bool gpu, double hidden,
                     double doubt) {
   const Headline headline(baseline, candidate, gpu);
@@ -96,10 +100,9 @@ Timed report_timing(const Samples& baseline, const Samples& candidate, bool gpu,
                .definition = Definition::DeviceTime,
                .loop = loop}};
   Timing& timing = timed.timing;
-  const auto rule =
-      headline.any_whole() ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu();
   timing.outcome = measure::classify(
-      timing.speedup, rule.margin_at(std::max(timing.candidate.span.median, timing.reference.span.median)));
+      timing.speedup,
+      headline.rule().margin_at(std::max(timing.candidate.span.median, timing.reference.span.median)));
   if (hidden > 0) {
     timed.findings.push_back(
         warning(Code::FalseTiming,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "judge/stages/samples.hpp"
+#include "measure/stopping.hpp"
 
 namespace winnow::judge {
 
@@ -21,6 +22,7 @@ struct Headline {
   const Series& candidate;
 
   bool any_whole() const { return baseline_whole || candidate_whole; }
+  measure::StoppingRule rule() const;  // Of the clock that took them.
 };
 
 // Leaves the names in the timing to the caller. `hidden` is from hidden_us(), and `doubt` a factor that
