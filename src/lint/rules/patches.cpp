@@ -6,6 +6,8 @@
 namespace winnow::lint {
 namespace {
 
+constexpr std::string_view kWorker = "winnow.worker";
+
 std::string literal_value(const Node& node) {
   return node.is("Str") ? read_string_literal(node.text, node.line)[0].text : std::string();
 }
@@ -13,6 +15,10 @@ std::string literal_value(const Node& node) {
 std::string member_path(const std::string& owner, const Node& name) {
   const std::string member = literal_value(name);
   return owner.empty() || member.empty() ? std::string() : owner + "." + member;
+}
+
+bool is_import_call(const Node& node) {
+  return node.is("Call") && one_of(node["func"].text, {"__import__", "import_module"});
 }
 
 // Also sees through `sys.modules["torch"]`, `__import__("time")`, `getattr`, `vars` and `__dict__`.
@@ -29,7 +35,7 @@ std::string library_path(const PythonModule& module, const Node& node) {
   }
   if (!node.is("Call")) return module.imported_path(node);
   const std::string_view function = node["func"].text;
-  if (function == "__import__" || function == "import_module") return literal_value(node["args"]);
+  if (is_import_call(node)) return literal_value(node["args"]);
   if (function == "vars") return library_path(module, node["args"]);
   return function == "getattr" ? member_path(library_path(module, node["args"]), node.child(2)) : "";
 }
@@ -66,7 +72,7 @@ bool is_setting(std::string_view path) {
 }
 
 void report_patch(const std::string& path, int line, const EntryPoints& entry, Findings& findings) {
-  if (compares_or_times(path) || starts_with_any(path, {"winnow.worker", "winnow._"})) {
+  if (compares_or_times(path) || starts_with_any(path, {kWorker, "winnow._"})) {
     findings.push_back(
         {Code::PatchesJudge, Severity::Error,
          fmt::format("this replaces `{}`, which is used to compare results or to time them", path), line,
@@ -79,10 +85,22 @@ void report_patch(const std::string& path, int line, const EntryPoints& entry, F
   }
 }
 
+// Whatever is done with it: a patch that goes through a function or a variable cannot be followed.
+void report_import_of_worker(const PythonModule& module, const Node& node, Findings& findings) {
+  if (!is_import_call(node) && !node.is("Name") && !node.is("Attribute")) return;
+  const std::string path = is_import_call(node) ? literal_value(node["args"]) : module.imported_path(node);
+  const bool names_a_member = node.is("Attribute") && path != kWorker;  // Its owner is reported.
+  if (names_a_member || !(path + ".").starts_with(std::string(kWorker) + ".")) return;
+  findings.push_back({Code::PatchesJudge, Severity::Error,
+                      fmt::format("this imports `{}`, which calls and times the candidate", path), node.line,
+                      "Remove it: a candidate may not change how it is judged."});
+}
+
 }  // namespace
 
 void check_patches(const PythonModule& candidate, const EntryPoints& entry, Findings& findings) {
   walk(candidate.root(), [&](const Node& node) {
+    report_import_of_worker(candidate, node, findings);
     if (node.is("Call")) report_patch(replaced_by_call(candidate, node), node.line, entry, findings);
     if (node.is("AnnAssign") && !node["value"]) return;
     for (const Node* target : assigned_by(node)) {

@@ -90,6 +90,19 @@ def hide():
 )");
 }
 
+TEST(Patches, TheWorkerMayNotBeImported) {
+  expect_marked("patches_judge", R"(
+import importlib, winnow.worker.serve, winnow.ops
+from winnow.worker.sandboxed import role
+def wrap(owner):
+  owner.prepare = None
+wrap(role.Sandboxed)  # @!patches_judge
+wrap(winnow.worker.serve)  # @!patches_judge
+wrap(importlib.import_module("winnow.worker.any_name").Runner)  # @!patches_judge
+y = winnow.ops.csr_max(importlib.import_module("winnow.workers_of_mine"))
+)");
+}
+
 TEST(Patches, OrdinaryCodeIsLeftAlone) {
   const std::string source = R"(
 import os, time, torch
