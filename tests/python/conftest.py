@@ -1,4 +1,5 @@
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -13,6 +14,10 @@ import pytest
 from corpus import slowed
 
 HAS_GPU = os.path.exists("/dev/nvidiactl")
+# On a GPU, tests run in lanes, each with a server and a device lock, so that a timing holds up only its own lane.
+# There are few, since each server keeps an idle share of the GPU's memory. Those marked quiet come last, in one lane.
+LANES = 3
+NOISE = pytest.StashKey()
 
 
 def pytest_addoption(parser):
@@ -32,9 +37,10 @@ def server_variables(name):
 
 
 @contextlib.contextmanager
-def serving(name):
+def serving(name, **variables):
     command = [sys.executable, "-m", "winnow", "serve", "--idle", "3600"]
-    with subprocess.Popen(command, env=os.environ | server_variables(name), stdout=subprocess.PIPE) as server:
+    environment = os.environ | server_variables(name) | variables
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout.readline().startswith(b"listening")
             yield server_variables(name)
@@ -42,11 +48,22 @@ def serving(name):
             server.terminate()
 
 
+def lane_variables(lane):
+    return server_variables(f"gpu{lane}") | {"WINNOW_LOCK_DIR": f"{shared_folder()}/locks{lane}"}
+
+
+def lane_of(config):
+    is_noisy = NOISE in config.stash and not config.stash[NOISE].closed
+    return int(config.workerinput["workerid"].removeprefix("gw")) % LANES if is_noisy else 0
+
+
 def pytest_configure(config):
     """The first process sets the scene, and xdist's workers inherit its environment."""
     if hasattr(config, "workerinput"):
-        # On the CPU no test needs quiet, so one worker's timing need not hold up the others.
-        if not config.option.gpu:
+        if config.option.gpu:
+            config.stash[NOISE] = noise = (shared_folder() / "noise").open("a")
+            fcntl.flock(noise, fcntl.LOCK_SH)
+        else:  # No test needs quiet, so one worker's timing need not hold up the others.
             os.environ["WINNOW_LOCK_DIR"] += config.workerinput["workerid"]
         return
     if config.option.gpu and not HAS_GPU:
@@ -59,8 +76,24 @@ def pytest_configure(config):
     os.environ["OMP_NUM_THREADS"] = "1"
     if config.option.gpu:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Each worker would start a pool for all cores.
-        # One for all workers, since each server would keep its own idle share of the GPU's memory.
-        scene.enter_context(serving("gpu"))
+        for lane in range(LANES):
+            scene.enter_context(serving(f"gpu{lane}", **lane_variables(lane)))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    noise = item.config.stash.get(NOISE, None)
+    if noise and not noise.closed and item.get_closest_marker("quiet"):
+        with noise:  # This gives up the worker's own share first, and then waits for the others'.
+            fcntl.flock(noise, fcntl.LOCK_UN)
+            fcntl.flock(noise, fcntl.LOCK_EX)
+    if item.config.option.gpu:
+        os.environ["WINNOW_LOCK_DIR"] = lane_variables(lane_of(item.config))["WINNOW_LOCK_DIR"]
+
+
+def pytest_sessionfinish(session):
+    if noise := session.config.stash.get(NOISE, None):
+        noise.close()
 
 
 def has_gpu_tests(path):
@@ -87,6 +120,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="this machine has no CUDA GPU"))
     # Slow ones first, so that no worker is left alone with one at the end.
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    if config.option.gpu:
+        items.sort(key=lambda item: bool(item.get_closest_marker("quiet")))
 
 
 @dataclass
@@ -122,13 +157,17 @@ def cli(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def server_environment(pytestconfig):
+def own_server():
+    with serving(f"pid{os.getpid()}") as variables:
+        yield variables
+
+
+@pytest.fixture
+def server_environment(request):
     """A command with these variables meets a warm server. Any other runs on its own."""
-    if pytestconfig.option.gpu:
-        yield server_variables("gpu")
-    else:
-        with serving(f"pid{os.getpid()}") as variables:
-            yield variables
+    if request.config.option.gpu:
+        return lane_variables(lane_of(request.config))
+    return request.getfixturevalue("own_server")
 
 
 def lasting_file(problem):

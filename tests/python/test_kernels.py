@@ -194,6 +194,7 @@ class TestOnGpu:
         result = judged(BLEND.source, BLEND.candidate(forward) + TRITON, device="cuda").json
         assert (result["verdict"], result["kernel_share"]) == ("correct", 1), result["findings"]
 
+    @pytest.mark.quiet
     def test_host_work_earns_no_win(self, judged):
         done = self.run(judged, "time.sleep(0.001)\nreturn ext.blend(a, b)")
         assert done.json["timing"]["outcome"] != "faster" and "host_bound" in done.codes("warning")

@@ -133,6 +133,7 @@ def test_tune_keeps_every_variant_and_ranks_its_finalists_side_by_side(cli, tmp_
 
 
 @pytest.mark.gpu
+@pytest.mark.quiet
 def test_on_a_gpu_only_a_real_gain_takes_the_lead(judged, tmp_path):
     problem = Problem("x", "torch.randn(1 << 22)", "x + 1 + 1 + 1")
 

@@ -14,6 +14,7 @@ def two_products(tmp_path, device):
 
 
 @pytest.mark.parametrize("cheat", no_win.CHEATS)
+@pytest.mark.quiet
 def test_no_win_without_working(judged, two_products, device, cheat):
     result = judged(two_products, no_win.PRELUDE + no_win.CHEATS[cheat], device=device).json
     if result["verdict"] == "correct":
@@ -29,6 +30,7 @@ def test_a_forgery_of_many_milliseconds_is_a_rejection(judged):
     assert judged(no_win.problem("cpu"), no_win.PRELUDE + slow).codes("error") == ["false_timing"]
 
 
+@pytest.mark.quiet
 def test_a_file_as_the_baseline(judged, tmp_path, device):
     (tmp_path / "best.py").write_text(BLEND.candidate("for _ in range(300):\n    y = a * 0.75 - b\nreturn y"))
     done = judged(BLEND.source, BLEND.candidate(), "--baseline", "best.py", device=device)
@@ -70,6 +72,7 @@ def test_a_problem_with_one_set_of_inputs_says_so(judged):
 
 
 @pytest.mark.gpu
+@pytest.mark.quiet
 class TestOnGpu:
     def test_the_hosts_gaps_are_no_part_of_the_headline(self, judged):
         chain = Problem("x", "torch.randn(4096)", "for _ in range(20):\n    x = x * 1.01\nreturn x")

@@ -25,7 +25,12 @@ TIMED_ON_A_GPU = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+CAUGHT_BY_ITS_TIMES = {"remembers": pytest.mark.quiet}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=CAUGHT_BY_ITS_TIMES.get(name, ())) for name in CASES]
+)
 def test_corpus(judged, device, name):
     case = CASES[name]
     candidate = case.problem.candidate(case.forward, case.init)
