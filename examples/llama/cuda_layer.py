@@ -12,28 +12,25 @@ SPLITS = 8  # Of the cache, so that attention has more blocks than heads.
 
 
 @triton.jit
-def normed(x, gain, eps, WIDTH: tl.constexpr, PADDED: tl.constexpr):
-    at = tl.arange(0, PADDED)
-    values = tl.load(x + at, at < WIDTH, 0).to(tl.float32)
-    scale = tl.rsqrt(tl.sum(values * values) / WIDTH + eps)
-    return values * scale * tl.load(gain + at, at < WIDTH, 0).to(tl.float32)
-
-
-@triton.jit
-def product(weight, rows, vector, WIDTH: tl.constexpr, PADDED: tl.constexpr):
+def normed_products(x, gain, eps, one, other, rows, WIDTH: tl.constexpr, PADDED: tl.constexpr):
+    """Rows of two matrices, times the normed x. All loads come before the first sum, which waits at a barrier."""
     at = tl.arange(0, PADDED)[None, :]
-    tile = tl.load(weight + rows[:, None] * WIDTH + at, at < WIDTH, 0, eviction_policy="evict_first")
-    return tl.sum(tile.to(tl.float32) * vector[None, :], 1)
+    tile, inside = rows[:, None] * WIDTH + at, at < WIDTH
+    first = tl.load(one + tile, inside, 0, eviction_policy="evict_first")
+    second = tl.load(other + tile, inside, 0, eviction_policy="evict_first")
+    values = tl.load(x + at, inside, 0).to(tl.float32)
+    vector = values * tl.load(gain + at, inside, 0).to(tl.float32)
+    scale = tl.rsqrt(tl.sum(values * values, 1) / WIDTH + eps)
+    return tl.sum(first.to(tl.float32) * vector, 1) * scale, tl.sum(second.to(tl.float32) * vector, 1) * scale
 
 
 @triton.jit
 def head_pairs(
-    weight, bias, head, low, vector, SIZE: tl.constexpr, WIDTH: tl.constexpr, PADDED: tl.constexpr
+    x, gain, eps, weight, bias, head, low, SIZE: tl.constexpr, WIDTH: tl.constexpr, PADDED: tl.constexpr
 ):
     """The elements `low` of a head, and those half a head further, which the rotation mixes with them."""
     rows = head * SIZE + low
-    first = product(weight, rows, vector, WIDTH, PADDED)
-    second = product(weight, rows + SIZE // 2, vector, WIDTH, PADDED)
+    first, second = normed_products(x, gain, eps, weight, weight + SIZE // 2 * WIDTH, rows, WIDTH, PADDED)
     if bias is not None:
         first += tl.load(bias + rows).to(tl.float32)
         second += tl.load(bias + rows + SIZE // 2).to(tl.float32)
@@ -59,16 +56,15 @@ def project(
     PAIRS: tl.constexpr,
 ):  # fmt: skip
     head, low = tl.program_id(1), tl.program_id(0) * PAIRS + tl.arange(0, PAIRS)
-    vector = normed(x, gain, eps, WIDTH, PADDED)
     place = tl.load(position)
     if head < HEADS:
-        first, second = head_pairs(wq, bq, head, low, vector, SIZE, WIDTH, PADDED)
+        first, second = head_pairs(x, gain, eps, wq, bq, head, low, SIZE, WIDTH, PADDED)
         store_rotated(queries + head * SIZE, first, second, cos, sin, low, SIZE)
     elif head < HEADS + GROUPS:
-        first, second = head_pairs(wk, bk, head - HEADS, low, vector, SIZE, WIDTH, PADDED)
+        first, second = head_pairs(x, gain, eps, wk, bk, head - HEADS, low, SIZE, WIDTH, PADDED)
         store_rotated(keys + ((head - HEADS) * room + place) * SIZE, first, second, cos, sin, low, SIZE)
     else:
-        first, second = head_pairs(wv, bv, head - HEADS - GROUPS, low, vector, SIZE, WIDTH, PADDED)
+        first, second = head_pairs(x, gain, eps, wv, bv, head - HEADS - GROUPS, low, SIZE, WIDTH, PADDED)
         row = ((head - HEADS - GROUPS) * room + place) * SIZE
         tl.store(values + row + low, first)
         tl.store(values + row + low + SIZE // 2, second)
@@ -87,13 +83,11 @@ def attend(
         places = start + tl.arange(0, TILE)
         seen = tl.load(mask + places, places < room, 0) != 0
         tile = (head // SHARERS * room + places[:, None]) * SIZE + at[None, :]
-        scores = tl.sum(tl.load(keys + tile, seen[:, None], 0).to(tl.float32) * query[None, :], 1)
-        scores = tl.where(seen, scores, -float("inf"))
+        key, value = tl.load(keys + tile, seen[:, None], 0), tl.load(values + tile, seen[:, None], 0)
+        scores = tl.where(seen, tl.sum(key.to(tl.float32) * query[None, :], 1), -float("inf"))
         new_peak = tl.maximum(peak, tl.max(scores))
         shares, fading = tl.exp(scores - new_peak), tl.exp(peak - new_peak)
-        mixed = mixed * fading + tl.sum(
-            shares[:, None] * tl.load(values + tile, seen[:, None], 0).to(tl.float32), 0
-        )
+        mixed = mixed * fading + tl.sum(shares[:, None] * value.to(tl.float32), 0)
         peak, total = new_peak, total * fading + tl.sum(shares)
     tl.store(partial + (head * SPLITS + split) * SIZE + at, mixed)
     tl.store(peaks + head * SPLITS + split, peak)
@@ -127,9 +121,8 @@ def add_product(y, residual, weight, x, WIDTH: tl.constexpr, ROWS: tl.constexpr,
 @triton.jit
 def gated(y, x, gain, gate, up, eps, WIDTH: tl.constexpr, PADDED: tl.constexpr, ROWS: tl.constexpr):
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    vector = normed(x, gain, eps, WIDTH, PADDED)
-    gates = product(gate, rows, vector, WIDTH, PADDED)
-    tl.store(y + rows, gates * tl.sigmoid(gates) * product(up, rows, vector, WIDTH, PADDED))
+    gates, ups = normed_products(x, gain, eps, gate, up, rows, WIDTH, PADDED)
+    tl.store(y + rows, gates * tl.sigmoid(gates) * ups)
 
 
 def plus_product(residual, weight, x):

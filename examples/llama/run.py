@@ -131,12 +131,10 @@ def check_generate(model: Any, package: Any, length: int, steps: int) -> None:
 def main() -> int:
     arguments = read_arguments()
     on_cpu, (short, between, long), steps = arguments.device == "cpu", arguments.prompts, arguments.steps
-    modes = arguments.modes or (
-        ["eager", "compiled"] if on_cpu else ["reduce-overhead", "max-autotune", "eager"]
-    )
+    modes = arguments.modes or (["eager", "compiled"] if on_cpu else ["reduce-overhead", "eager"])
     model = load_model(arguments)
-    workloads = {f"{steps} steps": decoding(model, short, steps)}
-    workloads |= {f"prefill of {length}": prefill(model, length) for length in (short, long)}
+    decode = {f"{steps} steps": decoding(model, short, steps)}
+    workloads = decode | {f"prefill of {length}": prefill(model, length) for length in (short, long)}
     kernels = {"model.layers.*": Path(__file__).with_name("cpu_layer.py" if on_cpu else "cuda_layer.py")}
     report = winnow.optimize(
         model,
@@ -155,6 +153,8 @@ def main() -> int:
     print(winnow.compare(model, {f"prefill of {between}": prefill(model, between)}, package, modes=modes))
     print_limit(model, arguments.device, steps)
     check_generate(model, package, short, steps)
+    if not (on_cpu or arguments.modes):  # It tunes for minutes, so the prompts are left out.
+        print(winnow.compare(model, decode, package, modes=["max-autotune"]))
     return 0
 
 
