@@ -55,9 +55,15 @@ class WorkerLink {
   // False once a worker is lost or can do nothing more, or the ranks are out of step.
   virtual bool usable() const = 0;
 
+  // The judge's own clock, in microseconds, which the times that workers report must bear out.
+  virtual double now_us() const { return age_.seconds() * 1e6; }
+
   // "on rank 1, ", or nothing for a single worker.
   std::string place_of(std::size_t rank) const;
   std::vector<int> process_ids() const;
+
+ private:
+  base::Stopwatch age_;
 };
 
 // A reply of the wrong form counts as the loss of its worker.

@@ -85,7 +85,7 @@ Answers SandboxedWorker::round_trip(Charge charge) {
   // A call that compiles or hangs is stopped while others are measured.
   const bool may_stop = is_candidate_ && charge != Charge::Unbroken;
   const double seconds = charged ? timeout_ - seconds_used_ : timeout_;
-  const base::Stopwatch watch;
+  const double start_us = link_->now_us();
   auto deadline = base::Deadline::after(seconds);
   Answers answers = link_->finish(deadline, [&] {
     const double left = deadline.seconds_left();
@@ -94,7 +94,7 @@ Answers SandboxedWorker::round_trip(Charge charge) {
     deadline = base::Deadline::after(left);
   });
   link_->pause();
-  round_trip_us_ = watch.seconds() * 1e6;
+  round_trip_us_ = link_->now_us() - start_us;
   if (charged) seconds_used_ += seconds - deadline.seconds_left();
   return answers;
 }

@@ -17,6 +17,7 @@ struct FakeWorker {
   std::vector<std::string> heard;
   double microseconds = 100;
   double unreported_us = 0;  // In each call of a burst.
+  double clock_us = 0;       // Stands for the judge's, so that a busy machine changes no figure.
   std::vector<int> groups;
   bool lost = false;
   bool gone = false;
@@ -75,16 +76,11 @@ class FakeWorkers final : public WorkerSource {
             .cpu_activities = {{"kernel", 0, us, true}}};
   }
 
-  // It really takes the time, since the judge looks at its own clock.
   static protocol::BurstTimes burst(FakeWorker& worker) {
-    const base::Stopwatch watch;
-    double total_us = 0;
     worker.measured = Json::array();
     for (const int calls : worker.groups) {
       worker.measured.push_back(base::json_of(measure::CallRecord{.host_us = calls * worker.microseconds}));
-      total_us += calls * (worker.microseconds + worker.unreported_us);
-    }
-    while (watch.seconds() * 1e6 < total_us) {
+      worker.clock_us += calls * (worker.microseconds + worker.unreported_us);
     }
     return {};
   }
@@ -138,6 +134,7 @@ class FakeWorkers final : public WorkerSource {
     void tell(std::size_t /*rank*/, Json message, std::vector<int> /*descriptors*/) override {
       message_ = std::move(message);
     }
+    double now_us() const override { return worker_.clock_us; }
     void pause() override {}
     void resume() override {}
     bool usable() const override { return !worker_.lost; }
