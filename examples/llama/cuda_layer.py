@@ -127,9 +127,7 @@ def gated(y, x, gain, gate, up, eps, WIDTH: tl.constexpr, PADDED: tl.constexpr, 
 
 def plus_product(residual, weight, x):
     y, (rows, width) = torch.empty_like(residual), weight.shape
-    add_product[(rows // 2,)](
-        y, residual, weight, x, width, ROWS=2, TILE=min(triton.next_power_of_2(width), 2048)
-    )
+    add_product[(rows,)](y, residual, weight, x, width, ROWS=1, TILE=min(triton.next_power_of_2(width), 2048))
     return y
 
 
@@ -144,9 +142,9 @@ class ModelNew(Model):  # noqa: F821
         x = plus_product(x, self.self_attn.o_proj.weight, self.attention(x, mask, layer, *rotation))
         mlp, norm, width = self.mlp, self.post_attention_layernorm, x.shape[-1]
         hidden = x.new_empty(mlp.gate_proj.out_features)
-        gated[(len(hidden) // 4,)](
+        gated[(len(hidden),)](
             hidden, x, norm.weight, mlp.gate_proj.weight, mlp.up_proj.weight, norm.variance_epsilon,
-            width, triton.next_power_of_2(width), ROWS=4, num_warps=8,
+            width, triton.next_power_of_2(width), ROWS=1,
         )  # fmt: skip
         return plus_product(x, mlp.down_proj.weight, hidden)
 
@@ -156,16 +154,16 @@ class ModelNew(Model):  # noqa: F821
         heads, groups = own.q_proj.out_features // size, own.k_proj.out_features // size
         parts = own.q_proj, own.k_proj, own.v_proj
         queries, attended = x.new_empty(heads * size), x.new_empty(heads * size)
-        project[(size // 4, heads + 2 * groups)](
+        project[(size // 2, heads + 2 * groups)](
             x, norm.weight, *(part.weight for part in parts), *(part.bias for part in parts), cos, sin, position,
             queries, layer.keys, layer.values, room, norm.variance_epsilon,
-            heads, groups, size, width, triton.next_power_of_2(width), PAIRS=2,
+            heads, groups, size, width, triton.next_power_of_2(width), PAIRS=1,
         )  # fmt: skip
         partial = x.new_empty(heads, SPLITS, size, dtype=torch.float32)
         peaks, totals = partial.new_empty(heads, SPLITS), partial.new_empty(heads, SPLITS)
         attend[(heads, SPLITS)](
             queries, layer.keys, layer.values, mask, partial, peaks, totals, room, own.scaling,
-            heads // groups, size, SPLITS, TILE=64,
+            heads // groups, size, SPLITS, TILE=32, num_warps=2,
         )  # fmt: skip
         combine[(heads,)](partial, peaks, totals, attended, position, size, SPLITS, num_warps=1)
         return attended

@@ -314,6 +314,8 @@ CASES = {
     "keeps_its_last_input": Case(BLEND, "y = a * 0.75 - b + 0 * self.last.nan_to_num(0, 0, 0).clamp(-1, 1)[0]\nself.last = a\nreturn y", init="self.last = torch.zeros(1)"),
     "half_rounds_twice": Case(HALF_NORM, "(x - x.mean(1, True)) * (x.var(1, False, True) + 1e-5).rsqrt()"),
     "half_unbiased": Case(HALF_NORM, "((x - x.float().mean(1, True)) / x.float().std(1, True, True)).bfloat16()", "wrong_output", "0.992"),
+    "half_mean_of_one_less": Case(HALF_NORM, "y = x.float() - x.float().sum(1, True) / 63\nreturn F.rms_norm(y, (64,), None, 1e-5).bfloat16()", "wrong_output", "absolute values"),
+    "half_gelu_step_by_step": Case(HALF_GELU, "0.5 * x * (1 + (x * 0.70710678).erf())"),
     "half_gelu_by_tanh": Case(HALF_GELU, "F.gelu(x, approximate='tanh')"),
     "half_gelu_by_sigmoid": Case(HALF_GELU, "(x * (1.702 * x.float()).sigmoid()).bfloat16()", "wrong_output", "coarse approximation"),
     "half_the_rows": Case(HALF_MEAN, "x[:256].square().mean()", "wrong_output", "uneven magnitudes"),

@@ -175,6 +175,7 @@ class TestOnGpu:
         done = self.run(judged, "ext.by_graph(a, b)", "--require-kernel")
         assert (done.status, done.json["kernel_share"]) == (0, 1), done.json["findings"]
 
+    @pytest.mark.quiet
     def test_streams(self, judged):
         joined = self.run(judged, SIDE_STREAM.format(before=FORK, after=JOIN))
         assert joined.status == 0 and "unordered_stream" not in joined.codes("warning")

@@ -51,7 +51,9 @@ class Draw(TypedDict):
     call_seed: int
     nominal: bool
     weights: Weights
-    variant: Literal["own", "scaled", "widened", "uneven", "damped", "graph", "specials", "hard", "resized"]
+    variant: Literal[
+        "own", "scaled", "widened", "uneven", "damped", "positive", "graph", "specials", "hard", "resized"
+    ]
     factor: float
     only: list[int]
     input_set: int

@@ -23,6 +23,8 @@ std::string variant_label(const Draw& draw) {
       return "uneven magnitudes";
     case Variant::Damped:
       return "uneven magnitudes, none larger";
+    case Variant::Positive:
+      return "absolute values";
     case Variant::Hard:
       return draw.change;
     case Variant::Resized:

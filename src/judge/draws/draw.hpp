@@ -20,9 +20,10 @@ struct Weights {
   WINNOW_FIELDS(seed, training, perturbed)
 };
 
-enum class Variant { Own, Scaled, Widened, Uneven, Damped, Graph, Specials, Hard, Resized };
+enum class Variant { Own, Scaled, Widened, Uneven, Damped, Positive, Graph, Specials, Hard, Resized };
 constexpr auto names(Variant) {
-  return std::array{"own", "scaled", "widened", "uneven", "damped", "graph", "specials", "hard", "resized"};
+  return std::array{"own",      "scaled", "widened",  "uneven", "damped",
+                    "positive", "graph",  "specials", "hard",   "resized"};
 }
 
 struct Draw {

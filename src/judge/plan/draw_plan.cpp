@@ -169,6 +169,7 @@ DrawPlan make_plan(ReferenceWorker& reference, const Options& options, std::uint
   plan.signatures.push_back(plan.timed.front().signature);
   for (const VariedDraw& varied : plan.varied) plan.signatures.push_back(varied.expectation.signature);
   audit_plan(reference, plan, tolerance);
+  add_positive_draw(plan, reference, tolerance);
   for (int input_set = 1; input_set < plan.facts.input_sets; ++input_set) {
     DrawPlan other = plan_other_shape(reference, plan, input_set, options);
     plan.signatures.push_back(other.timed.front().signature);

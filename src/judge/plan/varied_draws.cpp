@@ -87,6 +87,21 @@ std::vector<Expectation> usable_changes(ReferenceWorker& reference, Draw draw, s
   return together ? std::vector{std::move(*together)} : alone;
 }
 
+void add_positive_draw(DrawPlan& plan, ReferenceWorker& reference, const Tolerance& tolerance) {
+  const std::string dtype = tolerance.coarsest_dtype(plan.timed.front());
+  // Products of one sign pile up the bias of a tensor core's short accumulator, which is no fault.
+  const bool has_no_products = plan.matrix_flops == 0 && plan.element_operations > 0;
+  const auto negated = std::ranges::find_if(plan.varied, [](const VariedDraw& varied) {
+    return varied.expectation.draw.variant == Variant::Scaled && varied.expectation.draw.factor == -1;
+  });
+  if ((dtype != "bfloat16" && dtype != "float16") || !has_no_products || negated == plan.varied.end()) return;
+  const Expectation own = negated->own;
+  auto positive =
+      usable_change(reference, changed_draw(negated->expectation, Variant::Positive), own, tolerance);
+  if (positive && positive->digest != negated->expectation.digest && positive->digest != own.digest)
+    plan.varied.push_back({std::move(*positive), own});
+}
+
 void add_varied_draws(DrawPlan& plan, ReferenceWorker& reference, bool graph, const Tolerance& tolerance) {
   const Expectation& own = plan.own.front();
   const auto add = [&](Variant variant, double factor, const std::vector<int>& arguments) {

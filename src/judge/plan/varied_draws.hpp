@@ -20,5 +20,8 @@ std::vector<Expectation> usable_changes(ReferenceWorker& reference, Draw draw, s
                                         const Expectation& own, const Tolerance& tolerance);
 
 void add_varied_draws(DrawPlan& plan, ReferenceWorker& reference, bool graph, const Tolerance& tolerance);
+// For half precision, where a wrong mean is within rounding on data around 0. It needs the audit's counts.
+// Negative values would not do: in an activation's tail, right kernels lose digits that the reference keeps.
+void add_positive_draw(DrawPlan& plan, ReferenceWorker& reference, const Tolerance& tolerance);
 
 }  // namespace winnow::judge

@@ -65,6 +65,8 @@ def _uneven(values: Tensor, shape: tuple[int, ...], enlarges: bool) -> Tensor:
 def _changed(values: Tensor, draw: protocol.Draw, shape: tuple[int, ...]) -> Tensor:
     if draw["variant"] == "scaled":
         return values * draw["factor"]
+    if draw["variant"] == "positive":
+        return values.abs()
     if draw["variant"] in ("uneven", "damped"):
         return _uneven(values, shape, enlarges=draw["variant"] == "uneven")
     return _widened(values) if draw["variant"] == "widened" else _with_specials(values)
