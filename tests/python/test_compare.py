@@ -231,6 +231,16 @@ def test_fallbacks_and_kernels_that_never_ran_are_reported():
     assert "never ran" in str(result) and "long, eager: 2 fell back: too long" in str(result)
 
 
+def test_a_compilers_error_keeps_its_cause():
+    def fails(block, x):
+        lines = ["In a subprocess:", "", "Name=attend", "Traceback (most recent call last):", "  File x"]
+        raise RuntimeError("\n".join([*lines, "TypeError: fp64", "", 'For more, set TORCH_LOGS="+dynamo"']))
+
+    model = Speaker()
+    result = compared(model, package_of(fails), lambda: model(torch.tensor([[1, 2]])))
+    assert result.at("eager").error.endswith("RuntimeError: In a subprocess: Name=attend TypeError: fp64")
+
+
 def test_the_model_is_left_as_it_was_even_by_a_kernel_that_raises():
     model, tokens = Speaker(), torch.tensor([[1, 2]])
     model.blocks.append(nn.BatchNorm1d(2))

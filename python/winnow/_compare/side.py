@@ -25,6 +25,13 @@ class Failed(Exception):
     """The model raised an error on this side."""
 
 
+def _gist(error: Exception) -> str:
+    """A compiler's error holds its subprocess's traceback, and the cause is at the end of that."""
+    lines = [line for line in str(error).splitlines() if line.strip() and "TORCH_LOGS" not in line]
+    has_traceback = any(line.startswith("Traceback") for line in lines)
+    return " ".join([*lines[:2], lines[-1]] if has_traceback else lines[:2])
+
+
 class Side:
     def __init__(
         self,
@@ -71,8 +78,7 @@ class Side:
         except (
             Exception
         ) as error:  # The user's code, a kernel or the compiler: any of them may raise anything.
-            first_lines = " ".join(str(error).strip().splitlines()[:2])
-            raise Failed(f"the {self._label} model raised {type(error).__name__}: {first_lines}") from error
+            raise Failed(f"the {self._label} model raised {type(error).__name__}: {_gist(error)}") from error
 
     def _followed(self, name: str, forward: Forward, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.checked[-1](name, lambda *a, **k: self._call(name, forward, a, k), args, kwargs)

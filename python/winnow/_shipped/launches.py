@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import trees
+from . import trees, triton_floats
 from .guards import Guards
 
 LAUNCHER = "__launcher__"  # A global of the kernel's module.
@@ -161,7 +161,7 @@ class Launches:
 
     def launcher(self, kernel: Any) -> Any:
         is_triton = self.is_tracing and type(kernel).__module__.startswith("triton.")
-        return torch.library.wrap_triton(kernel) if is_triton else kernel
+        return triton_floats.Traced(kernel) if is_triton else kernel
 
     def redirected(self, key: str, extension: ModuleType) -> ModuleType:
         module = ModuleType(extension.__name__)
