@@ -1,6 +1,7 @@
 #include "base/words.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.hpp"
 
@@ -26,6 +27,12 @@ int leading_number(std::string_view text) {
   int number = 0;
   std::from_chars(text.begin(), text.end(), number);
   return std::max(number, 0);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
 }
 
 std::string replace_all(std::string_view text, std::string_view part, std::string_view replacement) {

@@ -33,6 +33,8 @@ std::optional<Number> parse_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
+std::string lower_case(std::string_view text);
+
 // `part` must not be empty.
 std::string replace_all(std::string_view text, std::string_view part, std::string_view replacement);
 

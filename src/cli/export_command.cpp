@@ -11,10 +11,25 @@
 namespace winnow::cli {
 namespace {
 
-// After the first, they are those of problem::SuiteKind.
 enum class Format { Auto, Package, FlashInfer, Sol, GpuMode };
 constexpr auto names(Format) {
   return std::array{"auto", "package", "flashinfer", "sol-execbench", "gpumode"};
+}
+
+std::optional<problem::SuiteKind> suite_of(Format format) {
+  switch (format) {
+    case Format::Auto:
+      break;
+    case Format::Package:
+      return problem::SuiteKind::None;
+    case Format::FlashInfer:
+      return problem::SuiteKind::FlashInfer;
+    case Format::Sol:
+      return problem::SuiteKind::Sol;
+    case Format::GpuMode:
+      return problem::SuiteKind::GpuMode;
+  }
+  return std::nullopt;
 }
 
 // The options of the run, but for those that the user has changed from their defaults.
@@ -71,7 +86,7 @@ int export_command(const Context& context, Arguments& arguments) {
   }
   order.options.hidden = {std::filesystem::absolute(kernel.store.directory())};
   order.name = name.value_or(exporting::default_name(order.problem));
-  if (format != Format::Auto) order.format = static_cast<problem::SuiteKind>(static_cast<int>(format) - 1);
+  order.format = suite_of(format);
   order.author = author;
   const exporting::Outcome outcome =
       exporting::export_kernel(context.installation, {.spare_worker = false}, order, Context::stage);

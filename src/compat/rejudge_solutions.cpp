@@ -1,11 +1,11 @@
 #include <mutex>
 
 #include "base/cancel.hpp"
-#include "base/hash.hpp"
 #include "base/json_fields.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "compat/rejudge.hpp"
+#include "compat/saved_verdict.hpp"
 #include "compat/solution_files.hpp"
 #include "device/device_id.hpp"
 #include "export/suite_files.hpp"
@@ -39,10 +39,12 @@ class SolutionJudge {
     const FoundSolution& found = one.found;
     one.status = judge::exit_status(judge::Verdict::ProblemError);
     if (!found.obstacle.empty()) return "not judged";
-    const base::Path saved = request_.out / "verdicts" / (key_of(found) + ".json");
-    if (!request_.again) one.evaluation = restored(saved);
+    const service::ToolRequest call{service::kRunCorrectness, found.problem, found.kernel, options_};
+    const base::Path saved = request_.out / "verdicts" / (verdict_key(call) + ".json");
+    if (const auto json = base::parse_json(base::try_read_file(saved).value_or("")); json && !request_.again)
+      one.evaluation = saved_verdict(*json);
     try {
-      if (!one.evaluation) judge_anew(one, saved);
+      if (!one.evaluation) judge_anew(one, call, saved);
     } catch (const base::UsageError& error) {  // Such as --workloads that this problem lacks.
       one.found.obstacle = error.what();
     }
@@ -52,29 +54,8 @@ class SolutionJudge {
   }
 
  private:
-  std::string key_of(const FoundSolution& found) const {
-    return base::LabelledHash()
-        .add("problem", found.problem.source.text)
-        .add("kernel", found.kernel.text)
-        .add("options", base::dump_json(to_json(options_)))
-        .add("winnow", base::version())
-        .hex();
-  }
-
-  static std::optional<judge::Evaluation> restored(const base::Path& file) {
-    const auto json = base::parse_json(base::try_read_file(file).value_or(""));
-    try {
-      auto evaluation = json ? std::optional(judge::evaluation_from_json(*json)) : std::nullopt;
-      return evaluation && (evaluation->correct() || !evaluation->findings.empty()) ? evaluation
-                                                                                    : std::nullopt;
-    } catch (const base::UsageError&) {
-      return std::nullopt;  // Somebody has edited it.
-    }
-  }
-
-  void judge_anew(JudgedSolution& one, const base::Path& saved) {
-    service::ToolResult result =
-        tools_.call({service::kRunCorrectness, one.found.problem, one.found.kernel, options_}, {});
+  void judge_anew(JudgedSolution& one, const service::ToolRequest& call, const base::Path& saved) {
+    service::ToolResult result = tools_.call(call, {});
     base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and is not the kernel's crash.
     if (result.has_verdict()) {
       base::write_file_atomically(saved, base::dump_json(to_json(result.evaluation.value()), 2) + '\n');

@@ -6,23 +6,14 @@
 #include <cerrno>
 
 #include "base/errors.hpp"
-#include "base/hash.hpp"
 #include "compat/exec_result.hpp"
+#include "compat/saved_verdict.hpp"
 
 namespace winnow::compat {
 namespace {
 
 constexpr const char* kEvalResults = "eval_results.json";
 constexpr const char* kOurMark = "rejudged_by";
-
-std::string case_key(const Case& one) {
-  return base::LabelledHash()
-      .add("problem", one.request.problem.source.text)
-      .add("kernel", one.request.kernel.text)
-      .add("options", base::dump_json(to_json(one.request.options)))
-      .add("winnow", base::version())
-      .hex();
-}
 
 // Whether it holds nothing but what an earlier rejudging wrote.
 bool is_ours(const base::Path& path) {
@@ -110,21 +101,16 @@ base::Path ResultsFolder::verdict_path(const Case& one) const {
 
 bool ResultsFolder::restore(Case& one) const {
   const auto saved = base::parse_json(base::try_read_file(verdict_path(one)).value_or(""));
-  if (!saved || !saved->contains("key") || saved->at("key") != case_key(one)) return false;
-  try {
-    one.evaluation = judge::evaluation_from_json(saved->value("evaluation", Json()));
-  } catch (const base::UsageError&) {
-    return false;  // Somebody has edited it.
-  }
-  if (!one.evaluation.correct() && one.evaluation.findings.empty()) return false;
-  // Such times would go into one score with today's.
-  if (one.evaluation.timing && one.evaluation.timing->definition == judge::Definition::Span) return false;
+  if (!saved || !saved->contains("key") || saved->at("key") != verdict_key(one.request)) return false;
+  auto evaluation = saved_verdict(saved->value("evaluation", Json()));
+  if (!evaluation) return false;
+  one.evaluation = std::move(*evaluation);
   one.state = Case::State::Judged;
   return true;
 }
 
 void ResultsFolder::save(const Case& one) const {
-  const Json saved{{"key", case_key(one)},
+  const Json saved{{"key", verdict_key(one.request)},
                    {"problem", one.request.problem.source.name},
                    {"evaluation", to_json(one.evaluation)}};
   base::write_file_atomically(verdict_path(one), base::dump_json(saved, 2) + '\n');

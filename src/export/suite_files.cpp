@@ -163,13 +163,11 @@ class SuiteExport {
     made.remarks = remarks(is_submission ? text : "");
   }
 
-  std::vector<std::string> remarks(std::string submission) const {
+  std::vector<std::string> remarks(const std::string& submission) const {
     std::vector<std::string> said;
     if (const auto& native = outcome_.evaluation.native; native && !native->passed)
       said.emplace_back("The kernel is right by winnow's rules, but the suite's own would reject it.");
-    std::ranges::transform(submission, submission.begin(),
-                           [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    if (base::contains(submission, "stream"))
+    if (base::contains(base::lower_case(submission), "stream"))
       said.emplace_back(
           "GPU MODE's server refuses a source that has the word 'stream' in it, as this one has.");
     return said;

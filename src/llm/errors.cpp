@@ -17,7 +17,7 @@ bool is_one_of(const std::vector<std::string>& labels, Phrases wanted) {
 }
 
 bool mentions(std::string text, Phrases phrases) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  text = base::lower_case(text);
   return std::ranges::any_of(phrases, [&](std::string_view phrase) { return base::contains(text, phrase); });
 }
 

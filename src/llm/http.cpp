@@ -148,9 +148,7 @@ class Transfer {
     const std::string_view line(bytes, count);
     if (const std::size_t colon = line.find(':');
         colon != std::string::npos && headers.size() < kMostHeaders) {
-      std::string name(line.substr(0, colon));
-      std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
-      headers[name] = base::trim(line.substr(colon + 1));
+      headers[base::lower_case(line.substr(0, colon))] = base::trim(line.substr(colon + 1));
     }
     return count;
   }

@@ -10,9 +10,14 @@ namespace {
 
 constexpr std::string_view kTaskName = "WINNOW_TASK";
 
-bool is_chosen(const Workload& workload, std::string_view choice, const std::vector<Workload>& all) {
-  if (choice == "smallest") return &workload == &*std::ranges::min_element(all, {}, &Workload::size);
-  if (choice == "largest") return &workload == &*std::ranges::max_element(all, {}, &Workload::size);
+struct Extremes {
+  const Workload* smallest;
+  const Workload* largest;
+};
+
+bool is_chosen(const Workload& workload, std::string_view choice, const Extremes& extremes) {
+  if (choice == "smallest") return &workload == extremes.smallest;
+  if (choice == "largest") return &workload == extremes.largest;
   if (choice == "tests" || choice == "benchmarks") return workload.timed == (choice == "benchmarks");
   if (base::contains(choice, "=")) return std::ranges::count(base::split(workload.label, ' '), choice) > 0;
   // Eight digits are the start of a uuid.
@@ -63,13 +68,15 @@ std::string_view reference_in(std::string_view text) { return before_last_line(t
 
 void choose_workloads(SuiteTask& task, const std::vector<std::string>& choices) {
   const std::vector<Workload>& all = task.workloads;
+  const Extremes extremes{std::to_address(std::ranges::min_element(all, {}, &Workload::size)),
+                          std::to_address(std::ranges::max_element(all, {}, &Workload::size))};
   std::vector<bool> chosen(all.size());
   for (const std::string& list : choices) {
     for (const std::string_view item : base::split(list, ',')) {
       const std::string_view choice = base::trim(item);
       bool names_any = false;
       for (std::size_t i = 0; i < all.size(); ++i) {
-        if (is_chosen(all[i], choice, all)) chosen[i] = names_any = true;
+        if (is_chosen(all[i], choice, extremes)) chosen[i] = names_any = true;
       }
       if (names_any) continue;
       throw base::UsageError(

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 class NameWords {
  public:
   explicit NameWords(std::string name) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    name = base::lower_case(name);
     for (const std::string_view word : base::split(name, '_'))
       words_.emplace_back(word.substr(0, word.find_last_not_of("0123456789") + 1));
   }
