@@ -351,6 +351,24 @@ def test_a_kernel_with_stock_headers_exports(tmp_path):
 
 @shares_packages
 @torch.no_grad()
+def test_misaligned_weights_leave_a_file_once_and_a_view_is_named(awkward, place):
+    model = reference(device=place)
+    weight, x = model.linear.weight, torch.randn(6, 8, device=place)
+    wanted = model(x)
+    flat = torch.cat([weight.new_zeros(1), weight.flatten()])
+    weight.data = flat[1:].view_as(weight)
+    with pytest.warns(UserWarning, match="each call of the kernel will copy it"):
+        awkward.swap(model, "")
+    assert weight.data_ptr() == flat[1:].data_ptr()
+    if place == "cpu":
+        weight.data = torch.frombuffer(bytearray(flat.numpy()), dtype=flat.dtype, offset=4).view_as(weight)
+        awkward.swap(model, "")
+        assert model.linear.weight is weight and weight.data_ptr() % 64 == 0
+    assert_kernel_runs(awkward, lambda: model(x), wanted)
+
+
+@shares_packages
+@torch.no_grad()
 def test_swapping_keeps_the_model(awkward, place):
     layers = [reference(), reference(), reference(8, 0.5)]
     model = nn.ModuleDict({"layers": nn.ModuleList(layers), "head": nn.Linear(8, 2)}).to(place)

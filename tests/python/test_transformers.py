@@ -43,3 +43,42 @@ def test_the_same_kernel_is_right_for_qwen_with_a_growing_cache(tmp_path, judged
     result = judged(problem, (EXAMPLE / "cpu_layer.py").read_text(), "--require-kernel", "--trials", 1).json
     assert result["verdict"] == "correct", result["findings"][0]
     assert any("keys_size_2 = 13" in trial["draw"] for trial in result["trials"]["draws"])
+
+
+VIT_MLP = """
+import torch
+from torch.utils.cpp_extension import load_inline
+extension = load_inline("gelu", '''
+torch::Tensor gelu(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  const float* from = x.data_ptr<float>();
+  float* to = y.data_ptr<float>();
+  for (int64_t i = 0, n = x.numel(); i < n; ++i) to[i] = 0.5f * from[i] * std::erfc(from[i] * -0.70710678f);
+  return y;
+}''', functions=["gelu"])
+class ModelNew(Model):
+    def forward(self, x):
+        return self.fc2(extension.gelu(self.fc1(x)))
+"""
+
+
+@pytest.mark.slow
+def test_a_vision_transformer_from_a_file_runs_its_kernel_at_a_batch_never_captured(tmp_path):
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "image_size": 28, "num_hidden_layers": 2}
+    transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(tmp_path / "saved")
+    model = transformers.Dinov2Model.from_pretrained(tmp_path / "saved").eval()
+    images, kernel = torch.randn(3, 3, 28, 28), tmp_path / "mlp.py"
+    kernel.write_text(VIT_MLP)
+    name = next(name for name, _ in model.named_modules() if name.endswith(".mlp"))
+    problem = winnow.capture(
+        model, name, workload=lambda: (model(images[:1]), model(images)), out=tmp_path / "in"
+    )
+    result = winnow.export(
+        problem, kernel, out=tmp_path / "out", name="vit_mlp", device="cpu", require_kernel=True
+    )
+    assert result["package"], result["findings"]
+    (found,) = winnow.compare(
+        model, lambda: model(images[:2]), tmp_path / "out", modes=["eager"], measure_seconds=0
+    ).measurements
+    assert (found.outputs.verdict, found.kernel_calls, found.fallbacks) == ("right", 2, {})
+    assert all(weight.data_ptr() % 16 == 0 for weight in model.get_submodule(name).parameters())

@@ -6,10 +6,11 @@ Sizes and strides need nothing here, since the kernel only ever gets those that 
 import contextlib
 import functools
 import operator
+import warnings
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from . import trees
 from .contract import Case, Contract
@@ -73,6 +74,26 @@ class Guards:
     def is_misaligned(self, case: Case, index: int, tensor: Tensor) -> bool:
         """`index` counts the inputs and then the state."""
         return tensor.data_ptr() % self.alignment != 0 and (index >= len(case.aligned) or case.aligned[index])
+
+    def align_weights(self, module: str, weights: Sequence[Tensor]) -> None:
+        """Or else every call would copy them. `from_pretrained` leaves them wherever they lie in a mapped file."""
+        for weight in weights:
+            if (
+                type(weight) in (Tensor, nn.Parameter)
+                and weight.layout == torch.strided
+                and weight.data_ptr() % self.alignment
+            ):
+                if (
+                    weight.untyped_storage().resizable()
+                ):  # PyTorch's own memory, which others may write through.
+                    warnings.warn(
+                        f"a weight of {module or 'the model'} is a view that is not aligned to {self.alignment} "
+                        "bytes, so each call of the kernel will copy it",
+                        stacklevel=4,
+                    )
+                else:
+                    with torch.inference_mode(weight.is_inference()):
+                        weight.data = weight.data.clone()
 
     def needs_operator(self, case: Case, tensors: Sequence[Tensor]) -> bool:
         """The operator aligns what it is given, and its backward pass repeats the forward pass."""

@@ -269,6 +269,9 @@ class Package:
             raise ValueError(f"{name or 'the model'} is not like the module that was verified: {misfit}")
         fitting = [name for name in chosen if name not in misfits]
         for name in fitting:
+            self.guards.align_weights(
+                name, [tensor_at(modules[name], one) for one in self.contract.state_names]
+            )
             if not hasattr(modules[name], "_kernel_package"):
                 modules[name].__class__ = self.swapped_class(type(modules[name]))
         return fitting
