@@ -138,6 +138,8 @@ std::vector<std::string> place_patterns(const Mismatch& mismatch, const std::vec
     for (std::uint64_t i = 0; i < size; ++i) {
       if (hit[i]) indices.insert(i);
     }
+    const bool is_one_run = *indices.rbegin() - *indices.begin() + 1 == hits;
+    if (10 * hits > 9 * size && !is_one_run) continue;
     const char* what = d == 0 ? "rows" : d + 1 == mismatch.shape.size() ? "columns" : "slices";
     patterns.push_back(
         fmt::format("only some {}: {} of dimension {}", what, describe_indices(indices, size), d));

@@ -32,6 +32,20 @@ def problem(tmp_path_factory):
     return captured(Decoder().eval(), tmp_path_factory.mktemp("decoder"))
 
 
+def test_a_frequent_shape_is_kept_among_rare_ones(tmp_path):
+    model = nn.Sequential(nn.LayerNorm(8))
+
+    def workload():
+        for batch in (1, 3):
+            for length in (8, *[1] * 7):
+                model(torch.randn(batch, length, 8))
+
+    names = load(winnow.capture(model, "0", workload=workload, out=tmp_path))
+    shapes = [tuple(draw()[0].shape[:2]) for draw in names.INPUT_SETS]
+    weights = dict(zip(shapes, names.INPUT_WEIGHTS, strict=True))
+    assert min(weights[1, 1], weights[3, 1]) >= 7
+
+
 def test_a_workload_gives_weighted_sets_and_ranges(problem):
     names = load(problem)
     assert sum(names.INPUT_WEIGHTS) == 4 * 7 and len(names.INPUT_SETS) == 10 and len(names.INPUT_RANGES) == 4

@@ -306,6 +306,8 @@ def test_what_is_kept(measurements, status):
 def test_a_loss_can_be_allowed():
     trade = [measured(), measured("slower")]
     assert [decide(trade, Leniency(loss)).status for loss in (0.02, 0.05)] == ["slower", "kept"]
+    advised = float(decide(trade, Leniency(0.02)).reason.partition("allowed_loss=")[2].split()[0])
+    assert advised <= 0.05 and decide(trade, Leniency(advised)).status == "kept"
 
 
 def test_other_modes_count_only_for_their_outputs():

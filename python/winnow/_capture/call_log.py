@@ -53,9 +53,13 @@ class CallLog:
                 self.calls.pop()
 
     def _drop_one(self, ordered: list[Call]) -> None:
-        """The one whose neighbours are closest to each other."""
-        triples = zip(ordered, ordered[1:], ordered[2:], strict=False)
-        _, dropped, _ = min(triples, key=lambda three: _distance(three[0].numbers(), three[2].numbers()))
+        """Of those that came least often, the one whose neighbours are closest to each other."""
+
+        def worth(three: tuple[Call, Call, Call]) -> tuple[int, int]:
+            before, call, after = three
+            return self.seen[call.form()][call.numbers()], _distance(before.numbers(), after.numbers())
+
+        _, dropped, _ = min(zip(ordered, ordered[1:], ordered[2:], strict=False), key=worth)
         self.calls = [call for call in self.calls if call is not dropped]
 
     def thin_out(self, forms: Collection[str]) -> None:

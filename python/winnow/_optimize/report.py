@@ -68,6 +68,8 @@ class Report(Record):
             lines.append(header)
             for row, attempt in zip(rows, self.attempts, strict=True):
                 lines += [row, *(f"    {line}" for line in attempt.reason.splitlines()[:3])]
+                if attempt.export and attempt.status != "kept":
+                    lines.append(f"    Its export: {attempt.export}")
             lines.append("")
         if self.measurements:
             lines += [*measurement_lines(self.measurements), ""]

@@ -1,5 +1,6 @@
 """Decides which kernels the whole model is better for."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
@@ -59,7 +60,8 @@ def decide(
     faster = [one for one in ran if one.outcome == "faster"]
     least = 1 - leniency.allowed_loss
     if slower := [one for one in measurements if one.outcome == "slower" and (one.speedup or 0) < least]:
-        trade = f", though {_speedups(faster)}. allowed_loss= permits such a trade" if faster else ""
+        loss = math.ceil(100 * (1 - min(one.speedup or 0 for one in slower))) / 100
+        trade = f", though {_speedups(faster)}. allowed_loss={loss:g} would permit that" if faster else ""
         return because("slower", f"the model is slower: {_speedups(slower)}{trade}")
     if not faster:
         return because("no_gain", f"the model is not clearly faster: {_speedups(ran)}")

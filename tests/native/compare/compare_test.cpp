@@ -152,6 +152,17 @@ TEST(Mismatch, NamesThePlaceAndThePattern) {
   EXPECT_THAT(text, testing::HasSubstr("only some columns: index 29 of dimension 1; all are -1 times"));
 }
 
+TEST(Mismatch, NearlyAllColumnsAreNoPattern) {
+  std::mt19937 random(5);
+  FloatCase sample{normal_values(random, 20 * 30, 1)};
+  for (std::size_t i = 0; i < sample.got.size(); ++i)
+    sample.got[i] *= i % 30 == 7 || i % 3 == i / 30 % 3 ? 1 : -1;
+  const Allowance allowance{1e-4, 1, 0};
+  EXPECT_THAT(
+      explain(*device::open_backend({}), {sample.comparison(allowance), sample.tally(allowance), {20, 30}}),
+      testing::Not(testing::HasSubstr("only some")));
+}
+
 TEST(Fingerprint, TellsAPermutationFromOtherValues) {
   const auto of = [](const std::vector<float>& values) {
     return fingerprint(array_of(values, Type::F32), values.size());
