@@ -5,7 +5,7 @@ namespace winnow::cli {
 // Each is defined in the file of its name.
 Command::Run eval_command, check_command, tune_command, run_command, sweep_command, mcp_command,
     profile_command, roofline_command, audit_command, problems_command, rejudge_command, export_command,
-    runs_command, report_command, serve_command, doctor_command, init_command, kernels_command;
+    runs_command, report_command, serve_command, doctor_command, init_command, kernels_command, guide_command;
 Command::Run search_command;  // With run_command.
 
 std::vector<Command> all_commands() {
@@ -31,6 +31,8 @@ std::vector<Command> all_commands() {
        "claude mcp add winnow -- winnow mcp --require-kernel"},
       {"profile", profile_command, "Say what limits a candidate, and what to try",
        "winnow profile problem.py candidate.py --since earlier.py"},
+      {"guide", guide_command, "List the guides to writing fast GPU kernels, or print one",
+       "winnow guide attention --language triton"},
       {"roofline", roofline_command, "Measure a device's bandwidth, throughput and launch floor",
        "winnow roofline --device cuda:0"},
       {"audit", audit_command, "Find weak or broken problems",

@@ -23,12 +23,12 @@ constexpr std::string_view kStallsOfEveryChip =
 
 using Metric = std::function<std::optional<double>(const std::string&)>;
 
-Accesses read_accesses(const Metric& metric, std::string_view operation) {
+Accesses read_accesses(const Metric& metric, std::string_view operation, double further_bytes = 0) {
   const auto of = [&](const char* name, const char* suffix) {
     return metric(fmt::format("{}_mem_global_op_{}.{}", name, operation, suffix)).value_or(0);
   };
   return {of("l1tex__t_requests_pipe_lsu", "sum"), of("l1tex__t_sectors_pipe_lsu", "sum"),
-          of("smsp__sass_data_bytes", "sum")};
+          of("smsp__sass_data_bytes", "sum") + further_bytes};
 }
 
 Shares read_stalls(const Metric& metric, int capability) {
@@ -63,6 +63,8 @@ Counters read_counters(const Metric& metric, int capability) {
   const std::string dram = capability >= 120 ? "dram__bytes_op_" : "dram__bytes_";
   // GB10 shares the CPU's memory and has no counters for it. What its L2 cache fetches and is sent stands in.
   const bool has_dram = capability != 121;
+  // The requests and sectors of loads include those of cp.async, but their bytes do not.
+  const double async_bytes = capability >= 80 ? sum("smsp__sass_data_bytes_mem_global_op_ldgsts") : 0;
   return {
       .dram_read_bytes = has_dram ? sum(dram + "read") : kSectorBytes * sum("lts__d_sectors_fill_sysmem"),
       .dram_write_bytes =
@@ -83,8 +85,11 @@ Counters read_counters(const Metric& metric, int capability) {
       .theoretical_occupancy = metric("sm__maximum_warps_per_active_cycle_pct").value_or(0),
       .eligible_warps = metric("smsp__warps_eligible.avg.per_cycle_active").value_or(0),
       .active_lanes = metric("smsp__thread_inst_executed_per_inst_executed.ratio").value_or(0),
-      .loads = read_accesses(metric, "ld"),
+      .loads = read_accesses(metric, "ld", async_bytes),
       .stores = read_accesses(metric, "st"),
+      .async_load_bytes = async_bytes,
+      .tma_loads = capability >= 90 ? sum("smsp__inst_executed_op_tma_ld") : 0,
+      .wgmma_instructions = capability == 90 ? sum("smsp__sass_inst_executed_op_shared_gmma") : 0,
       .local_sectors =
           sum("l1tex__t_sectors_pipe_lsu_mem_local_op_ld") + sum("l1tex__t_sectors_pipe_lsu_mem_local_op_st"),
       .atomic_sectors = sum("l1tex__t_sectors_pipe_lsu_mem_global_op_atom") +

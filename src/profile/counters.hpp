@@ -42,8 +42,11 @@ struct Counters {
   double theoretical_occupancy = 0;
   double eligible_warps = 0;  // For each scheduler and cycle.
   double active_lanes = 0;    // Of 32, for each instruction.
-  Accesses loads;
+  Accesses loads;             // With the asynchronous ones.
   Accesses stores;
+  double async_load_bytes = 0;  // By cp.async, straight to shared memory.
+  double tma_loads = 0;         // Instructions. These are not among `loads`.
+  double wgmma_instructions = 0;
   double local_sectors = 0;
   double atomic_sectors = 0;
   double shared_wavefronts = 0;

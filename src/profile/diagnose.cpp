@@ -133,6 +133,7 @@ Profile diagnose(Observations observations, const base::Source& candidate, const
   profile.bound = limit.bound;
   profile.evidence = std::move(limit.evidence);
   profile.hints = choose_hints(profile);
+  profile.guides = choose_guides(profile);
   if (previous != nullptr) profile.change = change_since(*previous, profile);
   return profile;
 }

@@ -21,6 +21,15 @@ int definition_line(std::string_view name, const base::Source& candidate) {
   return 0;
 }
 
+// Triton's names have no signature. A file may hold kernels of both kinds, and one may come from a module.
+Language language_of(const Kernel& kernel, const base::Source& candidate) {
+  const bool may_be_triton =
+      !compile::contains(kernel.launch.name, "(") && compile::contains(candidate.text, "triton");
+  const bool is_python =
+      kernel.line == 0 || base::trim(base::split(candidate.text, '\n').at(kernel.line - 1)).starts_with("def ");
+  return may_be_triton && is_python ? Language::Triton : Language::Cuda;
+}
+
 // CUPTI gives 0 for a frame that fits the default stack, so ptxas's own figure is needed.
 int stack_frame_bytes(const std::string& name, std::string_view remarks) {
   for (const std::string_view line : base::split(remarks, '\n')) {
@@ -85,8 +94,10 @@ std::vector<Kernel> list_kernels(const Observations& seen, const base::Source& c
   for (std::size_t i = 0; i < std::min(kernels.size(), kKernelsLookedUp); ++i) {
     Kernel& kernel = kernels[i];
     if (kernel.launch.kind != measure::ActivityKind::Kernel) continue;
-    if (kernel.launch.own)
+    if (kernel.launch.own) {
       kernel.line = definition_line(judge::bare_kernel_name(kernel.launch.name), candidate);
+      kernel.language = language_of(kernel, candidate);
+    }
     if (seen.device.gpu) add_gpu_details(kernel, seen, counted);
   }
   return kernels;

@@ -9,6 +9,7 @@
 #include "base/source_text.hpp"
 #include "judge/result/least_time.hpp"
 #include "profile/counters.hpp"
+#include "profile/language.hpp"
 #include "profile/machine_code.hpp"
 #include "profile/occupancy.hpp"
 
@@ -28,6 +29,7 @@ struct Kernel {
   std::optional<CodeSummary> code;
   std::map<Operation, int> lines;  // Where the candidate has most of each kind of instruction.
   int line = 0;                    // Of its definition. 0 if that is not known.
+  Language language = Language::Cuda;
 
   double blocks() const { return 1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2]; }
   std::string short_name() const;
@@ -83,6 +85,7 @@ struct Profile {
   Bound bound = Bound::Latency;
   std::string evidence;
   std::vector<Hint> hints;  // The largest gain first.
+  std::vector<std::string> guides;  // Topics that bear on the hints, or on the kind of work.
   std::optional<Change> change;
   double seconds = 0;  // That the profile took, beyond the evaluation.
 

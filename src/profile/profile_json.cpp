@@ -41,6 +41,9 @@ Json counters_json(const Kernel& kernel) {
           {"active_lanes", counters.active_lanes},
           {"loads", accesses_json(counters.loads)},
           {"stores", accesses_json(counters.stores)},
+          {"async_load_bytes", counters.async_load_bytes},
+          {"tma_loads", counters.tma_loads},
+          {"wgmma_instructions", counters.wgmma_instructions},
           {"local_sectors", counters.local_sectors},
           {"atomic_sectors", counters.atomic_sectors},
           {"shared_wavefronts", counters.shared_wavefronts},
@@ -133,6 +136,7 @@ Json to_json(const Profile& profile) {
           {"busy_threads", base::or_null(profile.seen.busy_threads)},
           {"remarks", profile.seen.remarks},
           {"hints", hints},
+          {"guides", profile.guides},
           {"change", profile.change ? change_json(*profile.change) : Json(nullptr)},
           {"seconds", profile.seconds}};
 }

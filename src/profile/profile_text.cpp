@@ -192,6 +192,12 @@ std::string hint_lines(const Profile& profile) {
   return text;
 }
 
+std::string guides_line(const Profile& profile) {
+  if (profile.guides.empty()) return {};
+  return fmt::format("guides     {}: see the tool read_guide, or `winnow guide TOPIC`\n",
+                     base::join(profile.guides, ", "));
+}
+
 }  // namespace
 
 std::string render(const Profile& profile, const judge::RenderOptions& options) {
@@ -204,7 +210,7 @@ std::string render(const Profile& profile, const judge::RenderOptions& options) 
   if (seen.device.gpu && !profile.has_counters())
     text += fmt::format("counters   none, so no stalls, hit rates, pipe use or coalescing: {}\n",
                         seen.why_no_counters);
-  return base::printable(text + hint_lines(profile));
+  return base::printable(text + hint_lines(profile) + guides_line(profile));
 }
 
 }  // namespace winnow::profile

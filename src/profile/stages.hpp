@@ -23,6 +23,9 @@ void add_cpu_hints(const Profile& profile, std::vector<Hint>& hints);
 std::optional<Hint> host_overhead_hint(const Profile& profile);
 Hint keep_going_hint(const Profile& profile);
 
+// After the hints. None on the CPU, or where the advice is to stop.
+std::vector<std::string> choose_guides(const Profile& profile);
+
 Change change_since(const Profile& before, const Profile& after);
 
 }  // namespace winnow::profile

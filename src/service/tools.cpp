@@ -11,6 +11,7 @@
 #include "lint/static_check.hpp"
 #include "profile/profiler.hpp"
 #include "service/catalogue.hpp"
+#include "service/guides.hpp"
 #include "service/host.hpp"
 #include "service/listing.hpp"
 #include "service/task.hpp"
@@ -268,6 +269,11 @@ ToolResult describe_problem(ToolState& state, const ToolRequest& request, const 
   return result;
 }
 
+ToolResult read_guide(ToolState& state, const ToolRequest& request, const Progress& /*progress*/) {
+  return guide_result(state.judge.installation(), request.arguments.value("topic", ""),
+                      request.arguments.value("language", ""));
+}
+
 // What a sweep records of where a run was made.
 ToolResult describe_machine(ToolState& /*state*/, const ToolRequest& request, const Progress& /*progress*/) {
   const device::Specs specs = device::query_specs(device::resolve_device(request.options.device));
@@ -292,6 +298,10 @@ const char* const kDisassembleParameters = R"({
 const char* const kDescribeParameters = R"({
   "backend": {"type": "string", "enum": ["cuda", "cpp", "triton", "cupy", "cute", "tilelang"],
               "description": "The language of the example. By default cuda on a GPU, and cpp on the CPU."}})";
+
+const char* const kGuideParameters = R"({
+  "topic": {"type": "string", "description": "Leave it out for the list of topics."},
+  "language": {"type": "string", "enum": ["triton", "cuda"], "description": "Of the example. By default both."}})";
 
 const char* const kListParameters = R"({
   "limit": {"type": "integer", "minimum": 0, "maximum": 1000000000,
@@ -347,6 +357,10 @@ std::span<const ToolDefinition> all_tools() {
       {kDescribeProblem, describe_problem,
        "The task: the reference, its inputs, the rules of the verdict, the baseline and an example kernel.",
        Needs::Problem, false, Json::parse(kDescribeParameters)},
+      {"read_guide", read_guide,
+       "A short guide to a kind of GPU kernel, with a tested example: reductions, matvec, products, attention, "
+       "scans, gathers, or hopper for wgmma and TMA.",
+       Needs::Nothing, true, Json::parse(kGuideParameters)},
       {.name = kListKernels,
        .description =
            "The kernels tried so far, with their parents, verdicts, times and notes, and which is the best.",

@@ -1,6 +1,9 @@
-"""CUDA kernels with one known fault each, and what following the right hint makes of them."""
+"""GPU kernels with one known fault each, and what following the right hint makes of them."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+GUIDES = Path(__file__).resolve().parents[2] / "python" / "winnow" / "guides"
 
 
 @dataclass
@@ -58,6 +61,17 @@ class ModelNew(torch.nn.Module):
     def forward(self, {arguments}):
         return ext.run({arguments})
 '''
+
+
+def edited(text, *edits):
+    for old, new in edits:
+        assert old in text, old
+        text = text.replace(old, new)
+    return text
+
+
+def from_guide(file, *edits):
+    return edited((GUIDES / file).read_text(), *edits)
 
 
 def copy_of(count):
@@ -158,6 +172,19 @@ __global__ void scale(const float* in, float* to) {
 PRODUCT = problem(
     "return x @ y", "*torch.randn(2, 4096, 4096, device='cuda', dtype=torch.float16)", arguments="x, y"
 )
+CAUSAL_ATTENTION = from_guide(
+    "attention/problem.py",
+    ("keys = 1536", "keys = 2048"),
+    ("attention(q, k, v)", "attention(q, k, v, is_causal=True)"),
+)
+MASKS_EVERY_TILE = from_guide(
+    "attention/in_triton.py",
+    ("v + here, KEYS,", "v + here, rows + 1 - first,"),
+    (
+        "    new_top =",
+        "    scores = tl.where(tl.arange(0, KEYS) < left, scores, -float('inf'))\n    new_top =",
+    ),
+)
 WIDE_LAUNCH = "copy<<<BLOCKS, 256>>>((float4*)in, (float4*)to, n / 4);"
 COPY_LAUNCH = "copy<<<n / 256, 256>>>(in, to, n);"
 TRANSPOSE_LAUNCH = "transpose<<<dim3(128, 128), dim3(32, 8)>>>(in, to, 4096);"
@@ -243,6 +270,62 @@ CAUSES = [
         problem("return 2 * x", "torch.randn(200, 256, device='cuda')"),
         candidate(SCALE_ROW, "for (int i = 0; i < n; i += 256) scale<<<1, 256>>>(in + i, to + i);"),
         candidate(SCALE_ROW, "scale<<<n / 256, 256>>>(in, to);"),
+    ),
+    Cause(
+        "unpipelined_product",
+        "latency",
+        "pipeline_loads",
+        PRODUCT,
+        edited(TRITON_PRODUCT, ("num_stages=3", "num_stages=1")),
+        TRITON_PRODUCT,
+    ),
+    Cause(
+        "attention_with_mma",
+        "latency",
+        "wgmma",
+        from_guide("attention/problem.py"),
+        from_guide("attention/in_cuda.py"),
+        from_guide("attention/in_triton.py"),
+    ),
+    Cause(
+        "unpipelined_attention",
+        "latency",
+        "pipeline_loads",
+        from_guide("attention/problem.py"),
+        from_guide("attention/in_triton.py", ("STAGES = 3", "STAGES = 1")),
+        from_guide("attention/in_triton.py"),
+    ),
+    Cause(
+        "attention_with_masked_tiles",
+        "latency",
+        "skip_tiles",
+        CAUSAL_ATTENTION,
+        MASKS_EVERY_TILE,
+        edited(MASKS_EVERY_TILE, ("range(0, whole,", "range(0, (tl.program_id(0) + 1) * QUERIES,")),
+    ),
+    Cause(
+        "unswizzled_product",
+        "memory",
+        "bank_conflicts",
+        from_guide("products/problem.py"),
+        from_guide("products/in_cuda.py", ("(pack ^ (row & 7))", "pack")),
+        from_guide("products/in_cuda.py"),
+    ),
+    Cause(
+        "small_tile_product",
+        "memory",
+        "tile_product",
+        PRODUCT,
+        edited(TRITON_PRODUCT, ("128", "64"), ("256", "64"), ("num_warps=8", "num_warps=4")),
+        TRITON_PRODUCT,
+    ),
+    Cause(
+        "spilling_product",
+        "memory",
+        "spills",
+        PRODUCT,
+        edited(TRITON_PRODUCT, ("num_warps=8", "num_warps=4")),
+        TRITON_PRODUCT,
     ),
 ]
 

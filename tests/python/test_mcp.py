@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 TOOLS = {
     *("get_gpu_specs", "compile_kernel", "run_correctness", "profile_kernel", "static_check"),
     *("submit_kernel", "disassemble_kernel", "ert_roofline", "tune_kernel"),
-    *("describe_problem", "list_kernels", "get_kernel", "export_kernel"),
+    *("describe_problem", "list_kernels", "get_kernel", "export_kernel", "read_guide"),
 }
 
 
