@@ -24,7 +24,7 @@ def main() -> int:
         arguments.record.mkdir(parents=True, exist_ok=True)
 
     wrong = 0
-    with winnow.Judge(devices=["cuda"], trials=1) as judge:
+    with winnow.Judge(devices=["cuda"], trials=1, draws="own") as judge:
         jobs = {
             (topic, language): judge.submit(
                 GUIDES / topic / "problem.py", GUIDES / topic / f"in_{language}.py"

@@ -115,6 +115,8 @@ const char* what_to_look_at(const Profile& profile) {
   }
   if (profile.bound == Bound::Memory)
     return "bytes that move twice or need not move at all, and at the width and order of the accesses";
+  if (!profile.kernels.empty() && profile.kernels.front().language == Language::Triton)
+    return "the work of each program, the block sizes, and num_warps";
   return gpu ? "the work of each thread, the block size, and the number of loads in flight"
              : "the work for each element, the vector width, and the split between threads";
 }

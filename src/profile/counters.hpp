@@ -54,6 +54,7 @@ struct Counters {
   double flops = 0;           // Outside the tensor cores.
   Shares stalls;              // They add up to 100.
 
+  bool has_bank_conflicts() const { return bank_conflicts > 0.3 * shared_wavefronts; }
   double stalled_on(std::initializer_list<const char*> reasons) const;  // From 0 to 1.
 };
 

@@ -1,5 +1,5 @@
-// Which of the shipped guides a profile points at. The counters do not say what a kernel computes, so it names
-// those that teach what the hints ask for, and the reader knows which fits.
+// Which of the shipped guides a profile points at. The counters do not say what a kernel computes, so it
+// names those that teach what the hints ask for, and the reader knows which fits.
 #include "base/words.hpp"
 #include "profile/stages.hpp"
 
@@ -12,7 +12,8 @@ struct Teaching {
 };
 
 constexpr std::array<Teaching, 4> kWithoutProducts{{
-    {"reductions", "fuse_passes more_blocks more_threads wide_loads reuse_data fewer_atomics barriers spills"},
+    {"reductions",
+     "fuse_passes more_blocks more_threads wide_loads reuse_data fewer_atomics barriers spills"},
     {"scans", "more_blocks more_threads barriers"},
     {"gathers", "coalesce fewer_atomics idle_lanes"},
     {"matvec", "wide_loads"},
@@ -32,7 +33,8 @@ std::vector<std::string> guides_to_products(const Profile& profile) {
 
 std::vector<std::string> choose_guides(const Profile& profile) {
   const auto hinted = [&](const char* codes) {
-    return std::ranges::any_of(profile.hints, [&](const Hint& hint) { return base::is_among(hint.code, codes); });
+    return std::ranges::any_of(profile.hints,
+                               [&](const Hint& hint) { return base::is_among(hint.code, codes); });
   };
   if (!profile.seen.device.gpu || profile.bound == Bound::Launch || hinted("stop")) return {};
   if (profile.seen.work.matrix_flops > 0) return guides_to_products(profile);

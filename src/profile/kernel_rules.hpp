@@ -15,10 +15,13 @@ struct Subject {
   const char* in_its_language(const char* cuda, const char* triton) const {
     return kernel.language == Language::Triton ? triton : cuda;
   }
+  // It takes much of the time of a problem whose least time is set by its matrix products.
+  bool does_matrix_work() const {
+    return profile.seen.work.matrix_flops > 0 && profile.least.floor() == judge::Floor::Compute &&
+           kernel.share > 0.3;
+  }
   // The share of the library's rate that the problem's matrix products reach in it, from 0 to 1.
   double reached() const { return std::min(1.0, profile.least.compute_us / kernel.time_us); }
-  // Such a kernel has few warps with many registers by design, and waits at barriers for its tiles. So what
-  // helps other kernels with those figures would harm it.
   bool uses_tensor_cores() const;
 };
 
@@ -35,7 +38,9 @@ using KernelRule = std::optional<Advice> (*)(const Subject&);
 std::optional<Advice> use_tensor_cores(const Subject& subject);
 std::optional<Advice> pipeline_loads(const Subject& subject);
 std::optional<Advice> use_wgmma(const Subject& subject);
+std::optional<Advice> unserialise_wgmma(const Subject& subject);
+std::optional<Advice> skip_tiles(const Subject& subject);
 std::optional<Advice> enlarge_tiles(const Subject& subject);
-std::optional<Advice> trim_between_products(const Subject& subject);
+std::optional<Advice> overlap_products(const Subject& subject);
 
 }  // namespace winnow::profile

@@ -26,7 +26,8 @@ Language language_of(const Kernel& kernel, const base::Source& candidate) {
   const bool may_be_triton =
       !compile::contains(kernel.launch.name, "(") && compile::contains(candidate.text, "triton");
   const bool is_python =
-      kernel.line == 0 || base::trim(base::split(candidate.text, '\n').at(kernel.line - 1)).starts_with("def ");
+      kernel.line == 0 ||
+      base::trim(base::split(candidate.text, '\n').at(kernel.line - 1)).starts_with("def ");
   return may_be_triton && is_python ? Language::Triton : Language::Cuda;
 }
 

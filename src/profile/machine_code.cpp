@@ -48,6 +48,8 @@ void add_sass_instruction(CompiledKernel& kernel, std::string_view text,
   ++summary.instructions;
   ++summary.mix[std::string(parts[0])];
   if (parts[0].ends_with("MMA")) ++summary.tensor_instructions;
+  if (parts[0].ends_with("GMMA")) ++summary.wgmma_instructions;
+  if (unguarded.starts_with("WARPGROUP.DEPBAR") && unguarded.ends_with(" 0x0")) ++summary.wgmma_full_waits;
   const auto operation = operation_of(parts[0]);
   if (!operation) return;
   if (operation == Operation::GlobalLoad) ++summary.loads[access_bits(parts)];

@@ -18,6 +18,8 @@ struct CodeSummary {
   std::map<int, int> vectors;
   int local_accesses = 0;  // Spills, and arrays that are indexed at run time.
   int tensor_instructions = 0;
+  int wgmma_instructions = 0;
+  int wgmma_full_waits = 0;  // Until none is in flight.
 };
 
 enum class Operation { GlobalLoad, GlobalStore, Shared, Local, Atomic, Barrier, Double, Special };

@@ -84,7 +84,7 @@ struct Profile {
   judge::LeastTime least;
   Bound bound = Bound::Latency;
   std::string evidence;
-  std::vector<Hint> hints;  // The largest gain first.
+  std::vector<Hint> hints;          // The largest gain first.
   std::vector<std::string> guides;  // Topics that bear on the hints, or on the kind of work.
   std::optional<Change> change;
   double seconds = 0;  // That the profile took, beyond the evaluation.

@@ -1,5 +1,5 @@
-// The guides that winnow ships. Each is a folder in the package's guides/: guide.md, whose first line says what
-// it covers, a problem.py, and a kernel for that problem in each language.
+// The guides that winnow ships. Each is a folder in the package's guides/: guide.md, whose first line says
+// what it covers, a problem.py, and a kernel for that problem in each language.
 #pragma once
 
 #include "base/installation.hpp"

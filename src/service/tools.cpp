@@ -358,7 +358,8 @@ std::span<const ToolDefinition> all_tools() {
        "The task: the reference, its inputs, the rules of the verdict, the baseline and an example kernel.",
        Needs::Problem, false, Json::parse(kDescribeParameters)},
       {"read_guide", read_guide,
-       "A short guide to a kind of GPU kernel, with a tested example: reductions, matvec, products, attention, "
+       "A short guide to a kind of GPU kernel, with a tested example: reductions, matvec, products, "
+       "attention, "
        "scans, gathers, or hopper for wgmma and TMA.",
        Needs::Nothing, true, Json::parse(kGuideParameters)},
       {.name = kListKernels,

@@ -280,6 +280,22 @@ CAUSES = [
         TRITON_PRODUCT,
     ),
     Cause(
+        "product_with_two_stages",
+        "latency",
+        "pipeline_loads",
+        PRODUCT,
+        edited(TRITON_PRODUCT, ("num_stages=3", "num_stages=2")),
+        TRITON_PRODUCT,
+    ),
+    Cause(
+        "serialised_product",
+        "latency",
+        "serial_wgmma",
+        from_guide("products/problem.py"),
+        from_guide("products/in_triton.py", (" K: tl.constexpr", " K")),
+        from_guide("products/in_triton.py"),
+    ),
+    Cause(
         "attention_with_mma",
         "latency",
         "wgmma",

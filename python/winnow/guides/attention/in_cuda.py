@@ -46,8 +46,9 @@ __device__ void fetch(uint32_t tile, const bf16* from, int first, int keys) {
   }
 }
 
-__global__ void __launch_bounds__(WARPS * 32) attend(const bf16* q, const bf16* k, const bf16* v, bf16* out,
-                                                     int queries, int keys, float scale) {
+// The 3 caps the registers so that three blocks share an SM, and one multiplies during another's softmax.
+__global__ void __launch_bounds__(WARPS * 32, 3) attend(const bf16* q, const bf16* k, const bf16* v, bf16* out,
+                                                        int queries, int keys, float scale) {
   extern __shared__ __align__(128) char memory[];
   const uint32_t shared = __cvta_generic_to_shared(memory);
   const int64_t head = blockIdx.y;

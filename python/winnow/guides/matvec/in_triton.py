@@ -2,8 +2,8 @@ import torch
 import triton
 import triton.language as tl
 
-ROWS = 4
-BLOCK = 1024
+ROWS = 2
+BLOCK = 2048
 WARPS = 4
 
 

@@ -10,16 +10,18 @@ STAGES = 3
 
 
 @triton.jit
-def scores(a, b, scale, out, m, n, k, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr):
+def scores(
+    a, b, scale, out, m, n, K: tl.constexpr, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr
+):
     rows = tl.program_id(1) * TILE_M + tl.arange(0, TILE_M)
     columns = tl.program_id(0) * TILE_N + tl.arange(0, TILE_N)
     inner = tl.arange(0, TILE_K)
     # Rows past the edge wrap around, so that only the store needs a mask for them.
-    left = a + (rows % m)[:, None] * k + inner[None, :]
-    right = b + (columns % n)[None, :] * k + inner[:, None]
+    left = a + (rows % m)[:, None] * K + inner[None, :]
+    right = b + (columns % n)[None, :] * K + inner[:, None]
     sums = tl.zeros((TILE_M, TILE_N), tl.float32)
-    for first in range(0, k, TILE_K):
-        inside = inner < k - first
+    for first in range(0, K, TILE_K):
+        inside = inner < K - first
         sums = tl.dot(
             tl.load(left + first, mask=inside[None, :], other=0),
             tl.load(right + first, mask=inside[:, None], other=0),

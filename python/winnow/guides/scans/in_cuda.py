@@ -7,7 +7,7 @@ SOURCE = r"""
 #include <cuda_bf16.h>
 
 constexpr int WARPS = 4;  // One for each row, so no barrier is needed.
-constexpr int IN_FLIGHT = 4;
+constexpr int IN_FLIGHT = 8;
 constexpr float IDENTITY = -INFINITY;
 struct alignas(16) Pack { __nv_bfloat16 at[8]; };  // One 128-bit access.
 

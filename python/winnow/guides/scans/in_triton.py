@@ -2,7 +2,7 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK = 1024
+BLOCK = 2048
 WARPS = 4
 
 
