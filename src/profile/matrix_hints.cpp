@@ -106,7 +106,7 @@ std::optional<Advice> unserialise_wgmma(const Subject& subject) {
       fmt::format("the machine code waits for each wgmma before it starts the next. {}",
                   subject.in_its_language(
                       "Issue a step's products together, and touch the sums only after wgmma.wait_group.",
-                      "ptxas does that to a loop that may run no round: make its bound a tl.constexpr, or "
+                      "One cause is a loop that may run no round: make its bound a tl.constexpr, or "
                       "tl.assume that it is above 0.")),
       kLostByWaiting};
 }

@@ -281,7 +281,7 @@ CAUSES = [
     ),
     Cause(
         "product_with_two_stages",
-        "latency",
+        "compute",
         "pipeline_loads",
         PRODUCT,
         edited(TRITON_PRODUCT, ("num_stages=3", "num_stages=2")),
@@ -289,7 +289,7 @@ CAUSES = [
     ),
     Cause(
         "serialised_product",
-        "latency",
+        "compute",
         "serial_wgmma",
         from_guide("products/problem.py"),
         from_guide("products/in_triton.py", (" K: tl.constexpr", " K")),
@@ -297,7 +297,7 @@ CAUSES = [
     ),
     Cause(
         "attention_with_mma",
-        "latency",
+        "memory",
         "wgmma",
         from_guide("attention/problem.py"),
         from_guide("attention/in_cuda.py"),

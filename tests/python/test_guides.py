@@ -13,6 +13,7 @@ SMALL_SIZES = {
     "reductions": ("rows=37", "columns=3000"),
     "scans": ("rows=37", "columns=2504"),
 }
+TILED_FOR_HOPPER = ("attention", "hopper", "products")
 LANGUAGES = ("triton", "cuda")
 DEFAULT_RESULT_BYTES = 20_000
 
@@ -22,8 +23,8 @@ DEFAULT_RESULT_BYTES = 20_000
 @pytest.mark.parametrize("topic", SMALL_SIZES)
 def test_a_guides_kernel_is_correct(judged, topic, language):
     major, _ = torch.cuda.get_device_capability()
-    if major < 8 or (topic == "hopper" and major != 9):
-        pytest.skip("this GPU lacks the guide's instructions")
+    if major < 8 or (topic in TILED_FOR_HOPPER and major != 9):
+        pytest.skip("this GPU may lack the instructions or the shared memory")
     sizes = [word for size in SMALL_SIZES[topic] for word in ("--set", size)]
     kernel = (GUIDES / topic / f"in_{language}.py").read_text()
     options = (*sizes, "--no-timing", "--require-kernel", "--trials", "1")

@@ -21,6 +21,10 @@ TEST(Ncu, NeverTouchesTheClocks) {
 TEST(Ncu, AsksEachChipOnlyForWhatItHas) {
   EXPECT_THAT(ncu_arguments({.major = 9}, false).back(), HasSubstr("gmma"));
   EXPECT_THAT(ncu_arguments({.major = 8}, false).back(), testing::Not(HasSubstr("gmma")));
+  EXPECT_THAT(ncu_arguments({.major = 10}, false).back(), testing::Not(HasSubstr("gmma")));
+  EXPECT_THAT(ncu_arguments({.major = 8}, false).back(),
+              testing::AllOf(HasSubstr("ldgsts"), testing::Not(HasSubstr("tma"))));
+  EXPECT_THAT(ncu_arguments({.major = 7, .minor = 5}, false).back(), testing::Not(HasSubstr("ldgsts")));
   EXPECT_THAT(ncu_arguments({.major = 12}, false).back(), HasSubstr("dram__bytes_op_read.sum"));
   EXPECT_THAT(ncu_arguments({.major = 12, .minor = 1}, false).back(),
               testing::AllOf(HasSubstr("lts__d_sectors_fill_sysmem.sum"), testing::Not(HasSubstr("dram__"))));
@@ -63,6 +67,14 @@ TEST(Sass, TellsTensorInstructionsFromThoseThatOnlyUseTheirPipe) {
       ".text.k:\n/*0*/ HFMA2.MMA R5, -RZ ;\n/*1*/ @!P0 HGMMA.64x256x16.F32 R24 ;\n/*2*/ STL.64 [R1], R2 ;\n");
   EXPECT_EQ(kernels.at(0).summary.tensor_instructions, 1);
   EXPECT_EQ(kernels.at(0).summary.local_accesses, 1);
+}
+
+TEST(Sass, CountsOnlyWaitsThatLeaveNoWgmmaInFlight) {
+  const auto kernels = parse_sass(
+      ".text.k:\n/*0*/ QGMMA.64x64x32.F32 R24 ;\n/*1*/ HMMA.16816.F32 R4 ;\n"
+      "/*2*/ WARPGROUP.DEPBAR.LE gsb0, 0x1 ;\n/*3*/ WARPGROUP.DEPBAR.LE gsb0, 0x0 ;\n");
+  EXPECT_EQ(kernels.at(0).summary.wgmma_instructions, 1);
+  EXPECT_EQ(kernels.at(0).summary.wgmma_full_waits, 1);
 }
 
 TEST(Ptx, AnEntryEndsAtItsOwnBrace) {

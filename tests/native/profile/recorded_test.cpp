@@ -1,4 +1,5 @@
-// Replays what `bench/diagnoses.py --record` saw on an H200, less the columns and fields that are not read.
+// Replays what an H200 showed for the kernels of bench/diagnoses.py, less the columns, fields and
+// instructions that are not read.
 #include "base/json.hpp"
 #include "base/names.hpp"
 #include "support.hpp"
@@ -25,7 +26,8 @@ Observations replay(const std::string& name) {
                                .candidate = {summary_from(timing.at("candidate_us")),
                                              summary_from(timing.at("candidate_kernel_us"))}},
                     .remarks = json.at("remarks"),
-                    .ncu_log = json.at("ncu")};
+                    .ncu_log = json.at("ncu"),
+                    .code = parse_sass(json.value("sass", ""))};
   for (const Json& kernel : json.at("kernels")) {
     seen.activities.insert(seen.activities.end(), kernel.at("calls").get<std::size_t>(),
                            {.name = kernel.at("name"),
@@ -84,6 +86,52 @@ TEST(Recorded, MostCausesAreFoundWithoutCounters) {
     EXPECT_TRUE(to_json(profile).at("stalls").is_null());
     EXPECT_EQ(profile.hints.empty() ? "" : profile.hints[0].code, cause.needs_counters ? "" : cause.hint);
   }
+}
+
+struct TensorCoreCause {
+  const char* name;
+  Language language;
+  const char* bound;
+  std::vector<std::string> hints;  // All of them: one that does not help costs its reader a round.
+  const char* remedy;
+};
+
+Profile profile_of(const std::string& name, Language language) {
+  return diagnose(replay(name), {"kernel.py", language == Language::Triton ? "import triton" : ""}, nullptr);
+}
+
+TEST(Recorded, TensorCoreKernelsGetOnlyWhatHelpsAndInTheirLanguage) {
+  using enum Language;
+  const std::vector<TensorCoreCause> causes{
+      {"unpipelined_product", Triton, "latency", {"pipeline_loads"}, "launch with num_stages=3"},
+      {"product_with_two_stages", Triton, "compute", {"pipeline_loads"}, "Raise num_stages"},
+      {"serialised_product", Triton, "compute", {"serial_wgmma"}, "make its bound a tl.constexpr"},
+      {"small_tile_product", Triton, "memory", {"tile_product"}, "keep L2 87% busy"},
+      {"spilling_product", Triton, "memory", {"spills"}, "Raise num_warps"},
+      {"unswizzled_product", Cuda, "memory", {"bank_conflicts", "wgmma"}, "by 16 bytes"},
+      {"unpipelined_attention", Triton, "latency", {"pipeline_loads"}, "launch with num_stages=3"},
+      {"attention_with_masked_tiles",
+       Triton,
+       "latency",
+       {"skip_tiles", "overlap_products"},
+       "a mask discards"},
+      {"attention_with_mma", Cuda, "memory", {"wgmma", "overlap_products"}, "sm_90a"},
+      {"flash_attention", Triton, "latency", {"overlap_products"}, "num_warps"},
+  };
+  for (const TensorCoreCause& cause : causes) {
+    const Profile profile = profile_of(cause.name, cause.language);
+    SCOPED_TRACE(cause.name + ("\n" + render(profile)));
+    EXPECT_STREQ(base::name_of(profile.bound), cause.bound);
+    EXPECT_EQ(codes_of(profile.hints), cause.hints);
+    EXPECT_THAT(profile.hints.at(0).message, HasSubstr(cause.remedy));
+    EXPECT_THAT(render(profile),
+                HasSubstr("guides     products, attention, hopper: see the tool read_guide"));
+  }
+}
+
+TEST(Recorded, AsynchronousLoadsCountTowardsTheIdeal) {
+  EXPECT_THAT(render(profile_of("flash_attention", Language::Triton)),
+              HasSubstr("loads 16.0 sectors a request (ideal 16.0)"));
 }
 
 TEST(Recorded, WideLoadsAreHeldToTheirOwnIdeal) {

@@ -1,4 +1,5 @@
 #include <functional>
+#include <set>
 
 #include "support.hpp"
 
@@ -84,11 +85,80 @@ TEST(Rules, BankConflictsNeedSharedMemory) {
 TEST(Rules, TensorCoresNeedMatrixWorkInATypeThatTheyServe) {
   EXPECT_THAT(hints_for(product("float16")), ElementsAre("tensor_cores"));
   EXPECT_THAT(hints_for(product("float32")), ElementsAre("tile_product"));
-  EXPECT_THAT(hints_for(product("float16"), [](Counters& c) { c.pipe_use["tensor"] = 3; }),
-              ElementsAre("tile_product"));
+  EXPECT_THAT(hints_for(product("float16"), [](Counters& c) { c.pipe_use["tensor"] = 1; }),
+              ElementsAre("pipeline_loads", "wgmma"));
   Observations maximum = product("float16");
   maximum.work.matrix_flops = 0;
   EXPECT_THAT(hints_for(maximum), IsEmpty());
+}
+
+TEST(Rules, AdviceNeedsAGpuThatCanFollowIt) {
+  Observations seen = product("float16");
+  const auto on = [&](int major) {
+    seen.device.gpu->major = major;
+    return hints_for(seen, [](Counters& c) { c.pipe_use["tensor"] = 1; });
+  };
+  EXPECT_THAT(on(8), ElementsAre("pipeline_loads"));
+  EXPECT_THAT(on(7), ElementsAre("overlap_products"));
+}
+
+// As attention over a short sequence, whose floor is its bytes.
+TEST(Rules, ATensorCoreKernelMayHaveFewWarpsThatWaitAtBarriers) {
+  Observations seen = invented(400);
+  seen.activities[0].registers = 255;
+  seen.work.dtype = "float16";
+  seen.work.matrix_flops = 40'000'000'000;
+  const auto with_tensor_use = [&](double percent) {
+    return hints_for(seen, [=](Counters& c) {
+      c.pipe_use["tensor"] = percent;
+      c.stalls = {{"barrier", 100}};
+    });
+  };
+  EXPECT_THAT(with_tensor_use(0), ElementsAre("occupancy", "barriers"));
+  EXPECT_THAT(with_tensor_use(10), IsEmpty());
+}
+
+TEST(Rules, EachKernelOfAFileIsAdvisedInItsOwnLanguage) {
+  const base::Source mixed{"kernel.py", R"(import triton
+@triton.jit
+def first(x): pass
+SOURCE = """
+extern "C" __global__ void second(float* x) {}
+""")"};
+  const auto advice_for = [&](const char* name) {
+    Observations seen = invented(400);
+    seen.activities[0].name = name;
+    seen.activities[0].local_bytes = 256;
+    return diagnose(seen, mixed, nullptr).hints.at(0).message;
+  };
+  EXPECT_THAT(advice_for("first"), HasSubstr("num_warps"));
+  EXPECT_THAT(advice_for("second"), HasSubstr("__launch_bounds__"));
+  EXPECT_THAT(advice_for("from_a_header(float*)"), HasSubstr("__launch_bounds__"));
+}
+
+TEST(Guides, FollowTheHintsOrTheProductsAndAreAllShipped) {
+  std::set<std::string> named;
+  const auto guides_for = [&](const Observations& seen, const char* hint) {
+    Profile profile = diagnose(seen, {}, nullptr);
+    profile.hints = {{hint}};
+    std::vector<std::string> guides = choose_guides(profile);
+    named.insert(guides.begin(), guides.end());
+    return guides;
+  };
+  Observations seen = invented(400);
+  EXPECT_THAT(guides_for(seen, "barriers"), ElementsAre("reductions", "scans"));
+  EXPECT_THAT(guides_for(seen, "coalesce"), ElementsAre("gathers"));
+  EXPECT_THAT(guides_for(product("float16"), "wgmma"), ElementsAre("products", "attention", "hopper"));
+  EXPECT_THAT(guides_for(product("float16"), "stop"), IsEmpty());
+  seen.work.matrix_flops = 200'000'000;
+  EXPECT_THAT(guides_for(seen, "wide_loads"), ElementsAre("products", "attention", "matvec"));
+  seen.device.gpu.reset();
+  EXPECT_THAT(guides_for(seen, "vectorise"), IsEmpty());
+
+  std::set<std::string> shipped;
+  for (const auto& guide : std::filesystem::directory_iterator(WINNOW_SOURCE_DIR "/python/winnow/guides"))
+    shipped.insert(guide.path().filename());
+  EXPECT_EQ(named, shipped);
 }
 
 TEST(Rules, OccupancyAdviceNeedsAGridThatFillsTheGpu) {
