@@ -1,23 +1,15 @@
 """A reward for training a model to write kernels: python reward.py PROBLEM.py REPLY..."""
 
-import math
 import sys
 from pathlib import Path
 
 import winnow
+from winnow.rewards import score
 
 
 def reward(result: winnow.Evaluation) -> float | None:
-    """0 for a rejected kernel, 1 for a right one, and up to 2 more for speed."""
-    if result.verdict == "problem_error":
-        return None
-    if result.timing is None:
-        return 0.0
-    if result.timing.outcome != "faster":  # A tie is noise, and must not be learnt from.
-        return 1.0
-    if result.timing.loop and result.timing.loop.outcome == "slower":  # An eager program would lose by it.
-        return 1.0
-    return 1.0 + min(2.0, math.log2(result.timing.speedup))
+    """Put your own rule here. This one gives 0 for a rejected kernel, 1 for a right one, and up to 3."""
+    return score(result)
 
 
 def rewards(judge: winnow.Judge, problem: Path, replies: list[str]) -> list[float | None]:

@@ -65,14 +65,14 @@ _HOMES = {
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES, "ops"})
+    return sorted({*globals(), *_HOMES, "ops", "rewards"})
 
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "ops":
-            return importlib.import_module("winnow.ops")
+        if name in ("ops", "rewards"):
+            return importlib.import_module(f"winnow.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'winnow' has no attribute {name!r}")
         return getattr(importlib.import_module(f"winnow.{_HOMES[name]}"), name)

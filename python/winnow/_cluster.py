@@ -32,13 +32,13 @@ THREADS = "OMP_NUM_THREADS"
 
 
 class Worker:
-    def __init__(self, threads: str | None) -> None:
+    def __init__(self, threads: str | None, confinement: bytes) -> None:
         # Ray sets the variable to 1 for an actor that reserves no core. Times must be those of a local run.
         if threads:
             os.environ[THREADS] = threads
         elif os.environ.get(THREADS) == "1":
             del os.environ[THREADS]
-        self._engine = Engine.local(1)
+        self._engine = Engine.local(1, confinement)
 
     async def ready(self) -> None:
         pass
@@ -66,7 +66,7 @@ def _stop_if_cancelled() -> None:
 class Cluster:
     """ClusterTools, in src/bindings/python_host.cpp, calls this from many threads."""
 
-    def __init__(self, address: str, device: str) -> None:
+    def __init__(self, address: str, device: str, confinement: bytes) -> None:
         if not ray.is_initialized():
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -75,7 +75,8 @@ class Cluster:
         has_gpus = ray.cluster_resources().get("GPU", 0) >= 1
         if device == "cuda" and not has_gpus:
             raise InfrastructureError(f"the Ray cluster at {address} has no GPU")
-        self._on_gpus = has_gpus and device != "cpu"
+        self.on_gpus = has_gpus and device != "cpu"
+        self._confinement = confinement
         self._lock = threading.Lock()
         self._devices: dict[tuple[str, int], Device] = {}  # By node and number.
         self._homes: dict[bytes, Device] = {}  # By series.
@@ -161,7 +162,7 @@ class Cluster:
         self._next_scan = time.monotonic() + SCAN_SECONDS
         for node in ray.nodes():
             resources = node["Resources"] if node["Alive"] else {}
-            count = resources.get("GPU", 0) if self._on_gpus else min(1, resources.get("CPU", 0))
+            count = resources.get("GPU", 0) if self.on_gpus else min(1, resources.get("CPU", 0))
             for number in range(int(count)):
                 if (node["NodeID"], number) not in self._devices:
                     self._devices[node["NodeID"], number] = self._start_actor(node["NodeID"])
@@ -170,9 +171,9 @@ class Cluster:
         worker: Any = ray.remote(Worker)
         actor = worker.options(
             num_cpus=0,
-            num_gpus=int(self._on_gpus),
+            num_gpus=int(self.on_gpus),
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
-        ).remote(os.environ.get(THREADS))
+        ).remote(os.environ.get(THREADS), self._confinement)
         return Device(actor, actor.ready.remote())
 
     def _note_arrivals(self) -> None:

@@ -89,8 +89,8 @@ class Engine:
         self._closed = False
 
     @classmethod
-    def local(cls, devices: int) -> Engine:
-        return cls(_core.open_local(os.fsencode(sys.executable), os.fsencode(PACKAGE)), devices)
+    def local(cls, devices: int, confinement: bytes = b"null") -> Engine:
+        return cls(_core.open_local(os.fsencode(sys.executable), os.fsencode(PACKAGE), confinement), devices)
 
     def submit(self, work: Callable[[Send], T], deadline: float | None = None) -> Future[T]:
         if os.getpid() != self._owner:
@@ -150,10 +150,10 @@ def _hand_over(done: Future[T], call: Future[T]) -> None:
         call.set_exception(error)
 
 
-def join_cluster(address: str, device: str) -> Cluster:
+def join_cluster(address: str, device: str, confinement: bytes) -> Cluster:
     """For the native core."""
     if importlib.util.find_spec("ray") is None:
         raise UsageError("Ray is not installed: pip install 'winnow-kernels[ray]'")
     from winnow._cluster import Cluster
 
-    return Cluster(address, device)
+    return Cluster(address, device, confinement)

@@ -26,9 +26,10 @@ class Judge:
     """Keeps workers and problems warm between candidates. Safe from many threads.
 
     `devices` defaults to the first GPU, or else the CPU. With `ray`, the address of a cluster, it only says
-    whether to use that cluster's GPUs ("cuda") or its CPUs ("cpu"). `options` hold for every call, unless the
-    call has its own. Unlike `winnow eval`, a judge requires a custom kernel by default. With `store`, a folder,
-    every kernel is entered into the record there.
+    whether to use that cluster's GPUs ("cuda") or its CPUs ("cpu"). With `remote`, the URL of a `winnow serve
+    --http` whose token is WINNOW_TOKEN, it names that server's devices, and defaults to all. `options` hold for
+    every call, unless the call has its own. Unlike `winnow eval`, a judge requires a custom kernel by default.
+    With `store`, a folder, every kernel is entered into the record there.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Judge:
         devices: str | Sequence[str] | None = None,
         *,
         ray: str | None = None,
+        remote: str | None = None,
         store: str | os.PathLike[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
@@ -46,7 +48,13 @@ class Judge:
         names = [devices] if isinstance(devices, str) else [str(device) for device in devices]
         if not names:
             raise UsageError("devices is empty")
-        if ray is None:
+        if ray is not None and remote is not None:
+            raise UsageError("ray and remote exclude each other")
+        if remote is not None:
+            library, kind, count = _core.open_remote(remote)
+            names = [name or kind for name in names]
+            self._engine = Engine(library, count)
+        elif ray is None:
             names = [_core.resolve_device(name.encode()).decode() for name in names]
             self._engine = Engine.local(len(names))
         else:

@@ -1,5 +1,5 @@
 winnow_python_module(_core core_module.cpp python_host.cpp)
-target_link_libraries(_core PRIVATE winnow_cli winnow_compat winnow_device winnow_agent)
+target_link_libraries(_core PRIVATE winnow_cli winnow_compat winnow_device winnow_agent winnow_mcp)
 
 winnow_python_module(_worker worker_module.cpp worker_operations.cpp)
 target_link_libraries(_worker PRIVATE winnow_compare winnow_measure winnow_worker)

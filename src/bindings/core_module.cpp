@@ -9,11 +9,13 @@
 #include "cli/main.hpp"
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
+#include "mcp/server.hpp"
 #include "problem/source_file.hpp"
 #include "problem/suite.hpp"
 #include "profile/hotspots.hpp"
 #include "service/host.hpp"
 #include "service/library.hpp"
+#include "service/remote.hpp"
 #include "service/toolbox.hpp"
 
 namespace winnow::bindings {
@@ -21,6 +23,7 @@ namespace {
 
 constexpr const char* kLibraryCapsule = "winnow.library";
 constexpr const char* kStopCapsule = "winnow.stop";
+constexpr const char* kMcpCapsule = "winnow.mcp";
 
 // The GIL guards `library`. A call keeps its own reference, so closing never pulls it away.
 struct LibraryHandle {
@@ -72,15 +75,83 @@ PyObject* library_capsule(std::unique_ptr<service::Tools> tools) {
 PyObject* open_local(PyObject* /*module*/, PyObject* arguments) {
   const char* python = nullptr;
   const char* package = nullptr;
-  if (PyArg_ParseTuple(arguments, "yy", &python, &package) == 0) return nullptr;
-  return library_capsule(std::make_unique<service::Toolbox>(base::Installation{python, package}));
+  const char* confinement = nullptr;
+  if (PyArg_ParseTuple(arguments, "yyy", &python, &package, &confinement) == 0) return nullptr;
+  judge::JudgeSettings settings;
+  if (const Json given = Json::parse(confinement); !given.is_null())
+    settings.confinement = base::from_json<judge::Confinement>(given, base::Reading::Message);
+  return library_capsule(std::make_unique<service::Toolbox>(base::Installation{python, package}, settings));
+}
+
+// The library of a Gate or of RemoteTools, and their offer.
+template <typename Tools>
+PyObject* library_and_offer(std::unique_ptr<Tools> tools) {
+  const service::Offer offer = tools->offer();
+  return Py_BuildValue("Nsi", library_capsule(std::move(tools)), offer.device.c_str(), offer.devices);
+}
+
+PyObject* open_remote(PyObject* /*module*/, PyObject* arguments) {
+  const char* url = nullptr;
+  if (PyArg_ParseTuple(arguments, "s", &url) == 0) return nullptr;
+  return library_and_offer(without_gil([&] { return std::make_unique<service::RemoteTools>(url); }));
+}
+
+PyObject* open_gate(PyObject* /*module*/, PyObject* arguments) {
+  const char* python = nullptr;
+  const char* package = nullptr;
+  const char* text = nullptr;
+  if (PyArg_ParseTuple(arguments, "yyy", &python, &package, &text) == 0) return nullptr;
+  auto settings = base::from_json<service::GateSettings>(Json::parse(text), base::Reading::Settings);
+  return library_and_offer(
+      std::make_unique<service::Gate>(base::Installation{python, package}, std::move(settings)));
+}
+
+struct McpHandle {
+  McpHandle(std::shared_ptr<service::Library> shared, const char* package, const char* folder,
+            judge::Options options)
+      : library(std::move(shared)),
+        store(folder, store::Store::Open::BestEffort),
+        tools(library->tools(), store, {.options = std::move(options), .caller = service::Caller::Confined},
+              {"", package}) {}
+
+  std::shared_ptr<service::Library> library;
+  store::Store store;
+  mcp::ToolService tools;
+};
+
+void destroy_mcp(PyObject* capsule) {
+  delete static_cast<McpHandle*>(PyCapsule_GetPointer(capsule, kMcpCapsule));
+}
+
+PyObject* open_mcp(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  const char* package = nullptr;
+  const char* folder = nullptr;
+  const char* options = nullptr;
+  if (PyArg_ParseTuple(arguments, "Oyyy", &capsule, &package, &folder, &options) == 0) return nullptr;
+  const auto library = capsule_content<LibraryHandle>(capsule, kLibraryCapsule).library;
+  if (!library) throw base::Cancelled();
+  return PyCapsule_New(
+      new McpHandle(library, package, folder, judge::options_from_json(Json::parse(options))), kMcpCapsule,
+      destroy_mcp);
+}
+
+PyObject* serve_mcp(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  int socket = -1;
+  const char* version = nullptr;
+  if (PyArg_ParseTuple(arguments, "Ois", &capsule, &socket, &version) == 0) return nullptr;
+  mcp::ToolService& tools = capsule_content<McpHandle>(capsule, kMcpCapsule).tools;
+  mcp::Channel channel(socket, socket);
+  without_gil([&] { mcp::serve(channel, tools, version); });
+  return Py_NewRef(Py_None);
 }
 
 PyObject* open_cluster(PyObject* /*module*/, PyObject* arguments) {
   const char* address = nullptr;
   const char* device = nullptr;
   if (PyArg_ParseTuple(arguments, "ss", &address, &device) == 0) return nullptr;
-  service::Cluster cluster = service::host().join_cluster(address, device);
+  service::Cluster cluster = service::host().join_cluster(address, device, {});
   return Py_BuildValue("Ni", library_capsule(std::move(cluster.tools)), cluster.devices);
 }
 
@@ -141,6 +212,10 @@ PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
   return PyBool_FromLong(base::cancelled() ? 1 : 0);
 }
 
+PyObject* version_of_core(PyObject* /*module*/, PyObject* /*nothing*/) {
+  return PyUnicode_FromString(std::string(base::version()).c_str());
+}
+
 std::string device_name(const std::string& text) { return device::resolve_device(text).name(); }
 
 // A function from bytes to bytes.
@@ -189,12 +264,17 @@ PyObject* suite_problem(PyObject* /*module*/, PyObject* arguments) {
 PyMethodDef core_functions[] = {{"main", run_main, METH_VARARGS, nullptr},
                                 {"open_local", guarded<open_local>, METH_VARARGS, nullptr},
                                 {"open_cluster", guarded<open_cluster>, METH_VARARGS, nullptr},
+                                {"open_remote", guarded<open_remote>, METH_VARARGS, nullptr},
+                                {"open_gate", guarded<open_gate>, METH_VARARGS, nullptr},
+                                {"open_mcp", guarded<open_mcp>, METH_VARARGS, nullptr},
+                                {"serve_mcp", guarded<serve_mcp>, METH_VARARGS, nullptr},
                                 {"close", guarded<close_library>, METH_O, nullptr},
                                 {"call", guarded<call_library>, METH_VARARGS, nullptr},
                                 {"forget", guarded<forget_series>, METH_VARARGS, nullptr},
                                 {"keep_record", guarded<keep_record>, METH_VARARGS, nullptr},
                                 {"new_stop", new_stop, METH_NOARGS, nullptr},
                                 {"request_stop", guarded<request_stop>, METH_O, nullptr},
+                                {"version", version_of_core, METH_NOARGS, nullptr},
                                 {"cancelled", is_cancelled, METH_NOARGS, nullptr},
                                 {"load_problem", guarded<load_problem>, METH_VARARGS, nullptr},
                                 {"load_candidate", guarded<load_candidate>, METH_VARARGS, nullptr},

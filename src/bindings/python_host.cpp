@@ -1,5 +1,6 @@
 #include "bindings/python_host.hpp"
 
+#include "base/json_fields.hpp"
 #include "base/text_decoder.hpp"
 #include "bindings/python_errors.hpp"
 #include "service/host.hpp"
@@ -61,19 +62,30 @@ class ClusterTools final : public service::Tools {
   Owned cluster_;
 };
 
-service::Cluster join_cluster(const std::string& address, const std::string& device) {
+service::Cluster join_cluster(const std::string& address, const std::string& device,
+                              const std::optional<judge::Confinement>& confinement) {
+  const std::string confined = base::dump_json(base::json_of(confinement));
   const HeldGil gil;
   const Owned join = checked(imported("winnow._engine", "join_cluster").release());
-  Owned cluster = checked(PyObject_CallFunction(join.get(), "ss", address.c_str(), device.c_str()));
+  Owned cluster =
+      checked(PyObject_CallFunction(join.get(), "ssy", address.c_str(), device.c_str(), confined.c_str()));
   const Owned devices = checked(PyObject_CallMethod(cluster.get(), "devices", nullptr));
-  return {std::make_unique<ClusterTools>(std::move(cluster)), static_cast<int>(PyLong_AsLong(devices.get()))};
+  const Owned on_gpus = checked(PyObject_GetAttrString(cluster.get(), "on_gpus"));
+  return {std::make_unique<ClusterTools>(std::move(cluster)), static_cast<int>(PyLong_AsLong(devices.get())),
+          on_gpus.get() == Py_True};
+}
+
+void serve_http(const std::string& settings) {
+  const HeldGil gil;
+  const Owned serve = checked(imported("winnow._server", "serve").release());
+  checked(PyObject_CallFunction(serve.get(), "y", settings.c_str()));
 }
 
 }  // namespace
 
 void provide_host() {
   base::as_utf8 = decode_in_python;
-  service::host() = {join_cluster, torch_version};
+  service::host() = {join_cluster, serve_http, torch_version};
 }
 
 }  // namespace winnow::bindings

@@ -42,6 +42,14 @@ WINNOW_ARGUMENT_TYPE(std::uint64_t)
 WINNOW_ARGUMENT_TYPE(double)
 #undef WINNOW_ARGUMENT_TYPE
 
+void Arguments::option_or_flag(const std::string& name, std::optional<std::string>& target,
+                               const std::string& form, const std::string& help) {
+  app_.add_option_function<std::string>(
+          name, [&target](const std::string& value) { target = value; }, help)
+      ->expected(0, 1)
+      ->type_name(form);
+}
+
 void Arguments::flag(const std::string& name, bool& target, const std::string& help) {
   app_.add_flag(name, target, help);
 }

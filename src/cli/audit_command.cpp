@@ -59,6 +59,7 @@ service::ToolResult audit(ToolClient& client, const Listed& listed, const judge:
 }  // namespace
 
 int audit_command(const Context& context, Arguments& arguments) {
+  ToolClient client(context);
   std::vector<std::string> words;
   SuiteArguments suite;
   judge::Options options;
@@ -66,11 +67,12 @@ int audit_command(const Context& context, Arguments& arguments) {
                    "Files with Model, get_inputs and get_init_inputs, or names from `winnow problems`");
   suite.declare(arguments);
   declare_problem_arguments(arguments, options);
+  client.declare_remote(arguments);
   if (!arguments.parse()) return kDone;
 
   judge::validate(options);
   const std::vector<Listed> problems = read_problems(context, words, suite);
-  ToolClient client(context);
+  client.connect(options);
   Json entries = Json::array();
   std::size_t clean = 0;
   std::size_t failed = 0;

@@ -35,6 +35,9 @@ class Arguments {
   void option(const std::string& name, T& target, const std::string& help);
   template <typename T>
   void option(const std::string& name, std::optional<T>& target, const std::string& help);
+  // An option whose value may be left out. It is then empty.
+  void option_or_flag(const std::string& name, std::optional<std::string>& target, const std::string& form,
+                      const std::string& help);
   // "--color,!--no-color" makes a pair.
   void flag(const std::string& name, bool& target, const std::string& help);
 

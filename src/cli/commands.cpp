@@ -49,7 +49,8 @@ std::vector<Command> all_commands() {
       {"runs", runs_command, "List the stored runs, or export them",
        "winnow runs --outcome correct --export jsonl > runs.jsonl"},
       {"report", report_command, "Write the store as a static site", "winnow report --out site --serve"},
-      {"serve", serve_command, "Keep workers warm for later commands", "winnow serve &"},
+      {"serve", serve_command, "Keep workers warm for later commands, or judge for other machines over HTTP",
+       "winnow serve &\nWINNOW_TOKEN=SECRET winnow serve --http 0.0.0.0:10907 --tls-cert server.pem"},
       {"doctor", doctor_command, "Say what this machine offers, what is missing and how to get it",
        "winnow doctor"},
   };

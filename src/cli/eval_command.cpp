@@ -12,6 +12,7 @@ int eval_command(const Context& context, Arguments& arguments) {
   arguments.flag("--no-timing", untimed, "Gives the verdict of the untimed checks alone, which is quicker");
   arguments.flag("--final", is_final, "Judges on draws that no other check has used, and warns of hazards");
   kernel.declare_keeping(arguments);
+  client.declare_remote(arguments);
   if (!arguments.parse()) return kDone;
 
   if (is_final && untimed) throw base::UsageError("--final and --no-timing exclude each other");

@@ -51,6 +51,7 @@ service::ToolRequest KernelArguments::request(const Context& context, const std:
   made.stores.push_back(std::filesystem::absolute(store.directory()));
   if (service::names_a_kernel(options.baseline)) made.options.baseline = "eager";
   judge::validate(made.options);
+  client_.connect(made.options);
   open_record();
   made.kernel = source_named(made, candidate);
   if (!service::names_a_kernel(candidate)) file_ = std::filesystem::absolute(candidate).lexically_normal();

@@ -40,6 +40,7 @@ service::ToolResult list_records(const store::Records& records, const std::strin
 class KernelsCommand {
  public:
   int run(const Context& context, Arguments& arguments) {
+    ToolClient client(context, {.spare_worker = true});
     arguments.option("PROBLEM", problem_,
                      "A file or a name (default: the workspace's; else the records are listed)");
     arguments.option("KERNEL", kernel_, "An id such as k3, or best, to show that kernel");
@@ -48,8 +49,10 @@ class KernelsCommand {
     arguments.flag("--settle", settle_, "First lets every kernel that may be faster meet the best");
     folder_.declare(arguments);
     declare_judge_arguments(arguments, request_.options);
+    client.declare_remote(arguments);
     if (!arguments.parse()) return kDone;
 
+    client.connect(request_.options);
     if (kernel_.empty() && service::names_a_kernel(problem_)) std::swap(kernel_, problem_);
     if (problem_.empty()) problem_ = usual_problem();
     if (kernel_.empty() && !out_.empty()) throw base::UsageError("--out needs a kernel, such as k3 or best");
@@ -58,7 +61,8 @@ class KernelsCommand {
     if (!problem_.empty()) request_.problem = problem::load_problem(context.installation, problem_);
     request_.stores.push_back(std::filesystem::absolute(folder_.directory()));
     folder_.require_folder_if_named();
-    const service::Answer answer{store::Store::exists(folder_.directory()) ? look(context) : nothing()};
+    const service::Answer answer{store::Store::exists(folder_.directory()) ? look(context, client)
+                                                                           : nothing()};
     context.print(answer.whole_result(), answer.text);
     return kDone;
   }
@@ -74,9 +78,8 @@ class KernelsCommand {
     return {.text = "No kernel has been tried yet.", .result = none};
   }
 
-  service::ToolResult look(const Context& context) {
+  service::ToolResult look(const Context& context, ToolClient& client) {
     store::Store store(folder_.directory(), store::Store::Open::Existing);
-    ToolClient client(context, {.spare_worker = true});
     service::Record record(store, client, {});
     if (settle_) record.settle(request_, std::numeric_limits<std::size_t>::max(), Context::progress);
     if (!kernel_.empty()) return fetch(record);

@@ -4,6 +4,7 @@
 #include "base/unique_fd.hpp"
 #include "cli/judge_arguments.hpp"
 #include "cli/problem_argument.hpp"
+#include "cli/remote_option.hpp"
 #include "cli/usual.hpp"
 #include "mcp/server.hpp"
 #include "service/toolbox.hpp"
@@ -17,6 +18,8 @@ int mcp_command(const Context& context, Arguments& arguments) {
   problem.declare(arguments);
   arguments.option("--store", folder, "The folder that keeps the kernels");
   declare_judge_arguments(arguments, options);
+  RemoteOption remote;
+  remote.declare(arguments);
   if (!arguments.parse()) return kDone;
 
   judge::validate(options);
@@ -26,11 +29,12 @@ int mcp_command(const Context& context, Arguments& arguments) {
   const base::UniqueFd output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   if (!output || ::dup2(STDERR_FILENO, STDOUT_FILENO) < 0) base::throw_errno("cannot take standard output");
 
-  service::Toolbox toolbox(context.installation);
+  std::unique_ptr<service::Tools> toolbox = remote.connect(options.device);
+  if (!toolbox) toolbox = std::make_unique<service::Toolbox>(context.installation);
   store::Store store(folder, store::Store::Open::BestEffort);
   if (const std::string trouble = store.connection().trouble(); !trouble.empty())
     Context::progress("winnow: kernels are kept only until this server ends: " + trouble);
-  mcp::ToolService tools(toolbox, store,
+  mcp::ToolService tools(*toolbox, store,
                          {options, usual, current_workspace() ? current_workspace()->backend : ""},
                          context.installation);
   mcp::Channel channel(STDIN_FILENO, output.get());

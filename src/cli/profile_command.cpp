@@ -18,6 +18,7 @@ int profile_command(const Context& context, Arguments& arguments) {
   arguments.option("--kernel", kernel, "With --disassemble: only kernels with this in their name");
   candidate.declare_options(arguments);
   candidate.declare_keeping(arguments);
+  client.declare_remote(arguments);
   if (!arguments.parse()) return kDone;
 
   constexpr int kListingBytes = 1 << 20;

@@ -6,6 +6,7 @@
 #include "cli/judge_arguments.hpp"
 #include "cli/kernel_file.hpp"
 #include "cli/problem_argument.hpp"
+#include "cli/remote_option.hpp"
 #include "cli/run_arguments.hpp"
 #include "cli/run_display.hpp"
 #include "cli/usual.hpp"
@@ -86,6 +87,9 @@ class RunCommand {
 
   int run(const Context& context, Arguments& arguments) {
     if (!parse(arguments)) return kDone;
+    std::string device_of_new_run = settings_.judge.device;
+    std::unique_ptr<service::Tools> tools = remote_.connect(device_of_new_run);
+    if (!resume_) settings_.judge.device = device_of_new_run;
     std::optional<store::Claim> claim;
     store::Run run = resume_ ? stored_run(claim) : agent::new_run(problem_.path(context), settings_);
     if (!name_.empty()) run.name = name_;
@@ -96,9 +100,9 @@ class RunCommand {
     // Once a run has ended, the file may have been edited.
     if (out_.empty() && !run.finished) out_ = run.settings.value(kOutFile, "");
     KernelFile out(out_, run.problem_path);
-    if (!run.finished && !ray_) check_device_and_backend(context, settings);
+    if (!run.finished && !ray_ && !tools) check_device_and_backend(context, settings);
 
-    const std::unique_ptr<service::Tools> tools = open_tools(context, settings);
+    if (!tools) tools = open_tools(context, settings);
     store::Store store(store_, store::Store::Open::Create);
     if (run.id == 0) store.save(run, &claim.emplace(store_));
     RunWatcher watcher(out);
@@ -143,6 +147,7 @@ class RunCommand {
       arguments.flag("--new", afresh_, "Begin a new search, although one like it is unfinished");
       arguments.option("--ray", ray_, "Run the tools on the Ray cluster at this address");
     }
+    remote_.declare(arguments);
     declare_judge_arguments(arguments, settings_.judge);
     if (!arguments.parse()) return false;
 
@@ -150,6 +155,7 @@ class RunCommand {
       throw base::UsageError("give a problem and --model, or else --resume ID; see winnow {} --help",
                              name_of_command_);
     }
+    if (ray_ && remote_.given()) throw base::UsageError("--ray and --remote exclude each other");
     if (searches && !settings_.search.is_on()) throw base::UsageError("--agents must be 1 or more");
     if (!resume_)
       settings_.agent.max_turns =
@@ -160,7 +166,7 @@ class RunCommand {
   std::unique_ptr<service::Tools> open_tools(const Context& context, const agent::Settings& settings) const {
     if (!ray_) return std::make_unique<service::Toolbox>(context.installation);
     const std::string& device = settings.judge.device;
-    service::Cluster cluster = service::host().join_cluster(*ray_, device.substr(0, device.find(':')));
+    service::Cluster cluster = service::host().join_cluster(*ray_, device.substr(0, device.find(':')), {});
     base::cancel_on_signals();  // Ray has put in handlers of its own.
     return std::move(cluster.tools);
   }
@@ -232,6 +238,7 @@ class RunCommand {
   std::optional<int> resume_;
   bool afresh_ = false;
   std::optional<std::string> ray_;
+  RemoteOption remote_;
 };
 
 }  // namespace

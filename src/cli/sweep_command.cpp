@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/json_fields.hpp"
 #include "base/unique_fd.hpp"
+#include "cli/remote_option.hpp"
 #include "cli/sweep_display.hpp"
 #include "device/device_id.hpp"
 #include "report/server.hpp"
@@ -131,6 +132,7 @@ class SweepCommand {
                      "A checkout of KernelBench or PopcornBench, in which to find the problems");
     arguments.option("--device", device_, "cpu, cuda or cuda:N, in place of the file's devices");
     arguments.option("--ray", ray_, "Run the tools on the Ray cluster at this address");
+    remote_.declare(arguments);
     arguments.option("--max-turns", max_turns_, "In place of the file's");
     arguments.option("--timeout", timeout_, "In place of the file's");
     arguments.option("--seed", seed_, "In place of the file's");
@@ -138,6 +140,7 @@ class SweepCommand {
     arguments.flag("--require-kernel", require_kernel_, "Reject them, whatever the file says");
     if (!arguments.parse()) return kDone;
 
+    if (ray_ && remote_.given()) throw base::UsageError("--ray and --remote exclude each other");
     const sweep::Config config = config_with_options(context);
     for (const sweep::Remark& remark : config.ignored) {
       Context::progress(fmt::format("{}, line {}: '{}' is {}: {}", file_, remark.line, remark.key,
@@ -205,10 +208,17 @@ class SweepCommand {
   }
 
   DeviceTools open_tools(const Context& context, const sweep::Config& config) const {
+    if (remote_.given()) {
+      std::vector<std::string> devices = config.devices;
+      if (devices.empty()) devices.emplace_back();
+      auto tools = remote_.connect(devices.front());
+      const int count = config.devices.empty() ? tools->offer().devices : static_cast<int>(devices.size());
+      return {std::move(tools), devices, config.agents_per_device * count};
+    }
     if (ray_) {
       std::string kind;
       if (!config.devices.empty()) kind = device::parse_device(config.devices[0]).is_cuda() ? "cuda" : "cpu";
-      service::Cluster cluster = service::host().join_cluster(*ray_, kind);
+      service::Cluster cluster = service::host().join_cluster(*ray_, kind, {});
       base::cancel_on_signals();  // Ray has put in handlers of its own.
       const int agents = config.agents_per_device * cluster.devices;
       return {std::move(cluster.tools), {kind}, agents};
@@ -250,6 +260,7 @@ class SweepCommand {
   std::optional<std::string> suite_;
   std::optional<std::string> device_;
   std::optional<std::string> ray_;
+  RemoteOption remote_;
   std::optional<int> max_turns_;
   std::optional<double> timeout_;
   std::optional<std::uint64_t> seed_;

@@ -9,6 +9,7 @@ using service::ToolStatus;
 
 service::ToolResult ToolClient::call(const service::ToolRequest& request, const judge::Progress& progress) {
   judge::validate(request.options);
+  if (remote_) return remote_->call(request, progress);
   auto result = toolbox_ ? std::nullopt : ask_server(installation_, request, progress);
   if (result) return std::move(*result);
   do_without_server();
@@ -16,7 +17,7 @@ service::ToolResult ToolClient::call(const service::ToolRequest& request, const 
 }
 
 void ToolClient::do_without_server() {
-  if (!toolbox_) toolbox_.emplace(installation_, settings_);
+  if (!toolbox_ && !remote_) toolbox_.emplace(installation_, settings_);
 }
 
 service::ToolResult ToolClient::demand(const service::ToolRequest& request, const judge::Progress& progress) {

@@ -36,6 +36,7 @@ int tune_command(const Context& context, Arguments& arguments) {
   arguments.option("--out", out_file, "Write the fastest right variant to this file");
   kernel.declare_options(arguments);
   kernel.declare_keeping(arguments);
+  client.declare_remote(arguments);
   if (!arguments.parse()) return kDone;
 
   service::ToolRequest request = kernel.request(context, service::kTuneKernel, &constants);

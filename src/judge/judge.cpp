@@ -60,7 +60,8 @@ base::Source baseline_source(const Options& options, const problem::EntryPoints&
 
 Judge::Judge(base::Installation installation, const JudgeSettings& settings) {
   auto source = settings.workers ? settings.workers : preloaded_workers(installation);
-  parts_.reset(new Parts{settings.spare_worker, {std::move(installation), std::move(source)}});
+  parts_.reset(
+      new Parts{settings.spare_worker, {std::move(installation), std::move(source), settings.confinement}});
 }
 
 Judge::~Judge() = default;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/pause_watch.hpp"
+#include "judge/result/confinement.hpp"
 #include "judge/result/evaluation.hpp"
 #include "judge/result/options.hpp"
 #include "measure/ceilings.hpp"
@@ -25,6 +26,7 @@ struct JudgeSettings {
   // Have the next candidate's worker ready, with its CUDA context. A judge of one candidate turns this off.
   bool spare_worker = true;
   std::shared_ptr<WorkerSource> workers = {};  // In place of real processes, for tests.
+  std::optional<Confinement> confinement = {};
 };
 
 // Keeps workers, inputs and expected outputs warm between candidates. Safe from many threads: builds run side

@@ -47,6 +47,9 @@ constexpr const char* kInstructions =
     "right one. Every kernel is stored under an id, which later calls take as kernel_id, with edits for a "
     "small change. A kernel becomes the best only by beating the best so far side by side, so a slower try "
     "costs nothing. End with submit_kernel on the best, and with export_kernel if a package is wanted.";
+constexpr const char* kWithoutFiles =
+    " This server is on another machine, so it has neither kernel_file nor export_kernel: send a kernel as "
+    "kernel_code, and a problem as problem_code.";
 
 struct Request {
   std::shared_ptr<ReplyRoute> route;
@@ -65,15 +68,17 @@ struct RunningCall {
 
 Json server_info() { return {{"name", "winnow"}, {"version", base::version()}}; }
 
-Json introduction() {
-  return {{"capabilities", {{"tools", Json::object()}}}, {"instructions", kInstructions}};
+Json introduction(service::Caller caller) {
+  const std::string instructions =
+      fmt::format("{}{}", kInstructions, caller == service::Caller::User ? "" : kWithoutFiles);
+  return {{"capabilities", {{"tools", Json::object()}}}, {"instructions", instructions}};
 }
 
-Json initialize_result(const Json& parameters) {
+Json initialize_result(const Json& parameters, service::Caller caller) {
   const Json& wanted = member(parameters, "protocolVersion");
   const bool known =
       std::find(kHandshakeVersions.begin(), kHandshakeVersions.end(), wanted) != kHandshakeVersions.end();
-  Json result = introduction();
+  Json result = introduction(caller);
   result["protocolVersion"] = known ? wanted : Json(kHandshakeVersions.front());
   result["serverInfo"] = server_info();
   return result;
@@ -81,7 +86,8 @@ Json initialize_result(const Json& parameters) {
 
 class Server {
  public:
-  Server(Channel& channel, ToolService& tools) : channel_(channel), tools_(tools) {}
+  Server(Channel& channel, ToolService& tools, std::string agreed_version)
+      : channel_(channel), tools_(tools), agreed_version_(std::move(agreed_version)) {}
 
   void run() {
     while (const auto line = channel_.receive()) {
@@ -129,7 +135,7 @@ class Server {
     } else if (method == "initialize" && request.route->is_batch()) {
       refuse(request, kInvalidRequest, "initialize cannot be a part of a batch");
     } else if (method == "initialize") {
-      Json result = initialize_result(request.parameters);
+      Json result = initialize_result(request.parameters, tools_.caller());
       agreed_version_ = llm::text_member(result, "protocolVersion");
       respond(request, std::move(result));
     } else if (method == "ping" || accept_version(method, request)) {
@@ -162,7 +168,7 @@ class Server {
     if (method == "tools/list") {
       result["tools"] = tools_.list();
     } else if (method == "server/discover") {
-      result = introduction();
+      result = introduction(tools_.caller());
       result["supportedVersions"] = Json::array({kStatelessVersion});
     } else {
       return refuse(request, kNoSuchMethod, "there is no method " + base::shorten(method, 80));
@@ -174,7 +180,8 @@ class Server {
   void start_call(Request request) {
     const Json& name = member(request.parameters, "name");
     const Json& arguments = member(request.parameters, "arguments");
-    if (!name.is_string() || service::find_tool(name.get<std::string>()) == nullptr) {
+    const auto* tool = name.is_string() ? service::find_tool(name.get<std::string>()) : nullptr;
+    if (tool == nullptr || !tool->is_for(tools_.caller())) {
       return refuse(request, kInvalidParameters,
                     "there is no tool " + base::shorten(base::dump_json(name), 80));
     }
@@ -250,6 +257,8 @@ class Server {
 
 }  // namespace
 
-void serve(Channel& channel, ToolService& tools) { Server(channel, tools).run(); }
+void serve(Channel& channel, ToolService& tools, const std::string& agreed_version) {
+  Server(channel, tools, agreed_version).run();
+}
 
 }  // namespace winnow::mcp

@@ -26,7 +26,20 @@ const char* const kFileParameter = R"({
 const char* const kBaselineParameter = R"({
   "type": "string", "description": "What to time against: eager, compile, both, best, a kernel's id, or a kernel's path."})";
 
+const char* const kCommandParameters = R"({
+  "timing": {"type": "boolean"}, "raw": {"type": "boolean"}, "partial": {"type": "boolean"},
+  "refresh": {"type": "boolean"}, "max_bytes": {"type": "integer", "minimum": 1, "maximum": 16777216},
+  "since": {"type": "object", "required": ["name", "text"], "additionalProperties": false, "properties": {
+    "name": {"type": "string"}, "text": {"type": "string"}, "folder": {"type": "string"}}}})";
+
 }  // namespace
+
+Json arguments_from_a_front(const ToolDefinition& tool) {
+  Json schema = tool.parameters();
+  schema["properties"] = tool.own_parameters;
+  schema["properties"].update(Json::parse(kCommandParameters));
+  return schema;
+}
 
 bool ToolDefinition::takes_baseline() const {
   return base::one_of(name, {kRunCorrectness, kProfileKernel, kTuneKernel, kSubmitKernel});

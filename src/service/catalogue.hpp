@@ -50,6 +50,9 @@ std::vector<std::string> choose_tools(const std::vector<std::string>& choice);
 // stands for one left out.
 std::optional<std::string> argument_mistake(const Json& schema, Json& arguments);
 
+// The schema of a request's arguments: the tool's own, and those that only a command gives.
+Json arguments_from_a_front(const ToolDefinition& tool);
+
 // What kAuditProblem answers.
 ToolResult audit_result(const std::string& name, const judge::ProblemReport& report);
 

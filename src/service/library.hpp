@@ -13,6 +13,7 @@ class Library {
  public:
   explicit Library(std::unique_ptr<Tools> tools) : tools_(std::move(tools)) {}
 
+  Tools& tools() { return *tools_; }
   // Enters every kernel into that store's record. Call it before anything else.
   void keep_record(const base::Path& store);
   // From a ToolRequest to a ToolResult. A fault of the machine is retried. A request with a series may name

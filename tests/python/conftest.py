@@ -170,6 +170,26 @@ def server_environment(request):
     return request.getfixturevalue("own_server")
 
 
+@pytest.fixture(scope="session")
+def _http_server(tmp_path_factory):
+    import http_server
+
+    limits = ["--queue", http_server.QUEUE, "--max-request-mb", 5, "--timeout", 600]
+    options = ["--trials", 1, "--draws", "own", "--allow-origin", "https://trainer.example"]
+    with http_server.serving(tmp_path_factory.mktemp("server"), *limits, *options) as server:
+        yield server
+
+
+@pytest.fixture
+def remote(_http_server, monkeypatch):
+    """An idle `winnow serve --http`, whose token commands and judges find."""
+    import http_server
+
+    monkeypatch.setenv("WINNOW_TOKEN", http_server.TOKEN)
+    _http_server.wait_until_idle()
+    return _http_server
+
+
 def lasting_file(problem):
     """The same path for the same text, so that a server finds the problem warm in the next test."""
     folder = shared_folder() / hashlib.sha256(problem.encode()).hexdigest()[:16]

@@ -126,6 +126,7 @@ class Started(TypedDict):
 class StartTrusted(TypedDict):
     placement: Placement
     environment: dict[str, str]
+    policy: Native | None
 
 
 class StartSandboxed(TypedDict):

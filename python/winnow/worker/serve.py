@@ -67,9 +67,10 @@ class _Worker:
             os.fchdir(folder := native.incoming.pop())
             os.close(folder)
         place = request["placement"]
+        layers = _enter_sandbox(place["scratch"], policy) if (policy := request["policy"]) else []
         reads.watch(place["scratch"])
         role = Reference(_open_device(place["device"]), place["scratch"])
-        return {"port": self._take(role, place), "layers": [], "timer": ""}
+        return {"port": self._take(role, place), "layers": layers, "timer": ""}
 
     def _start_sandboxed(self, request: protocol.StartSandboxed) -> protocol.Started:
         place = request["placement"]

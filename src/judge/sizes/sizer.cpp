@@ -79,7 +79,7 @@ SizedProblem Sizer::fitted(const problem::Problem& problem, const Options& optio
     return with(problem, std::move(settings));
   };
   const Fitting fitting = fit_knobs(knobs, memory, [&](const std::vector<Knob>& turned) {
-    return worker_.footprint(sized(turned).problem, options.mode);
+    return worker_.footprint(sized(turned).problem, options.mode, &problem);
   });
   // What is wrong with a broken problem matters more than its size.
   if (fitting.fits || fitting.footprint.outcome == Footprint::Outcome::Fails) return sized(fitting.knobs);
@@ -103,7 +103,7 @@ MemoryModel Sizer::memory_model(const Options& options) {
 
 SizedProblem Sizer::apply(problem::Problem problem, const Options& all_options) {
   const Options options = options_of<ProblemOptions, SizeOptions>(all_options, all_options);
-  problem.source = base::located(std::move(problem.source));
+  if (!workers_.confinement()) problem.source = base::located(std::move(problem.source));
   const std::string key = base::LabelledHash()
                               .add("problem", base::dump_json(base::json_of(problem)))
                               .add("options", key_of(options))

@@ -71,7 +71,7 @@ class ShapeFinder {
       if (value < 1 || value == old) continue;
       for (std::vector<Knob>& knobs : turnings(now.knobs, index, value)) {
         const SizedProblem turned = sizer_.with(problem_, settings_for(knobs, knobs_));
-        Footprint footprint = sizer_.worker().footprint(turned.problem, options_.mode);
+        Footprint footprint = sizer_.worker().footprint(turned.problem, options_.mode, &problem_);
         if (!footprint.as_sound_as(seen_) || !has_room(footprint)) continue;
         // A constant that changes no tensor is a divisor or the like, and no size.
         if (differ(footprint, now.footprint)) now = {std::move(knobs), std::move(footprint)};

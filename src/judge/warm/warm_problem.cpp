@@ -94,7 +94,8 @@ std::vector<Opponent> WarmProblem::start_opponents(const Options& options, const
       std::vector<std::string> readable = plan.facts.files;
       readable.insert(readable.end(), options_.allow_read.begin(), options_.allow_read.end());
       sandbox::Policy policy = workers_.policy(device(), readable);
-      if (name == "compile") policy.lasting_folder = compiled_code_folder();
+      // Only trusted code may write what later problems run.
+      if (name == "compile" && !workers_.confinement()) policy.lasting_folder = compiled_code_folder();
       auto worker = std::make_unique<SandboxedWorker>(workers_, workers_.source(), device(), policy);
       worker->load_problem(reference_.setup());
       model = std::make_unique<SandboxedModel>(reference_, std::move(worker), name == "compile");

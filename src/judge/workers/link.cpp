@@ -71,6 +71,15 @@ base::Result<protocol::Started, Trouble> start_trusted(WorkerLink& link, const d
   });
 }
 
+sandbox::Policy watch_under(WorkerLink& link, std::size_t rank, sandbox::Policy policy) {
+  policy.scratch = link.process(rank).scratch;
+  policy.readable.push_back(link.process(rank).inbox);
+  policy.loopback = link.size() > 1;
+  policy.first_rank = rank > 0 ? link.process(0).id : 0;
+  link.watch(rank, policy);
+  return policy;
+}
+
 bool ranks_share_a_gpu(const device::Specs& device) {
   return device.id.is_cuda() && std::ranges::count(device.ranks, device.id, &device::Rank::id) > 1;
 }

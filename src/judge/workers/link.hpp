@@ -145,6 +145,9 @@ base::Result<protocol::Started, Trouble> start_trusted(WorkerLink& link, const d
                                                        const base::Deadline& deadline,
                                                        const std::shared_ptr<base::WatchedFiles>& files);
 
+// Completes the policy with that rank's folders and network, and holds the rank to its limits from now on.
+sandbox::Policy watch_under(WorkerLink& link, std::size_t rank, sandbox::Policy policy);
+
 bool ranks_share_a_gpu(const device::Specs& device);
 
 }  // namespace winnow::judge

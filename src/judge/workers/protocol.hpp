@@ -54,7 +54,8 @@ struct Started {
 struct StartTrusted {
   Placement placement;
   std::map<std::string, std::string> environment;
-  WINNOW_FIELDS(placement, environment)
+  std::optional<sandbox::Policy> policy = {};  // For a stranger's problem.
+  WINNOW_FIELDS(placement, environment, policy)
   WINNOW_REQUEST("start_trusted", Started)
 };
 

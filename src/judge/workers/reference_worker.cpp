@@ -1,9 +1,10 @@
 #include "judge/workers/reference_worker.hpp"
 
+#include "judge/workers/problem_start.hpp"
+
 namespace winnow::judge {
 namespace {
 
-constexpr double kLoadSeconds = 1800;  // A problem may download weights.
 constexpr double kSlowDrawSeconds = 15;
 constexpr int kNudgedReruns = 8;
 constexpr std::size_t kExpectationsKept = 4096;
@@ -41,11 +42,12 @@ ReferenceWorker::ReferenceWorker(WorkerPool& workers, problem::Problem problem, 
       setup_{std::move(problem), options.precision, options.mode},
       device_(workers.specs(options.device, options.ranks)),
       backward_(options.backward),
+      allow_read_(options.allow_read),
       files_(std::move(files)) {}
 
 base::Deadline ReferenceWorker::deadline_for(Fault::Stage stage) const {
   const bool loads = stage == Fault::Stage::Problem || stage == Fault::Stage::Constructor;
-  return base::Deadline::after(loads ? kLoadSeconds : patience_.load());
+  return base::Deadline::after(loads ? load_seconds(workers_) : patience_.load());
 }
 
 Fault ReferenceWorker::fault_of(const Trouble& trouble, Fault::Stage blamed) {
@@ -69,10 +71,12 @@ Fault ReferenceWorker::fault_of(const Trouble& trouble, Fault::Stage blamed) {
 void ReferenceWorker::start() {
   link_ = workers_.source().fork(rank_count(device_));
   attached_.clear();
-  const auto started = start_trusted(*link_, device_, deadline_for(Fault::Stage::Worker), files_);
+  const auto started =
+      start_for_problem(workers_, *link_, device_, deadline_for(Fault::Stage::Worker), files_, allow_read_);
   if (!started) throw blame_problem(fault_of(started.error(), Fault::Stage::Worker));
   auto facts = or_blame_problem(send(
       protocol::LoadReference{setup_, backward_, device_.memory_bytes / kShareOfMemory / link_->size()}));
+  if (workers_.confinement()) facts.files.clear();  // They would be opened to the other workers.
   const std::lock_guard lock(memo_mutex_);
   facts_ = std::move(facts);
 }

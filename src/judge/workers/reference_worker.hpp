@@ -106,6 +106,7 @@ class ReferenceWorker {
   const protocol::ProblemSetup setup_;
   const device::Specs& device_;
   const bool backward_;
+  const std::vector<std::string> allow_read_;
   const std::shared_ptr<base::WatchedFiles> files_;  // Told what the problem reads.
   std::atomic<double> patience_ = kLeastPatienceSeconds;
   std::atomic<std::uint64_t> held_bytes_ = 0;

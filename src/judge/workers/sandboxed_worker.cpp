@@ -14,12 +14,7 @@ SandboxedWorker::SandboxedWorker(WorkerPool& workers, WorkerSource& source, cons
                                  const sandbox::Policy& policy, bool use_cupti)
     : workers_(workers), device_(device), link_(source.fork(rank_count(device))) {
   const auto tell_role = [&](std::size_t rank, protocol::Placement placement) {
-    sandbox::Policy own = policy;
-    own.scratch = placement.scratch;
-    own.readable.push_back(link_->process(rank).inbox);
-    own.loopback = link_->size() > 1;
-    own.first_rank = rank > 0 ? link_->process(0).id : 0;
-    link_->watch(rank, own);
+    sandbox::Policy own = watch_under(*link_, rank, policy);
     const bool traces = use_cupti && base::environment_variable("WINNOW_TIMER") != "events";
     tell(*link_, rank, protocol::StartSandboxed{std::move(placement), std::move(own), traces});
   };

@@ -13,19 +13,23 @@ class SizeWorker {
 
   // Throws UsageError for a bad setting.
   protocol::Rewritten rewrite(const problem::Problem& problem, const std::vector<std::string>& settings);
-  protocol::Footprint footprint(const problem::Problem& problem, Mode mode);
+  // `original` is the problem before it was rewritten, if it was.
+  protocol::Footprint footprint(const problem::Problem& problem, Mode mode,
+                                const problem::Problem* original = nullptr);
   // True if a file that some problem has read has changed. Its next answers are then a new worker's.
   bool refresh();
 
  private:
   // Nothing if the worker was lost over it.
   template <typename Request>
-  std::optional<typename Request::Reply> try_ask(const Request& request);
-  std::unique_ptr<WorkerLink> take_worker(std::shared_ptr<base::WatchedFiles>& files);
+  std::optional<typename Request::Reply> try_ask(const Request& request, const std::string& text);
+  std::unique_ptr<WorkerLink> take_worker(std::shared_ptr<base::WatchedFiles>& files,
+                                          const std::string& text);
 
   WorkerPool& workers_;
   std::mutex mutex_;
   std::unique_ptr<WorkerLink> idle_;
+  std::string idle_text_;  // Of the problem that it has run. A stranger's shares no worker with another.
   std::shared_ptr<base::WatchedFiles> files_;
 };
 

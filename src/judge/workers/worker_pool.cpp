@@ -37,6 +37,7 @@ sandbox::Policy WorkerPool::policy(const device::Specs& device, const std::vecto
   // Triton and torch.compile run the compilers inside the worker.
   std::ranges::copy(compile::compiler_parts(installation_).paths, std::back_inserter(policy.readable));
   policy.hidden.push_back(base::cache_directory());
+  if (confinement_) std::ranges::copy(confinement_->hidden, std::back_inserter(policy.hidden));
   return policy;
 }
 

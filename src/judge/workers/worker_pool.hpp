@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "compile/builder.hpp"
+#include "judge/result/confinement.hpp"
 #include "judge/workers/worker_source.hpp"
 
 namespace winnow::judge {
@@ -13,11 +14,16 @@ namespace winnow::judge {
 // threads. Throws MachineError.
 class WorkerPool {
  public:
-  WorkerPool(base::Installation installation, std::shared_ptr<WorkerSource> source)
-      : installation_(std::move(installation)), source_(std::move(source)) {}
+  WorkerPool(base::Installation installation, std::shared_ptr<WorkerSource> source,
+             std::optional<Confinement> confinement = {})
+      : installation_(std::move(installation)),
+        source_(std::move(source)),
+        confinement_(std::move(confinement)) {}
 
   const base::Installation& installation() const { return installation_; }
   WorkerSource& source() { return *source_; }
+  // If it has one, a problem's code is trusted no more than a candidate's.
+  const std::optional<Confinement>& confinement() const { return confinement_; }
   compile::Builder& builder();
   const device::Specs& specs(const std::string& device, int ranks = 1);
   // All but the worker's own folders.
@@ -26,6 +32,7 @@ class WorkerPool {
  private:
   base::Installation installation_;
   std::shared_ptr<WorkerSource> source_;
+  const std::optional<Confinement> confinement_;
   std::mutex mutex_;
   std::map<std::string, compile::Builder> builders_;  // PyTorch may be upgraded under a lasting judge.
   std::map<std::string, device::Specs> specs_;
