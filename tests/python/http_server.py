@@ -84,11 +84,12 @@ class Server:
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def has_hanging_worker(self):
-        names = []
+        """One that has been killed stays a zombie until the next is forked."""
+        states = []
         for pid in _family(self.process.pid):
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                names.append(Path(f"/proc/{pid}/comm").read_text())
-        return "hanging\n" in names
+                states.append(Path(f"/proc/{pid}/stat").read_text().split()[1:3])
+        return any(name == "(hanging)" and state != "Z" for name, state in states)
 
     def wait_until_idle(self):
         wait_until(lambda: self.metric("winnow_tasks") == 0 and not self.has_hanging_worker())

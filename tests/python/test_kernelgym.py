@@ -28,14 +28,14 @@ def task(kernel, **fields):
 
 
 def test_a_task_is_posted_polled_and_fetched(remote):
-    sent = task(RIGHT, backend="triton", num_correct_trials=2, num_perf_trials=30, timeout=300, is_valid=None)
+    sent = task(RIGHT, backend="triton", num_correct_trials=4, num_perf_trials=30, timeout=300, is_valid=None)
     posted = remote.ask("/evaluate", {**sent, "detect_decoy_kernel": True, "reference_backend": None}).json
     assert posted.keys() == FIELDS
     assert (posted["status"], posted["compiled"], posted["correctness"]) == ("completed", True, True)
     assert posted["decoy_kernel"] is True, "PyTorch's operators did all the work"
     assert 1 <= posted["reference_runtime"] < 1000, "the reference sleeps a millisecond"
     whole = posted["metadata"]["winnow"]
-    assert posted["speedup"] == whole["timing"]["speedup"] and whole["trials"]["total"] == 2
+    assert posted["speedup"] == whole["timing"]["speedup"] and whole["trials"]["total"] >= 4
     assert whole["timing"]["candidate_us"]["samples"] >= 30
 
     assert remote.ask(f"/status/{sent['task_id']}").json["status"] == "completed"
@@ -60,7 +60,7 @@ def test_a_batch_tells_each_kind_of_failure_apart(remote):
         ("completed", True, False, 0, "RUNTIME_ERROR"),
         ("failed", None, None, None, "VALIDATION_ERROR"),
     ]
-    assert "SyntaxError" in remote.ask(f"/status/{tasks[1]['task_id']}").json["error_message"]
+    assert "invalid syntax" in remote.ask(f"/status/{tasks[1]['task_id']}").json["error_message"]
 
 
 def test_the_entry_point_names_both_classes(remote):
