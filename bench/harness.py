@@ -100,6 +100,19 @@ class Bench:
             finally:
                 process.terminate()
 
+    @contextlib.contextmanager
+    def http_server(self, token: str, *options: object) -> Iterator[dict[str, Any]]:
+        """On loopback. Gives its "url" and "pid"."""
+        words = ["serve", "--http", "0", "--json", "--device", self.device, "--store", self.folder / "store"]
+        command = [*WINNOW, *map(str, [*words, *options])]
+        variables = {**self.environment, "WINNOW_TOKEN": token}
+        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as process:
+            assert process.stdout is not None
+            try:
+                yield json.loads(process.stdout.readline())
+            finally:
+                process.terminate()
+
 
 @contextlib.contextmanager
 def bench_on(device: str) -> Iterator[Bench]:
