@@ -18,3 +18,7 @@ def as_utf8(data: bytes) -> bytes:
         return data.decode(encoding).encode()
     except UnicodeError:
         raise UsageError(f"is not {encoding} text") from None
+
+
+# chardet's first call loads 26 MiB of models, and so does every thread that comes before it has ended.
+as_utf8(b"import torch\n")
