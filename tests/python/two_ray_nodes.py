@@ -6,6 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import http_server
 import searching
 import winnow
 from corpus import BLEND
@@ -42,6 +43,8 @@ def main():
     assert "threads: " in results[0].output and "threads: 1\n" not in results[0].output
     assert isinstance(late, winnow.DeadlineExceeded)
 
+    check_a_server_for(cluster.address)
+
     words = [
         searching.write_problem(here),
         "--model",
@@ -52,6 +55,19 @@ def main():
     found = json.loads(subprocess.check_output([*WINNOW, "search", *words, "--ray", cluster.address]))
     assert found["kernel_code"] == searching.kernel("0 if 3 == 3 else 0.5"), "it had to win a contest there"
     ray.shutdown()  # Before its node goes.
+
+
+def check_a_server_for(address):
+    """Its nodes sandbox a client's problem too."""
+    secret = Path("secret.txt").absolute()
+    secret.write_text("a key")
+    with http_server.serving(Path(), "--ray", address, "--trials", 1, "--draws", "own") as server:
+        wrong, prying = (
+            server.ask("/v1/evaluate", {"problem_code": BLEND.source + more, "kernel_code": WRONG}).json
+            for more in ("", f"open({str(secret)!r})\n")
+        )
+    assert wrong["verdict"] == "incorrect"
+    assert "files" in wrong["sandbox"]["missing"] or "PermissionError" in prying["text"], prying
 
 
 def is_up(interface):
