@@ -102,43 +102,21 @@ Gate::Gate(const base::Installation& installation, GateSettings settings) : sett
     Cluster cluster = host().join_cluster(*settings_.ray, kind_of_device(choice), confinement);
     tools_ = std::move(cluster.tools);
     offer_ = {cluster.on_gpus ? "cuda" : "cpu", cluster.devices};
-    devices_ = {{offer_.device}};
+    devices_ = std::make_unique<ServedDevices>(std::vector{offer_.device});
     return;
   }
-  for (std::string& name : devices_to_serve(choice)) devices_.push_back({std::move(name)});
-  offer_ = {kind_of_device(devices_.front().name), static_cast<int>(devices_.size())};
+  const std::vector<std::string> names = devices_to_serve(choice);
+  offer_ = {kind_of_device(names.front()), static_cast<int>(names.size())};
+  devices_ = std::make_unique<ServedDevices>(names);
   tools_ = std::make_unique<Toolbox>(installation, judge::JudgeSettings{.confinement = confinement});
-}
-
-std::shared_ptr<Gate::Device> Gate::take_device(const ToolRequest& request) {
-  const std::string& wanted = request.options.device;
-  const bool takes_any =
-      wanted.empty() || wanted == offer_.device || (settings_.ray && kind_of_device(wanted) == offer_.device);
-  const std::scoped_lock lock(mutex_);
-  // Ties go to the same device for the same problem, where it is warm.
-  const std::size_t home = std::hash<std::string>()(request.problem.source.text) % devices_.size();
-  Device* chosen = nullptr;
-  for (std::size_t step = 0; step < devices_.size(); ++step) {
-    Device& device = devices_[(home + step) % devices_.size()];
-    if ((takes_any || device.name == wanted) && (chosen == nullptr || device.calls < chosen->calls))
-      chosen = &device;
-  }
-  if (chosen == nullptr) {
-    std::vector<std::string> names(devices_.size());
-    std::ranges::transform(devices_, names.begin(), &Device::name);
-    throw base::UsageError("this server has no device {}; it has {}", wanted, base::join(names, ", "));
-  }
-  ++chosen->calls;
-  return {chosen, [this](Device* device) {
-            const std::scoped_lock released(mutex_);
-            --device->calls;
-          }};
 }
 
 ToolResult Gate::call(const ToolRequest& request, const judge::Progress& progress) {
   ToolRequest safe = admitted(settings_, request);
-  const std::shared_ptr<Device> device = take_device(safe);
-  safe.options.device = device->name;
+  // Each node of a cluster calls its own GPU cuda:0.
+  const std::string wanted = settings_.ray ? kind_of_device(safe.options.device) : safe.options.device;
+  const auto device = devices_->take(wanted, safe.problem.source.text);
+  safe.options.device = *device;
   ToolResult result = tools_->call(safe, progress);
   const bool timed_out = result.evaluation && result.evaluation->verdict == judge::Verdict::Timeout;
   if (timed_out && safe.options.timeout < request.options.timeout)

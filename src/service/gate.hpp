@@ -2,9 +2,8 @@
 // route.
 #pragma once
 
-#include <mutex>
-
 #include "service/request.hpp"
+#include "service/served_devices.hpp"
 
 namespace winnow::service {
 
@@ -34,18 +33,10 @@ class Gate final : public Tools {
   ToolResult call(const ToolRequest& request, const judge::Progress& progress) override;
 
  private:
-  struct Device {
-    std::string name;
-    int calls = 0;
-  };
-  // Counts as busy while the result lives. Throws UsageError.
-  std::shared_ptr<Device> take_device(const ToolRequest& request);
-
   const GateSettings settings_;
   std::unique_ptr<Tools> tools_;
   Offer offer_;
-  std::mutex mutex_;
-  std::vector<Device> devices_;  // A cluster counts as one, and chooses for itself.
+  std::unique_ptr<ServedDevices> devices_;  // A cluster counts as one, and chooses for itself.
 };
 
 }  // namespace winnow::service

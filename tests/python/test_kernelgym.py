@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 from agent_samples import PROBLEM, RIGHT, WRONG
-from http_server import HANGS, ONE_SERVER, QUEUE, reply_on, wait_until
+from http_server import HANGS, ONE_SERVER, QUEUE, reply_on, serving, wait_until
 
 pytestmark = ONE_SERVER
 
@@ -41,6 +41,28 @@ def test_a_task_is_posted_polled_and_fetched(remote):
     assert remote.ask(f"/status/{sent['task_id']}").json["status"] == "completed"
     assert remote.ask(f"/results/{sent['task_id']}").json == posted
     assert remote.ask("/status/unknown").status == remote.ask("/results/unknown").status == 404
+
+
+TRITON = """import torch, triton, triton.language as tl
+@triton.jit
+def twice(x, y, count, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + places, 2 * tl.load(x + places, places < count), places < count)
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        y = torch.empty_like(x)
+        twice[(triton.cdiv(x.numel(), 256),)](x, y, x.numel(), 256)
+        return y
+"""
+
+
+@pytest.mark.gpu
+def test_a_sandboxed_reference_works_on_a_gpu(tmp_path):
+    tasks = [task(TRITON), task(TRITON.replace("2 * ", "3 * "))]
+    with serving(tmp_path, device="cuda") as server:
+        right, wrong = server.ask("/evaluate/batch", {"batch_id": "b", "tasks": tasks}).json["results"]
+    assert (right["correctness"], right["decoy_kernel"], wrong["correctness"]) == (True, False, False), right
+    assert right["metadata"]["device"].startswith("cuda:") and right["kernel_runtime"] > 0
 
 
 def test_a_batch_tells_each_kind_of_failure_apart(remote):

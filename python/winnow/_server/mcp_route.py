@@ -127,7 +127,7 @@ class McpRoute:
             return web.json_response(fault, status=HTTPStatus.BAD_REQUEST)
 
         agreed = "" if version == _STATELESS_VERSION else version
-        line = body.replace(b"\n", b" ") + b"\n"  # In valid JSON, a line end is mere white space.
+        line = json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
         if message.get("method") == "tools/call" and "id" in message:
             return await self._call(request, message, line, agreed)
         if message.get("method") == "notifications/cancelled":
