@@ -1,9 +1,10 @@
 """Many clients on one `winnow serve --http`: is any candidate lost or answered twice, and does the server grow?
 
-python bench/http_load.py [--device cuda] [--clients 64] [--candidates 2000] [--queue 48]
+python bench/http_load.py [--device cuda] [--clients 64] [--candidates 2000] [--queue 48] [--contests]
 
 The queue is shorter than the clients are many, so that some are refused and come again. Each candidate prints its
-own number, which must be in its answer.
+own number, which must be in its answer. Over MCP, a right kernel also meets the best on new draws, and
+those fill the cache of draws up to its budget. That would hide a leak, so it needs --contests.
 """
 
 import argparse
@@ -58,11 +59,14 @@ HANGS_EVERY = 101
 @dataclass
 class Candidate:
     number: int
+    contests: bool
 
     def __post_init__(self) -> None:
         self.route = ROUTES[self.number % len(ROUTES)]
         self.problem = PROBLEMS[self.number % len(PROBLEMS)]
         forward, self.verdict = FORWARDS[self.number % len(FORWARDS)]
+        if self.route == "/mcp" and self.verdict == "correct" and not self.contests:
+            self.route = "/v1/evaluate"
         self.timeout = 120
         if self.number % HANGS_EVERY == 0 and self.route != "/mcp":  # An MCP call cannot name a timeout.
             forward, self.verdict, self.timeout = "__import__('time').sleep(3600)", "timeout", 3
@@ -139,6 +143,7 @@ def main() -> None:
     parser.add_argument("--candidates", type=int, default=2000)
     parser.add_argument("--queue", type=int, default=48)
     parser.add_argument("--rounds", type=int, default=5, help="After each, the idle server is measured")
+    parser.add_argument("--contests", action="store_true", help="Sends right kernels over MCP too")
     options = parser.parse_args()
     outcomes: collections.Counter[str] = collections.Counter()
     with (
@@ -149,7 +154,10 @@ def main() -> None:
         url, start = server["url"], time.monotonic()
         for done in range(options.rounds):
             first, last = (options.candidates * (done + end) // options.rounds for end in (0, 1))
-            sent = [clients.submit(outcome, url, Candidate(number + 1)) for number in range(first, last)]
+            sent = [
+                clients.submit(outcome, url, Candidate(number + 1, options.contests))
+                for number in range(first, last)
+            ]
             outcomes.update(answer.result() for answer in as_completed(sent))
             seconds = time.monotonic() - start
             print(f"after {last} candidates and {seconds:.0f} s: the server has {own_usage(server['pid'])}")

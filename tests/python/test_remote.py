@@ -8,6 +8,7 @@ import sys
 import httpx2
 import pytest
 import searching
+import suite_samples
 import winnow
 from agent_samples import PROBLEM, RIGHT, WRONG, write_problem
 from http_server import HANGS, ONE_SERVER, TOKEN, reply_on, wait_until
@@ -41,6 +42,13 @@ def test_commands_judge_there_and_keep_their_record_here(cli, remote, tmp_path):
 
     refused = cli("eval", problem, "fast.py", "--allow-read", ".", *there)
     assert refused.status == 2 and "does not reach a server" in refused.err
+
+
+def test_a_suites_problem_travels_whole(cli, remote, tmp_path):
+    (tmp_path / "submission.py").write_text(suite_samples.SUBMISSION)
+    task = suite_samples.gpu_mode_problem(tmp_path)
+    done = cli("eval", task, "submission.py", "--no-timing", "--json", "--remote", remote.url, *QUICK)
+    assert done.json["verdict"] == "correct"
 
 
 def test_a_run_and_a_sweep_use_the_server(cli, remote, tmp_path):
