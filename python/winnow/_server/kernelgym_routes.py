@@ -17,6 +17,7 @@ from winnow._server.task_queue import TaskQueue
 from winnow._server.tools import Fields, GatedTools
 
 _MOST_IN_A_BATCH = 100  # As in KernelGYM.
+_ANY_ID = r"{task_id:[\s\S]+}"
 
 
 def _answer(task: Task) -> web.Response:
@@ -38,9 +39,9 @@ class KernelGymRoutes:
         return [
             web.post("/evaluate", self._evaluate),
             web.post("/evaluate/batch", self._evaluate_batch),
-            web.get("/status/{task_id:.+}", self._status),
-            web.get("/results/{task_id:.+}", self._result),
-            web.delete("/tasks/{task_id:.+}", self._cancel),
+            web.get(f"/status/{_ANY_ID}", self._status),
+            web.get(f"/results/{_ANY_ID}", self._result),
+            web.delete(f"/tasks/{_ANY_ID}", self._cancel),
             web.get("/health", self._health),
             web.get("/queue/status", self._queue_status),
         ]
