@@ -75,7 +75,9 @@ def test_the_typed_options_are_those_of_eval():
     flags = {word.split(",")[0] for line in help_text.splitlines() for word in line.split()[:1]}
     names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
     typed = {*winnow.Options.__annotations__, *inspect.signature(winnow.suite_problem).parameters}
-    assert names - {"json", "help", "no_timing", "final", "store", "record", "note", "parent"} == typed
+    assert (
+        names - {"json", "help", "no_timing", "final", "store", "record", "note", "parent", "remote"} == typed
+    )
 
 
 def test_a_problem_is_found_in_a_suite(tmp_path):
