@@ -111,7 +111,7 @@ def print_limit(model: Any, device: str, steps: int) -> None:
 
 
 def check_generate(model: Any, package: Any, length: int, steps: int) -> None:
-    """Random weights in bf16 give ties among the logits, so there the texts soon part."""
+    """At a near tie among the logits the texts may part. `compare` is what checks the outputs."""
 
     def generate() -> torch.Tensor:
         with torch.compiler.set_stance("force_eager"):  # A compiled step is counted only as it is traced.

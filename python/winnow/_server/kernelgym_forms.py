@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from dataclasses import dataclass
@@ -78,15 +79,16 @@ class Order:
     def entry(self) -> Fields:
         return {"reference": self.entry_point, "candidate": f"{self.entry_point}New"}
 
-    def digest(self) -> bytes:
-        return hashlib.sha256(encode(vars(self))).digest()
-
 
 @dataclass(frozen=True)
 class Submission:
     task_id: str
     order: Order
     afresh: bool
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(encode(vars(self.order))).digest()
 
     @classmethod
     def read(cls, value: object) -> Submission:

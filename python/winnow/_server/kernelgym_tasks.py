@@ -75,7 +75,7 @@ class Tasks:
 
     def _known(self, submission: Submission) -> Task | None:
         """A client that asks again gets the same answer. An id alone never stands for a kernel."""
-        digest = submission.order.digest()
+        digest = submission.digest
         if task := self._open.get(submission.task_id):
             if task.digest != digest:
                 raise bad_request(f"task_id {task.task_id!r} belongs to another task, which has not ended")
@@ -84,7 +84,7 @@ class Tasks:
         return task if task and task.digest == digest and not task.refusal and not submission.afresh else None
 
     def _start(self, submission: Submission) -> Task:
-        task = self._open[submission.task_id] = Task(submission.task_id, submission.order.digest())
+        task = self._open[submission.task_id] = Task(submission.task_id, submission.digest)
         self._forget(task.task_id)
         task.work = self._queue.start(lambda: self._evaluate(task, submission.order))
         task.work.add_done_callback(lambda work: self._end(task, work))

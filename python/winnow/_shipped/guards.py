@@ -78,22 +78,19 @@ class Guards:
     def align_weights(self, module: str, weights: Sequence[Tensor]) -> None:
         """Or else every call would copy them. `from_pretrained` leaves them wherever they lie in a mapped file."""
         for weight in weights:
-            if (
-                type(weight) in (Tensor, nn.Parameter)
-                and weight.layout == torch.strided
-                and weight.data_ptr() % self.alignment
-            ):
-                if (
-                    weight.untyped_storage().resizable()
-                ):  # PyTorch's own memory, which others may write through.
-                    warnings.warn(
-                        f"a weight of {module or 'the model'} is a view that is not aligned to {self.alignment} "
-                        "bytes, so each call of the kernel will copy it",
-                        stacklevel=4,
-                    )
-                else:
-                    with torch.inference_mode(weight.is_inference()):
-                        weight.data = weight.data.clone()
+            is_dense = type(weight) in (Tensor, nn.Parameter) and weight.layout == torch.strided
+            if not is_dense or weight.data_ptr() % self.alignment == 0:
+                continue
+            # Such memory is PyTorch's own, and others may write through it.
+            if weight.untyped_storage().resizable():
+                warnings.warn(
+                    f"a weight of {module or 'the model'} is a view that is not aligned to {self.alignment} "
+                    "bytes, so each call of the kernel will copy it",
+                    stacklevel=4,
+                )
+            else:
+                with torch.inference_mode(weight.is_inference()):
+                    weight.data = weight.data.clone()
 
     def needs_operator(self, case: Case, tensors: Sequence[Tensor]) -> bool:
         """The operator aligns what it is given, and its backward pass repeats the forward pass."""
