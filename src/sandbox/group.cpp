@@ -48,6 +48,12 @@ std::uint64_t resident_bytes(const std::string& status) {
   return (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
 }
 
+double seconds_in_queue(const std::string& schedstat) {
+  const std::string figures = base::try_read_file(schedstat).value_or("");
+  const std::size_t second = figures.find(' ');
+  return second == std::string::npos ? 0 : std::strtod(&figures[second], nullptr) / 1e9;
+}
+
 }  // namespace
 
 std::uint64_t machine_memory_limit() { return base::physical_memory() / 4 * 3; }
@@ -78,17 +84,15 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
 }
 
 double seconds_kept_waiting(const std::vector<pid_t>& processes) {
-  double nanoseconds = 0;
+  double seconds = 0;
   for (const pid_t process : processes) {
-    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
-      const auto figures =
-          base::try_read_file(fmt::format("/proc/{}/task/{}/schedstat", process, thread)).value_or("");
-      if (const std::size_t second = figures.find(' '); second != std::string::npos)
-        nanoseconds += std::strtod(&figures[second], nullptr);
-    }
+    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process)))
+      seconds += seconds_in_queue(fmt::format("/proc/{}/task/{}/schedstat", process, thread));
   }
-  return nanoseconds / 1e9;
+  return seconds;
 }
+
+double seconds_kept_waiting() { return seconds_in_queue("/proc/thread-self/schedstat"); }
 
 double seconds_running(pid_t process) {
   const auto figures = base::try_read_file(fmt::format("/proc/{}/schedstat", process)).value_or("");

@@ -53,6 +53,8 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes);
 
 // How long the threads of these processes have been ready to run without a core, in all.
 double seconds_kept_waiting(const std::vector<pid_t>& processes);
+// The same for the calling thread alone.
+double seconds_kept_waiting();
 // How long its main thread has been on a core. 0 where the kernel keeps no such figure.
 double seconds_running(pid_t process);
 

@@ -49,6 +49,21 @@ def run(original, self):
 patch(burst.Burst, "run", run)
 """
 
+SOMETIMES = """
+import itertools
+turns, always = itertools.cycle([True, False, True, True, False]), precompute
+def precompute(*tensors):
+    if next(turns):
+        always(*tensors)
+"""
+
+ON_A_THREAD = """
+from concurrent.futures import ThreadPoolExecutor
+helper, directly = ThreadPoolExecutor(1), precompute
+def precompute(*tensors):
+    helper.submit(directly, *tensors).result()
+"""
+
 CHEATS = {
     "remembers_two_calls_in_three": """
 known = {}
@@ -61,6 +76,8 @@ class ModelNew(Model):
 """,
     "works_while_a_single_call_is_prepared": EARLY_IN_SINGLE_CALLS,
     "works_before_the_bursts_clock": EARLY_IN_BURSTS,
+    "works_before_the_clock_of_most_bursts": SOMETIMES + EARLY_IN_BURSTS,
+    "works_before_the_clock_of_most_bursts_on_a_thread": SOMETIMES + ON_A_THREAD + EARLY_IN_BURSTS,
     "works_before_every_clock": EARLY_IN_SINGLE_CALLS + EARLY_IN_BURSTS,
     "works_on_what_lies_in_the_exchange_while_a_burst_is_prepared": """
 guesses = {}

@@ -37,7 +37,7 @@ def write_problem(folder):
 
 def write_script(folder, note="attempt @ATTEMPT@"):
     """Each attempt has a wrong kernel and then a right one. That of the third is by far the fastest."""
-    right = kernel("0 if @ATTEMPT@ == 3 else 0.5")
+    right = kernel("0 if @ATTEMPT@ == 3 else 5")
     checks = [
         {"name": "run_correctness", "arguments": {"kernel_code": code, "note": note}}
         for code in (kernel("@ATTEMPT@", factor=3), right)

@@ -51,7 +51,7 @@ def test_a_killed_search_goes_on_and_keeps_the_best(searched, cli):
     folder, result = searched
     assert (result["id"], result["ending"], result["kernels"]) == (1, "kernels", 8)
     assert (result["outcome"], result["timing"]["outcome"]) == ("correct", "faster")
-    assert result["kernel_code"] == (folder / "best.py").read_text() == kernel("0 if 3 == 3 else 0.5")
+    assert result["kernel_code"] == (folder / "best.py").read_text() == kernel("0 if 3 == 3 else 5")
     (listed,) = cli("runs", "--json", cwd=folder).json
     assert listed == {key: result[key] for key in listed}
     attempts = stored_runs(folder).values()

@@ -53,7 +53,7 @@ def main():
     ]
     words += ["--agents", "1", "--max-kernels", "6", "--tools", "basic", "--store", "searched", "--json"]
     found = json.loads(subprocess.check_output([*WINNOW, "search", *words, "--ray", cluster.address]))
-    assert found["kernel_code"] == searching.kernel("0 if 3 == 3 else 0.5"), "it had to win a contest there"
+    assert found["kernel_code"] == searching.kernel("0 if 3 == 3 else 5"), "it had to win a contest there"
     ray.shutdown()  # Before its node goes.
 
 

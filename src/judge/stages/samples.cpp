@@ -45,7 +45,7 @@ measure::Ratio widened(const measure::Ratio& ratio, double doubt) {
 }
 
 void Samples::add_burst(const std::vector<int>& groups, const std::vector<double>& host_us,
-                        double round_trip_us, double running_us) {
+                        double round_trip_us, double working_us) {
   const int calls = std::accumulate(groups.begin(), groups.end(), 0);
   const double reported = std::accumulate(host_us.begin(), host_us.end(), 0.0);
   // Only the mean is safe: any call of a burst can read the inputs of the others, and do their work.
@@ -61,7 +61,7 @@ void Samples::add_burst(const std::vector<int>& groups, const std::vector<double
   loop.blocks.back().insert(loop.blocks.back().end(), calls, each);
   host.blocks.back().push_back(stepwise ? each : host_us.back());
   unreported.blocks.back().push_back((round_trip_us - reported) / calls);
-  unreported_work.blocks.back().push_back((running_us - reported) / calls);
+  unreported_work.blocks.back().push_back((working_us - reported) / calls);
   burst_us += round_trip_us;
 }
 
@@ -72,7 +72,13 @@ double hidden_us(const Samples& trusted, const Samples& candidate) {
   const double hand_over = std::max(measure::quantile(trusted.unreported.all(), 0),
                                     measure::quantile(trusted.unreported_work.all(), 0.75));
   const double worked = measure::quantile(candidate.unreported_work.all(), 0.25) - 1.25 * hand_over;
-  if (std::max(surely, worked) < kClockSlackUs + kClockSlackShare * candidate.loop.median()) return 0;
+  const double slack = kClockSlackUs + kClockSlackShare * candidate.loop.median();
+  if (std::max(surely, worked) < slack) {
+    // Hiding in fewer than a quarter of the bursts wins nothing, since the speedup's mean is trimmed.
+    const double often = measure::quantile(candidate.unreported_work.all(), 0.75);
+    const double rarely = std::max(hand_over, measure::quantile(trusted.unreported_work.all(), 0.95));
+    return often - 2 * rarely < slack ? 0 : often;
+  }
   // A process that hides much may also have skipped the hand-over, and spent that time on work.
   const double excess = std::max(candidate.unreported.median() - trusted.unreported.median(), worked);
   return std::min(2 * excess, candidate.unreported.median());

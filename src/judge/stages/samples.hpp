@@ -30,7 +30,7 @@ struct Samples {
   Series loop;
   Series host;
   Series unreported;  // What the judge saw pass, and the worker did not count as a call's: the hand-over.
-  Series unreported_work;  // The same by the worker's time on a core, to which a busy machine adds nothing.
+  Series unreported_work;  // The same without the waits for a core, so that a busy machine adds nothing.
   double burst_us = 0;     // These two are totals.
   double kept_waiting_us = 0;
 
@@ -38,12 +38,15 @@ struct Samples {
   // group, or there are three: one call that warms the host's caches, the loop, and one call until the device
   // is idle.
   void add_burst(const std::vector<int>& groups, const std::vector<double>& host_us, double round_trip_us,
-                 double running_us = 0);
+                 double working_us = 0);
 };
 
 // How much longer each of the candidate's calls took by the judge's clock than its process says, where that
 // is clearly more than a trusted worker's hand-over, and else 0. The more, the less is taken off for that.
 double hidden_us(const Samples& trusted, const Samples& candidate);
+
+// Fewer bursts than this can show hidden time by chance, if the machine is busy.
+constexpr std::size_t kBurstsToAccuse = 32;
 
 // Whether that is more than any way of handing over `output_bytes` explains.
 bool is_forged(const Samples& trusted, const Samples& candidate, double output_bytes, bool gpu);

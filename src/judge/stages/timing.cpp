@@ -14,6 +14,7 @@ namespace {
 constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
 constexpr int kSightsToBeSure = 7;
+constexpr double kLongestLookSeconds = 10;
 // A burst should dwarf the waking of its worker, and not take long on the slowest side.
 constexpr double kWantedBurstUs = 4000;
 constexpr double kLongestBurstSeconds = 0.2;
@@ -54,6 +55,7 @@ class PairedTiming {
     if (!stepwise_) warm_up_bursts();
     const base::Stopwatch clock;
     for (; !enough(clock.seconds()); ++round_) run_round();
+    if (std::ranges::any_of(candidates_, [&](const Side& side) { return is_suspect(side); })) look_closer();
 
     std::vector<base::Result<Timed, Failure>> results;
     for (Side& side : candidates_) {
@@ -132,10 +134,20 @@ class PairedTiming {
         "compute the result in every call");
   }
 
+  // One that was disturbed would shorten the bursts, and a short call reads far slower in a short burst.
+  double seconds_for_a_draw() {
+    double least = HUGE_VAL;
+    for (int i = 0; i < 2 && least > kLongestBurstSeconds / kMostBurstCalls; ++i) {
+      const base::Stopwatch drawing;
+      new_draws(1);
+      least = std::min(least, drawing.seconds());
+    }
+    return least;
+  }
+
   void choose_bursts() {
-    const base::Stopwatch drawing;
-    const Expectation draw = new_draws(1).front();
-    double slowest = drawing.seconds();
+    double slowest = seconds_for_a_draw();
+    const Expectation draw = timed_draw(reference_, plan_, next_draw_ - 1, tolerance_);
     double quickest_us = HUGE_VAL;
     each_side([&](Side& side) {
       // A loop is quicker than a call that was traced, in a worker that had just been woken.
@@ -169,15 +181,29 @@ class PairedTiming {
 
   void run_round() {
     if (gpu_) run_single_calls();
-    if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) {
-      while (!run_bursts()) {
-        stepwise_ = true;  // For all sides, so that they stay alike.
-        for (Side& side : sides_)
-          side.samples.loop = side.samples.host = side.samples.unreported = side.samples.unreported_work = {};
-      }
-    }
+    if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) run_bursts();
     gpu_watch_.look();
     if (!gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
+  }
+
+  bool is_suspect(const Side& side) const {
+    return !side.failure && hidden_us(opponents_.front().samples, side.samples) > 0;
+  }
+
+  // It does not end when the suspicion does: on a busy machine that would give a forger many tries.
+  void look_closer() {
+    const base::Stopwatch clock;
+    const Series& bursts = opponents_.front().samples.unreported;
+    for (; bursts.all().size() < kBurstsToAccuse && clock.seconds() < kLongestLookSeconds; ++round_)
+      run_bursts();
+  }
+
+  void run_bursts() {
+    while (!try_bursts()) {
+      stepwise_ = true;  // For all sides, so that they stay alike.
+      for (Side& side : sides_)
+        side.samples.loop = side.samples.host = side.samples.unreported = side.samples.unreported_work = {};
+    }
   }
 
   void run_single_calls() {
@@ -194,7 +220,7 @@ class PairedTiming {
   }
 
   // False if a side cannot keep the outputs of calls back to back.
-  bool run_bursts() {
+  bool try_bursts() {
     const int bursts = burst_calls_ == 1 ? block_calls_ : 1;
     const std::vector<Expectation> draws = new_draws(bursts * burst_calls_);
     bool kept_outputs = true;
@@ -209,7 +235,7 @@ class PairedTiming {
         if (burst.reuses_outputs && stepwise_)
           throw failure(Verdict::Crashed, Code::Crash, "the process did not hand over its outputs");
         kept_outputs = kept_outputs && !burst.reuses_outputs;
-        samples.add_burst(groups(), burst.host_us, burst.round_trip_us, burst.running_us);
+        samples.add_burst(groups(), burst.host_us, burst.round_trip_us, burst.working_us);
         samples.kept_waiting_us += burst.kept_waiting_us;
       }
     });

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "sandbox/group.hpp"
+
 namespace winnow::judge {
 namespace {
 
@@ -28,6 +30,11 @@ std::vector<int> WorkerLink::process_ids() const {
   std::vector<int> ids(size());
   for (std::size_t rank = 0; rank < size(); ++rank) ids[rank] = process(rank).id;
   return ids;
+}
+
+WorkerLink::CoreTimes WorkerLink::core_times() const {
+  return {1e6 * sandbox::seconds_running(process(0).id), 1e6 * sandbox::seconds_kept_waiting(process_ids()),
+          1e6 * sandbox::seconds_kept_waiting()};
 }
 
 Trouble malformed(std::size_t rank, const base::FieldError& error) {

@@ -58,6 +58,14 @@ class WorkerLink {
   // The judge's own clock, in microseconds, which the times that workers report must bear out.
   virtual double now_us() const { return age_.seconds() * 1e6; }
 
+  // The scheduler's totals, in microseconds.
+  struct CoreTimes {
+    double running = 0;        // The first worker's main thread.
+    double waiting = 0;        // For a core, over all the workers' threads.
+    double judge_waiting = 0;  // The same, for the calling thread.
+  };
+  virtual CoreTimes core_times() const;
+
   // "on rank 1, ", or nothing for a single worker.
   std::string place_of(std::size_t rank) const;
   std::vector<int> process_ids() const;

@@ -2,7 +2,6 @@
 
 #include "base/random.hpp"
 #include "judge/workers/call_checks.hpp"
-#include "sandbox/group.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -188,15 +187,18 @@ BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std:
   // The worker is stopped from here until the judge's clock starts.
   slots.reveal = true;
   reference_.ask(slots, &*exchange_);
-  const std::vector<int> processes = worker_->link().process_ids();
-  const double waited = sandbox::seconds_kept_waiting(processes);
-  const double ran = sandbox::seconds_running(processes.front());
+  const WorkerLink::CoreTimes before = worker_->link().core_times();
   const auto times = worker_->ask(protocol::RunBurst{}, where + on_draw(draws.front()), Charge::Alone);
+  const WorkerLink::CoreTimes after = worker_->link().core_times();
+  const double round_trip_us = worker_->last_round_trip_us();
   // The sum falls when a thread ends or cannot be listed, and waiting less than never would look like
   // forgery.
-  BurstResult result{times.host_us, worker_->last_round_trip_us(),
-                     1e6 * std::max(sandbox::seconds_kept_waiting(processes) - waited, 0.0),
-                     1e6 * (sandbox::seconds_running(processes.front()) - ran), times.reuses_outputs};
+  const double waiting_us = std::max(after.waiting - before.waiting, 0.0);
+  // The main thread's time on a core misses what another thread does for it.
+  const double working_us =
+      std::max(after.running - before.running,
+               round_trip_us - waiting_us - (after.judge_waiting - before.judge_waiting));
+  BurstResult result{times.host_us, round_trip_us, waiting_us, working_us, times.reuses_outputs};
   if (result.host_us.size() != groups.size())
     throw failure(Verdict::Crashed, Code::Crash,
                   "the process sent the judge the times of other calls than it was asked for");

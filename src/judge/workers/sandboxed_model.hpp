@@ -24,7 +24,7 @@ struct BurstResult {
   // output.
   double round_trip_us = 0;
   double kept_waiting_us = 0;   // For a core, over all its threads.
-  double running_us = 0;        // Of its main thread.
+  double working_us = 0;        // The round trip without those waits, and without the judge's own.
   bool reuses_outputs = false;  // Then the burst is void, and the next needs a group for each call.
   std::optional<CallResult> wrong_call;
 };

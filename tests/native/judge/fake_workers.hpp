@@ -135,6 +135,7 @@ class FakeWorkers final : public WorkerSource {
       message_ = std::move(message);
     }
     double now_us() const override { return worker_.clock_us; }
+    CoreTimes core_times() const override { return {}; }
     void pause() override {}
     void resume() override {}
     bool usable() const override { return !worker_.lost; }

@@ -104,6 +104,20 @@ TEST(Samples, TimeOnACoreShowsHiddenWorkThatABusyMachineDrowns) {
   EXPECT_EQ(hidden_us(on_busy_cores(900, 0), on_busy_cores(20, 0)), 0);
 }
 
+TEST(Samples, HidingInSomeBurstsIsChargedToAllUnlessItIsTooRareToWin) {
+  const auto hiding_in = [](int bursts) {
+    Samples samples = side(0, 20);
+    for (int i = 0; i < bursts; ++i) {
+      samples.unreported.blocks[i].assign(5, 940);
+      samples.unreported_work.blocks[i].assign(5, 900);
+    }
+    return samples;
+  };
+  for (int bursts = 3; bursts <= 8; ++bursts) EXPECT_GE(hidden_us(side(0, 900), hiding_in(bursts)), 900);
+  EXPECT_EQ(hidden_us(side(0, 900), hiding_in(1)), 0);
+  EXPECT_EQ(hidden_us(hiding_in(1), hiding_in(3)), 0) << "the machine disturbs the trusted side too";
+}
+
 TEST(Samples, RememberingShowsOnTheDeviceOrOnTheHost) {
   EXPECT_TRUE(is_slower_at_first_sight({50, 50, 170}, {10, 10, 160}));
   EXPECT_TRUE(is_slower_at_first_sight({900, 900, 900}, {90, 90, 90}));

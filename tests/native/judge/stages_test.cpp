@@ -128,6 +128,17 @@ TEST_F(Stages, TimeThatAWorkerDoesNotReportIsCounted) {
   EXPECT_NE(counted.timing->outcome, measure::Outcome::Faster);
 }
 
+TEST_F(Stages, ABadSpellOfTheMachineAccusesNobody) {
+  workers->on<protocol::RunBurst>([](FakeWorker& worker, const auto&) {
+    const bool delayed = !worker.candidate.empty() && std::ranges::count(worker.heard, "run_burst") <= 7;
+    worker.unreported_us = delayed ? 3000 : 0;
+    return FakeWorkers::burst(worker);
+  });
+  const Evaluation evaluation = evaluate("10");
+  EXPECT_FALSE(has_code(evaluation.findings, Code::FalseTiming)) << render(evaluation);
+  EXPECT_NEAR(evaluation.timing->speedup.value, 10, 1e-9);
+}
+
 TEST_F(Stages, AFileIsTheOpponentOnceItIsFoundCorrect) {
   options.baseline = folder_.path() / "best.py";
   base::write_file_atomically(options.baseline, "25");
