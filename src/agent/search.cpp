@@ -68,7 +68,7 @@ class Search final : Observer, Overseer {
     const int agents = settings_.search.agents;
     base::for_each_in_parallel(agents, agents, [&](std::size_t /*agent*/) {
       const base::CancelScope scope(stop.get_token());
-      const base::StopOnUnwind guard(stop);
+      const base::OnUnwind guard([&] { stop.request_stop(); });
       try {
         while (std::optional<store::Run> attempt = next_attempt()) make(*attempt);
       } catch (const base::Cancelled&) {

@@ -27,17 +27,19 @@ class CancelScope {
   std::stop_token outer_;
 };
 
-// So that one thread's exception stops all the others.
-class StopOnUnwind {
+// Takes a step if an exception leaves its scope: to stop the other threads, or to leave a queue.
+template <typename Step>
+class OnUnwind {
  public:
-  explicit StopOnUnwind(std::stop_source& source) : source_(source) {}
-  StopOnUnwind(const StopOnUnwind&) = delete;
-  ~StopOnUnwind() {
-    if (std::uncaught_exceptions() > 0) source_.request_stop();
+  explicit OnUnwind(Step step) : step_(std::move(step)) {}
+  OnUnwind(const OnUnwind&) = delete;
+  ~OnUnwind() {
+    if (std::uncaught_exceptions() > exceptions_) step_();
   }
 
  private:
-  std::stop_source& source_;
+  Step step_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 std::stop_token current_stop_token();

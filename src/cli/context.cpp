@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/waiting.hpp"
 #include "cli/command.hpp"
 
 namespace winnow::cli {
@@ -20,7 +21,7 @@ void Context::print(const Json& document, std::string_view text) const {
 void Context::progress(std::string_view line) { std::fputs((base::printable(line) + '\n').c_str(), stderr); }
 
 void Context::stage(std::string_view name) {
-  if (isatty(STDERR_FILENO) != 0) progress(std::string(name) + "...");
+  if (isatty(STDERR_FILENO) != 0 || name.starts_with(base::kWaitingFor)) progress(std::string(name) + "...");
 }
 
 }  // namespace winnow::cli

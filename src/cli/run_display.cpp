@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/text.hpp"
+#include "base/waiting.hpp"
 #include "cli/command.hpp"
 #include "llm/members.hpp"
 #include "service/kernels.hpp"
@@ -82,6 +83,9 @@ void RunDisplay::answered(const store::Run& run, const store::ToolCall& call) {
 }
 
 void RunDisplay::stage(std::string_view text) {
+  // Those of a tool, whose name comes first.
+  const bool is_long_wait = text.find(fmt::format(": {}", base::kWaitingFor)) != std::string_view::npos;
+  if (!terminal_ && is_long_wait) notice(turn_ + std::string(text));
   if (!terminal_) return;
   // A line that wrapped could not be erased again.
   winsize window{};

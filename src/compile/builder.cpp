@@ -4,7 +4,6 @@
 
 #include <mutex>
 
-#include "base/cancel.hpp"
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/hash.hpp"
@@ -12,6 +11,7 @@
 #include "base/names.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "base/waiting.hpp"
 #include "compile/architecture.hpp"
 #include "compile/cache.hpp"
 #include "compile/cutlass.hpp"
@@ -71,6 +71,7 @@ class Job {
   }
 
   Outcome run() {
+    if (target_.is_stub) return build_stub();
     closed_folders_ = remove_closed_folders(request_, resources_.toolchain, inbox_);
     if (target_.mode == BuildMode::Stock) return build_stock();
     if (auto outcome = build_light()) return std::move(*outcome);
@@ -174,6 +175,16 @@ class Job {
     return failure;
   }
 
+  Outcome build_stub() {
+    path_ = BuildPath::Stock;
+    const Recipe recipe = make_stub_recipe(request_, resources_.toolchain);
+    const std::string key = key_of(request_, recipe, {});
+    if (const auto entry = resources_.cache.find(key)) return deliver(*entry, true);
+    auto built = run_recipe(recipe, request_, {}, resources_.toolchain, inbox_);
+    if (!built) return explain(built.error());
+    return keep(key, std::move(*built));
+  }
+
   // Builds a known good kernel on this path, in the same sandbox. The cache remembers a success for as long
   // as the toolchain and the sandbox stay the same.
   std::optional<std::string> find_toolchain_fault() {
@@ -187,8 +198,8 @@ class Job {
     hash.add("known good", key_of(good, recipe, generated));
     for (const base::Path& path : toolchain.readable()) hash.add("readable", path.string());
 
-    std::unique_lock turn(is_light ? resources_.proving_light : resources_.proving_stock, std::defer_lock);
-    while (!turn.try_lock_for(std::chrono::milliseconds(50))) base::throw_if_cancelled();
+    const auto turn = base::wait_to_lock(is_light ? resources_.proving_light : resources_.proving_stock,
+                                         "a test of the toolchain");
     if (resources_.cache.find(hash.hex())) return std::nullopt;
     const auto built = run_recipe(recipe, good, generated, toolchain, inbox_);
     if (!built) {

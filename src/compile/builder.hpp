@@ -22,6 +22,7 @@ struct Target {
   int cuda_architecture = 0;  // 90 for sm_90. 0 on the CPU.
   BuildMode mode = BuildMode::Auto;
   bool is_for_export = false;  // Then TORCH_CUDA_ARCH_LIST need not hold that GPU, since --arch overrules it.
+  bool is_stub = false;        // A Python module in plain C, as Triton writes for its launchers.
 };
 
 struct Extension {

@@ -14,6 +14,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "base/unique_fd.hpp"
+#include "base/waiting.hpp"
 #include "compile/nvcc_stages.hpp"
 #include "sandbox/process.hpp"
 
@@ -36,7 +37,8 @@ std::ptrdiff_t most_compilers() {
 class CompilerSlot {
  public:
   CompilerSlot() {
-    while (!free_.try_acquire_for(std::chrono::milliseconds(50))) base::throw_if_cancelled();
+    for (base::Wait wait; !free_.try_acquire_for(std::chrono::milliseconds(50));)
+      wait.go_on("a compiler: other builds have all the cores");
   }
   CompilerSlot(const CompilerSlot&) = delete;
   ~CompilerSlot() { free_.release(); }

@@ -121,4 +121,22 @@ Recipe make_recipe(const Request& request, const Toolchain& toolchain, BuildPath
   return recipe;
 }
 
+Recipe make_stub_recipe(const Request& request, const Toolchain& toolchain) {
+  const std::string compiler = toolchain.cxx.value_or("c++");
+  Recipe recipe;
+  Strings link{compiler, "-shared", "-Wl,--as-needed", "-o", fmt::format("../{}", kLibraryFile)};
+  for (const File& source : request.sources) {
+    Strings command{compiler, "-xc", "-O3", "-fPIC", "-pipe"};
+    for (const std::string& folder : request.include_paths) command.push_back("-I" + folder);
+    link.push_back(object_file(recipe.compile.size()));
+    recipe.compile.push_back(command += {"-c", source.name, "-o", link.back()});
+  }
+  if (std::ranges::count(request.ldflags, kLinkDriver) > 0) {
+    recipe.link.push_back(driver_stand_in_command(toolchain));
+    link += {"-Wl,--no-as-needed", kDriverStandIn, "-Wl,--as-needed"};
+  }
+  recipe.link.push_back(std::move(link));
+  return recipe;
+}
+
 }  // namespace winnow::compile

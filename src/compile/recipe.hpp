@@ -26,5 +26,7 @@ struct Recipe {
 
 // The flags are PyTorch's own on both paths, so that the candidate's code is compiled alike.
 Recipe make_recipe(const Request& request, const Toolchain& toolchain, BuildPath path);
+// With the flags that Triton would use. Of the request's own, only -lcuda counts.
+Recipe make_stub_recipe(const Request& request, const Toolchain& toolchain);
 
 }  // namespace winnow::compile

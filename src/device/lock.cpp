@@ -89,17 +89,18 @@ class LockFile {
 
 class Turn {
  public:
-  Turn(Turns& turns, DeviceLock::Purpose purpose) : turns_(turns) {
+  Turn(Turns& turns, DeviceLock::Purpose purpose, double patience) : turns_(turns) {
     if (purpose == DeviceLock::Purpose::Use) {
       seat_ = turns.begin_use();
     } else {
-      turns.begin_measurement();
+      turns.begin_measurement(patience);
     }
   }
   Turn(const Turn&) = delete;
   ~Turn() { seat_ ? turns_.end_use(*seat_) : turns_.end_measurement(); }
 
   bool is_use() const { return seat_.has_value(); }
+  bool is_awaited() const { return turns_.waiting() > 0; }
   bool offer_to_give_way() { return seat_ && turns_.offer_to_give_way(*seat_); }
   void withdraw_offer() {
     if (seat_) turns_.withdraw_offer(*seat_);
@@ -114,8 +115,8 @@ class Turn {
 
 class DeviceLock::Hold {
  public:
-  Hold(const std::string& device_name, Purpose purpose)
-      : stem_(lock_stem(device_name)), turn_(turns_at(stem_), purpose), file_(stem_, ".lock") {
+  Hold(const std::string& device_name, Purpose purpose, double patience = HUGE_VAL)
+      : stem_(lock_stem(device_name)), turn_(turns_at(stem_), purpose, patience), file_(stem_, ".lock") {
     // Whoever waits holds the gate, so another process's stream of users cannot starve a measurement.
     const LockFile gate(stem_, ".gate");
     gate.take(LOCK_EX);
@@ -132,7 +133,10 @@ class DeviceLock::Hold {
 
   bool is_in_the_way() {
     if (!turn_.is_use() || watch_.seconds() < kLongUseSeconds) return false;
-    return turn_.offer_to_give_way() || !LockFile(stem_, ".gate").try_take();
+    return turn_.offer_to_give_way() || is_awaited(false);
+  }
+  bool is_awaited(bool own_threads) const {
+    return (own_threads && turn_.is_awaited()) || !LockFile(stem_, ".gate").try_take();
   }
   void stay() { turn_.withdraw_offer(); }
 
@@ -143,10 +147,11 @@ class DeviceLock::Hold {
   LockFile file_;
 };
 
-DeviceLock::DeviceLock(const Specs& device, Purpose purpose) : gpu_(device.gpu ? device.gpu->uuid : "") {
+DeviceLock::DeviceLock(const Specs& device, Purpose purpose, double patience)
+    : gpu_(device.gpu ? device.gpu->uuid : "") {
   if (this_thread_holds_lock) return;
   for (const std::string& name : device_names(device))
-    holds_.push_back(std::make_unique<Hold>(name, purpose));
+    holds_.push_back(std::make_unique<Hold>(name, purpose, patience));
   this_thread_holds_lock = true;
 }
 
@@ -154,8 +159,12 @@ DeviceLock::~DeviceLock() {
   if (!holds_.empty()) this_thread_holds_lock = false;
 }
 
-bool DeviceLock::give_way(const std::function<void()>& stop) {
-  if (holds_.size() != 1) return false;
+bool DeviceLock::is_awaited(bool own_threads) const {
+  return std::ranges::any_of(holds_, [&](const auto& hold) { return hold->is_awaited(own_threads); });
+}
+
+bool DeviceLock::give_way(const std::function<void()>& stop, const std::stop_token& recall) {
+  if (holds_.size() != 1 || !holds_[0]) return false;
   // A kernel runs on when its process is stopped. Stopping it again and again would only prolong that.
   if (kept_gpu_busy_ && GpuMonitor(gpu_).busy_percent() != 0) return false;
   if (!holds_[0]->is_in_the_way()) return false;
@@ -166,8 +175,23 @@ bool DeviceLock::give_way(const std::function<void()>& stop) {
     return true;
   }
   holds_[0].reset();
-  holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
+  std::stop_source either;
+  const std::stop_callback on_cancel(base::current_stop_token(), [&] { either.request_stop(); });
+  const std::stop_callback on_recall(recall, [&] { either.request_stop(); });
+  try {
+    const base::CancelScope scope(either.get_token());
+    holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
+  } catch (const base::Cancelled&) {
+    base::throw_if_cancelled();
+  }
   return true;
+}
+
+bool is_in_use(const Specs& device) {
+  return std::ranges::any_of(device_names(device), [](const std::string& name) {
+    const std::string stem = lock_stem(name);
+    return !turns_at(stem).is_idle() || !LockFile(stem, ".lock").try_take();
+  });
 }
 
 void ask_for_memory(const Specs& device) {

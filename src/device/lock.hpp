@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -17,7 +19,9 @@ class DeviceLock {
  public:
   enum class Purpose { Use, Measure };  // Many may use a device at once. One measures, alone.
 
-  DeviceLock(const Specs& device, Purpose purpose);
+  // A measurement lets this process's other work go on for up to `patience` seconds, to save changes of
+  // phase.
+  DeviceLock(const Specs& device, Purpose purpose, double patience = HUGE_VAL);
   DeviceLock(const DeviceLock&) = delete;
   ~DeviceLock();
 
@@ -25,8 +29,14 @@ class DeviceLock {
   // measurement is waiting, it calls `stop`, which has to keep the work from going on, and, once the device
   // has fallen idle, lets the measurement go first. It returns holding the lock, and says whether it has
   // stopped the work, which the caller then resumes. It does nothing in a thread that held the lock already,
-  // nor for several GPUs.
-  bool give_way(const std::function<void()>& stop);
+  // nor for several GPUs. A measurement that cannot go on without this work requests `recall`, and waits for
+  // it: then this returns without the lock.
+  bool give_way(const std::function<void()>& stop, const std::stop_token& recall = {});
+
+  // Whether this thread held it already.
+  bool is_nested() const { return holds_.empty(); }
+  // For a measurement: whether another process waits, or with `own_threads` another thread too.
+  bool is_awaited(bool own_threads) const;
 
  private:
   class Hold;
@@ -35,6 +45,9 @@ class DeviceLock {
   std::vector<std::unique_ptr<Hold>> holds_;  // Of each rank's device. None if this thread held them already.
   bool kept_gpu_busy_ = false;
 };
+
+// By any thread or process, at this moment. The calling thread must not hold it.
+bool is_in_use(const Specs& device);
 
 // Tells every winnow process to give up its idle workers on the device, and waits a moment for that.
 void ask_for_memory(const Specs& device);

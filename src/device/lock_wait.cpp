@@ -20,7 +20,7 @@ namespace {
 
 constexpr double kLookAtHoldersSeconds = 0.5;
 // Waiting for another's measurement is in order, and needs no word unless it lasts.
-constexpr double kQuietSeconds = 30;
+constexpr double kQuietSeconds = 5;
 constexpr double kSecondsBehindStopped = 600;
 
 struct Notice {

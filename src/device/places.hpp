@@ -8,14 +8,17 @@
 namespace winnow::device {
 
 // Limits how many jobs of one process are on a device at once, and how much of its memory they expect to fill
-// together. Jobs get in by the order of their arrival. Waiting throws Cancelled.
+// together. Jobs get in by the order of their arrival. Small ones have a little memory besides, so that they
+// need not wait for a large one. Waiting throws Cancelled.
 class Places {
   struct Job {
     bool alone = false;
+    const void* kind = nullptr;
     bool inside = false;
     bool had_company = false;
     bool wants_bytes = false;
     std::uint64_t bytes = 0;
+    std::uint64_t bytes_besides = 0;
   };
 
  public:
@@ -25,7 +28,8 @@ class Places {
 
   class Place {
    public:
-    explicit Place(Places& places, Company company = Company::Any);
+    // Jobs of one `kind` are taken to be of one size.
+    explicit Place(Places& places, Company company = Company::Any, const void* kind = nullptr);
     Place(const Place&) = delete;
     ~Place();
 
@@ -33,10 +37,12 @@ class Places {
     void reserve(std::uint64_t bytes);
     // Whether another job has been in at the same time.
     bool had_company() const;
+    bool is_among_other_kinds() const;
 
    private:
     bool may_enter() const;
     bool may_take(std::uint64_t bytes) const;
+    bool may_take_besides(std::uint64_t bytes) const;
     void leave();
 
     Places& places_;

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/cancel.hpp"
-#include "base/errors.hpp"
+#include "base/waiting.hpp"
 
 namespace winnow::device {
 namespace {
 
 constexpr double kLookSeconds = 0.05;  // At the clock, and whether the wait is cancelled.
+constexpr std::string_view kOthersAreTimed = "the device: other candidates are being timed";
 
 }  // namespace
 
@@ -35,8 +36,8 @@ void Turns::close() {
 
 Turns::Seat Turns::begin_use() {
   std::unique_lock lock(mutex_);
-  while (!admits_users()) {
-    base::throw_if_cancelled();
+  for (base::Wait waiting; !admits_users();) {
+    waiting.go_on(kOthersAreTimed, lock);
     ++waiting_users_;
     wait(lock, kLookSeconds);
     --waiting_users_;
@@ -66,32 +67,45 @@ void Turns::withdraw_offer(Seat seat) {
 }
 
 // For the first in the queue.
-bool Turns::may_measure(const base::Stopwatch& waiting) {
-  if (queue_.front()) return true;
-  if ((users_.empty() && is_silent()) || std::min(waiting.seconds(), open_for_.seconds()) > patience_.open)
-    close();
+bool Turns::may_measure() {
+  if (queue_.front().of_this_phase) return true;
+  const auto is_impatient = [&](const Measurement& one) {
+    return std::min(one.waiting.seconds(), open_for_.seconds()) > one.patience;
+  };
+  if ((users_.empty() && is_silent()) || std::ranges::any_of(queue_, is_impatient)) close();
   if (!closed_ || !users_.empty()) return false;
-  std::ranges::fill(queue_, true);
+  for (Measurement& one : queue_) one.of_this_phase = true;
   return true;
 }
 
-void Turns::begin_measurement() {
-  const base::Stopwatch waiting;
+void Turns::begin_measurement(double patience) {
   std::unique_lock lock(mutex_);
-  const auto place = queue_.insert(queue_.end(), false);
-  while (place != queue_.begin() || !may_measure(waiting)) {
-    if (base::cancelled()) {
-      leave_queue(place);
-      throw base::Cancelled();
-    }
+  const auto place = queue_.insert(queue_.end(), {.patience = std::min(patience, patience_.open)});
+  const base::OnUnwind leave([&] {
+    if (!lock) lock.lock();
+    leave_queue(place);
+  });
+  for (base::Wait waiting; place != queue_.begin() || !may_measure();) {
+    waiting.go_on(users_.empty() ? kOthersAreTimed : "the device: other candidates or problems are running",
+                  lock);
     wait(lock, place == queue_.begin() ? std::min(patience_.silence, kLookSeconds) : kLookSeconds);
   }
 }
 
-void Turns::leave_queue(std::list<bool>::iterator place) {
-  const bool of_this_phase = *place;
+int Turns::waiting() {
+  const std::lock_guard lock(mutex_);
+  return waiting_users_ + std::max(static_cast<int>(queue_.size()) - 1, 0);
+}
+
+bool Turns::is_idle() {
+  const std::lock_guard lock(mutex_);
+  return users_.empty() && queue_.empty() && is_silent();
+}
+
+void Turns::leave_queue(std::list<Measurement>::iterator place) {
+  const bool of_this_phase = place->of_this_phase;
   queue_.erase(place);
-  if (queue_.empty() || (of_this_phase && !queue_.front())) {
+  if (queue_.empty() || (of_this_phase && !queue_.front().of_this_phase)) {
     closed_ = false;
     open_for_ = {};
   }

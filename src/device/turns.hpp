@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -43,15 +44,26 @@ class Turns {
   // It could not be stopped after all.
   void withdraw_offer(Seat seat);
 
-  void begin_measurement();
+  // It lets new users in for no longer than `patience`.
+  void begin_measurement(double patience = HUGE_VAL);
   void end_measurement() noexcept;
 
+  // Besides a measurement that is running.
+  int waiting();
+  bool is_idle();
+
  private:
+  struct Measurement {
+    base::Stopwatch waiting;
+    double patience = 0;
+    bool of_this_phase = false;
+  };
+
   bool admits_users() const;
   bool is_silent() const;
   void close();
-  bool may_measure(const base::Stopwatch& waiting);
-  void leave_queue(std::list<bool>::iterator place);
+  bool may_measure();
+  void leave_queue(std::list<Measurement>::iterator place);
   void wait(std::unique_lock<std::mutex>& lock, double seconds);
 
   Patience patience_;
@@ -61,7 +73,7 @@ class Turns {
   int waiting_users_ = 0;
   base::Deadline silent_from_ = base::Deadline::after(0);
   base::Stopwatch open_for_;
-  std::list<bool> queue_;  // Of measurements, the running one first. True for those of the present phase.
+  std::list<Measurement> queue_;  // The running one first.
   bool closed_ = false;
   base::Stopwatch closed_for_;
 };

@@ -58,6 +58,9 @@ base::Source baseline_source(const Options& options, const problem::EntryPoints&
   return {options.baseline, options.baseline_text};
 }
 
+Screening::Screening() : worker_(std::make_unique<Worker>()) {}
+Screening::~Screening() = default;
+
 Judge::Judge(base::Installation installation, const JudgeSettings& settings) {
   auto source = settings.workers ? settings.workers : preloaded_workers(installation);
   parts_.reset(
@@ -91,13 +94,17 @@ measure::Ceilings Judge::ceilings(const device::Specs& device, const std::vector
 }
 
 Evaluation Judge::evaluate(const problem::Problem& problem, const base::Source& candidate,
-                           const Options& options, const Progress& progress) {
+                           const Options& options, const Progress& progress, Screening* screening) {
   const base::Stopwatch watch;
   if (problem.entry.are_functions() && (options.protocol == Protocol::KernelBench || options.vary_shapes))
     throw base::UsageError(
         "a suite's problem takes neither --protocol kernelbench nor --vary-shapes: it has rules of its own, "
         "for --protocol native, and its workloads are its shapes");
-  Evaluation evaluation = run_pipeline(*parts_, Depth::Time, problem, candidate, options, progress);
+  Screening::Worker* shared = screening != nullptr ? screening->worker_.get() : nullptr;
+  Evaluation evaluation = run_pipeline(*parts_, Depth::Time, problem, candidate, options, progress, shared);
+  // These need places of their own.
+  if (shared != nullptr && (options.vary_shapes || options.protocol != Protocol::Winnow))
+    shared->candidate.reset();
   if (options.vary_shapes && evaluation.correct()) {
     const auto check_under = [&](const Options& changed) {
       return run_pipeline(*parts_, Depth::Check, problem, candidate, changed, progress);

@@ -29,6 +29,20 @@ struct JudgeSettings {
   std::optional<Confinement> confinement = {};
 };
 
+// For the variants of one kernel, on one problem and under one set of options. They share a worker until one
+// fails, and are timed briefly, on the same draws. That ranks them, but a result that counts needs an
+// evaluation of its own. It holds a place on the device, so end it before this thread judges anything else.
+class Screening {
+ public:
+  Screening();
+  ~Screening();
+  struct Worker;
+
+ private:
+  friend class Judge;
+  std::unique_ptr<Worker> worker_;
+};
+
 // Keeps workers, inputs and expected outputs warm between candidates. Safe from many threads: builds run side
 // by side, and each device measures one candidate at a time.
 class Judge {
@@ -42,7 +56,7 @@ class Judge {
 
   // Builds, checks statically and by running, and times a candidate that is correct.
   Evaluation evaluate(const problem::Problem& problem, const base::Source& candidate, const Options& options,
-                      const Progress& progress = {});
+                      const Progress& progress = {}, Screening* screening = nullptr);
   BuildCheck build(const problem::Problem& problem, const base::Source& candidate, const Options& options,
                    const Progress& progress = {});
   ProblemReport audit(const problem::Problem& problem, const Options& options, const Progress& progress = {});

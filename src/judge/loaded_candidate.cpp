@@ -29,13 +29,24 @@ Finding incomplete_sandbox(const sandbox::Layers& missing) {
               "this machine lacks parts of the sandbox: " + base::join(details, "; "));
 }
 
-LoadedCandidate::~LoadedCandidate() {
-  if (log_ == nullptr || !place_) return;
-  log_->had_company = place_->had_company();
+LoadedCandidate::~LoadedCandidate() { close_log(); }
+
+void LoadedCandidate::close_log() {
+  CandidateLog* log = std::exchange(log_, nullptr);
+  if (log == nullptr || !place_) return;
+  log->had_company = place_->had_company();
   if (!model_) return;
-  log_->build = worker().build_;
-  log_->doubt = worker().doubt_;
-  log_->output = base::printable(worker().link().output(0));
+  log->build = worker().build_;
+  log->doubt = worker().doubt_;
+  log->output = base::printable(worker().link().output(0));
+}
+
+void LoadedCandidate::replace(base::Source source, const Progress& progress, CandidateLog* log) {
+  source_ = std::move(source);
+  log_ = log;
+  check_sandbox();
+  model_->start_afresh();
+  import_candidate(progress);
 }
 
 void LoadedCandidate::prepare_spare(WorkerPool& workers, CandidatePool& pool, const device::Specs& device,
@@ -46,9 +57,9 @@ void LoadedCandidate::prepare_spare(WorkerPool& workers, CandidatePool& pool, co
 }
 
 void LoadedCandidate::wait_for_place(CandidatePool& pool, const Purpose& purpose) {
-  place_ = purpose.beside != nullptr
-               ? purpose.beside->place_
-               : std::make_shared<device::Places::Place>(pool.places(reference_.device()), purpose.company);
+  place_ = purpose.beside != nullptr ? purpose.beside->place_
+                                     : std::make_shared<device::Places::Place>(
+                                           pool.places(reference_.device()), purpose.company, &reference_);
 }
 
 void LoadedCandidate::start(WorkerPool& workers, CandidatePool& pool, const Purpose& purpose) {
@@ -85,7 +96,11 @@ void LoadedCandidate::import(const Purpose& purpose) {
     return worker().distrust(source_, worker().timeout_ + options_.timeout, purpose.progress);
   worker().load_problem(reference_.setup(), options_.build);
   if (purpose.before_import) purpose.before_import(*this);
-  worker().distrust(source_, options_.timeout, purpose.progress);
+  import_candidate(purpose.progress);
+}
+
+void LoadedCandidate::import_candidate(const Progress& progress) {
+  worker().distrust(source_, options_.timeout, progress);
   worker().ask(protocol::LoadCandidate{source_}, "while importing the candidate");
 }
 

@@ -49,8 +49,14 @@ class LoadedCandidate {
   SandboxedWorker& worker() const { return model_->worker(); }
   const std::vector<BuiltExtension>& extensions() const { return worker().extensions_; }
 
+  // Imports another candidate in the same worker, where what this one has left behind stays.
+  void replace(base::Source source, const Progress& progress, CandidateLog* log);
+  // Completes the log, as the destructor would.
+  void close_log();
+
   // Waits until its place has that much memory.
   void reserve(std::uint64_t bytes) { place_->reserve(bytes); }
+  bool is_among_other_problems() const { return place_->is_among_other_kinds(); }
   void extend_timeout(double seconds) const { worker().timeout_ += seconds; }
 
   // Starts the worker for the next candidate that is judged under these options, where that pays.
@@ -67,6 +73,7 @@ class LoadedCandidate {
   void start(WorkerPool& workers, CandidatePool& pool, const Purpose& purpose);
   void check_sandbox() const;
   void import(const Purpose& purpose);
+  void import_candidate(const Progress& progress);
 
   std::shared_ptr<void> problem_in_use_;
   ReferenceWorker& reference_;

@@ -2,7 +2,6 @@
 
 #include "judge/result/least_time.hpp"
 #include "judge/stages/correctness.hpp"
-#include "judge/stages/timing.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -27,15 +26,15 @@ bool needs_own_kernel(const DrawPlan& plan) {
 
 void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate& candidate,
                    const DrawPlan& plan, std::uint64_t peak_bytes) {
-  const auto& [problem, ceilings, baseline] = timers;
+  const auto& [problem, ceilings, baseline, age, effort] = timers;
   const device::Specs& device = problem.device();
   evaluation.memory = {peak_bytes, problem.warm_opponents(candidate.options(), plan),
                        device.gpu ? "PyTorch's CUDA allocator" : "the tensors that operators return"};
-  draw_ahead(problem.reference(), plan, candidate.options());
-  const device::DeviceLock alone(device, device::DeviceLock::Purpose::Measure);
-  auto opponents = problem.opponents(candidate.options(), plan);
+  if (effort == Effort::Full) draw_ahead(problem.reference(), plan, candidate.options());
+  // Where evaluations are quick, a wait for others to gather would be most of one.
+  auto [held, lock, opponents] = problem.enter_arena(candidate, plan, age.seconds() / 4);
   if (baseline != nullptr) opponents.push_back({baseline->model(), baseline->source().name});
-  const auto timed = time(std::array{&candidate}, plan, opponents).front();
+  const auto timed = time(std::array{&candidate}, plan, opponents, *held, effort).front();
   if (!timed) throw Failure(timed.error());
   evaluation.timing = timed->timing;
   add_new_findings(timed->findings, evaluation.findings);

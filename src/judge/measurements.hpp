@@ -1,6 +1,7 @@
 // The figures of a candidate that has passed its checks. These throw the Failure that rejects.
 #pragma once
 
+#include "judge/stages/timing.hpp"
 #include "judge/warm/warm_problem.hpp"
 #include "judge/workers/ceiling_cache.hpp"
 
@@ -13,6 +14,8 @@ struct Timers {
   WarmProblem& problem;
   CeilingCache& ceilings;
   LoadedCandidate* baseline;  // That --baseline names, if any.
+  base::Stopwatch age;        // Of the evaluation.
+  Effort effort = Effort::Full;
 };
 
 // Time, memory and the share of the speed of light, with the device held alone. Of several recorded shapes,

@@ -2,6 +2,8 @@
 
 #include "base/cancel.hpp"
 #include "base/text.hpp"
+#include "base/waiting.hpp"
+#include "base/words.hpp"
 #include "judge/hardware.hpp"
 #include "judge/measurements.hpp"
 #include "judge/stages/correctness.hpp"
@@ -31,12 +33,23 @@ std::uint64_t candidate_bytes(const DrawPlan& plan, const device::Specs& device)
   return bytes;
 }
 
+std::shared_ptr<const DrawPlan> awaited(std::future<std::shared_ptr<const DrawPlan>>& planning) {
+  for (base::Wait wait; planning.wait_for(base::Seconds(0.05)) != std::future_status::ready;)
+    wait.go_on("the problem's draws and its baseline");
+  return planning.get();
+}
+
 // One attempt. The steps fill in the evaluation as they go, and throw the Failure that ends it.
 class Pipeline {
  public:
   Pipeline(Judge::Parts& parts, Depth depth, const base::Source& source, const Options& options,
-           const Progress& progress)
-      : parts_(parts), depth_(depth), source_(source), options_(options), progress_(progress) {}
+           const Progress& progress, Screening::Worker* shared)
+      : parts_(parts),
+        depth_(depth),
+        source_(source),
+        options_(options),
+        progress_(progress),
+        shared_(shared) {}
 
   Evaluation run(const problem::Problem& problem, Company company) {
     auto failed = failure_of([&] {
@@ -48,6 +61,7 @@ class Pipeline {
         judge(*plan);
       }
     });
+    if (!failed && shared_ != nullptr) pass_worker_on();
     candidate_.reset();
     if (failed) failed = blame_shortage(*failed, options_);
     close(failed && warm_ ? with_hardware_in_mind(*failed, warm_->device(), problem, source_) : failed);
@@ -61,6 +75,9 @@ class Pipeline {
   }
 
   bool doubtful() const { return doubtful_; }
+  bool failed_in_used_worker(const Evaluation& evaluation) const {
+    return in_used_worker_ && !evaluation.correct();
+  }
 
  private:
   void say(std::string_view stage) const {
@@ -115,13 +132,37 @@ class Pipeline {
                    "mean little")});
   }
 
+  void pass_worker_on() {
+    add({note(Code::Screened, "it was timed briefly, and may have shared its process with other variants")});
+    // A fault that was only warned of may have harmed it.
+    if (!unharmed_ || !candidate_->worker().link().usable()) return;
+    candidate_->close_log();
+    shared_->problem = warm_;
+    shared_->candidate.emplace(std::move(*candidate_));
+  }
+
+  void start_candidate(const Purpose& purpose) {
+    if (shared_ != nullptr) {
+      in_used_worker_ = shared_->candidate && shared_->problem == warm_;
+      if (in_used_worker_) candidate_.emplace(std::move(*shared_->candidate));
+      shared_->candidate.reset();
+    }
+    if (in_used_worker_) {
+      purpose.on_admission();
+      candidate_->replace(source_, progress_, &log_);
+    } else {
+      candidate_.emplace(warm_->load(source_, options_, purpose));
+    }
+  }
+
   // The reference's work goes on while the candidate builds.
   std::shared_ptr<const DrawPlan> load(Company company) {
     std::atomic<bool> candidate_failed = false;
     const auto prepare_problem = [&, token = base::current_stop_token()] {
       const base::CancelScope scope(token);
       auto plan = warm_->plan(options_);
-      if (depth_ != Depth::Check && options_.timed && !candidate_failed) warm_->opponents(options_, *plan);
+      if (depth_ != Depth::Check && options_.timed && !candidate_failed)
+        warm_->prepare_opponents(options_, *plan);
       return plan;
     };
     std::future<std::shared_ptr<const DrawPlan>> planning;
@@ -131,10 +172,10 @@ class Pipeline {
         .progress = progress_,
         .log = &log_,
         .on_admission = [&] { planning = std::async(std::launch::async, prepare_problem); }};
-    const auto failed = failure_of([&] { candidate_.emplace(warm_->load(source_, options_, purpose)); });
+    const auto failed = failure_of([&] { start_candidate(purpose); });
     candidate_failed = failed.has_value();
     // A broken problem comes first: it may be why the candidate failed.
-    auto plan = planning.valid() ? planning.get() : nullptr;
+    auto plan = planning.valid() ? awaited(planning) : nullptr;
     if (failed) throw Failure(*failed);
     candidate_->reserve((options_.has_baseline_file() ? 2 : 1) * candidate_bytes(*plan, warm_->device()));
     candidate_->extend_timeout(plan->extra_timeout(options_));
@@ -166,15 +207,19 @@ class Pipeline {
     if (options_.timed) measure(plan, peak_bytes);
     const Findings specials = check_specials(*candidate_, plan);
     add(specials);
-    if (options_.robust || options_.warn_of != Hazards::None) try_hazards(plan, specials.empty());
+    const bool tries_hazards = options_.robust || options_.warn_of != Hazards::None;
+    if (tries_hazards) try_hazards(plan, specials.empty());
+    unharmed_ = specials.empty() && !tries_hazards;
   }
 
   void measure(const DrawPlan& plan, std::uint64_t peak_bytes) {
     std::optional<LoadedCandidate> baseline;
     if (options_.has_baseline_file()) baseline.emplace(load_baseline(plan));
     say("timing");
-    measure_into(evaluation_, {*warm_, parts_.ceilings, baseline ? &*baseline : nullptr}, *candidate_, plan,
-                 peak_bytes);
+    measure_into(evaluation_,
+                 {*warm_, parts_.ceilings, baseline ? &*baseline : nullptr, age_,
+                  shared_ != nullptr ? Effort::Brief : Effort::Full},
+                 *candidate_, plan, peak_bytes);
     if (const auto task = problem::task_in(warm_->reference().problem().source))
       evaluation_.suite = suite_times(*task, times_of(evaluation_), options_.has_baseline_file());
   }
@@ -236,6 +281,7 @@ class Pipeline {
       add({incomplete_sandbox(log_.missing_layers)});
     if (parts_.keeps_spares && !evaluation_.environment.torch.empty())
       failure_of([&] {
+        if (base::contains(source_.text, "triton")) parts_.workers.source().preload_triton();
         LoadedCandidate::prepare_spare(parts_.workers, parts_.candidates, warm_->device(), options_);
       });
     if (!failed) return;
@@ -254,9 +300,13 @@ class Pipeline {
   const base::Source& source_;
   const Options& options_;
   const Progress& progress_;
+  Screening::Worker* shared_;
   Evaluation evaluation_{.verdict = Verdict::Correct};
   CandidateLog log_;
+  base::Stopwatch age_;
   bool doubtful_ = false;
+  bool in_used_worker_ = false;
+  bool unharmed_ = false;
   std::shared_ptr<WarmProblem> warm_;
   std::optional<LoadedCandidate> candidate_;
 };
@@ -264,15 +314,20 @@ class Pipeline {
 }  // namespace
 
 Evaluation run_pipeline(Judge::Parts& parts, Depth depth, const problem::Problem& problem,
-                        const base::Source& candidate, const Options& options, const Progress& progress) {
+                        const base::Source& candidate, const Options& options, const Progress& progress,
+                        Screening::Worker* shared) {
   validate(options);
-  Pipeline first(parts, depth, candidate, options, progress);
+  Pipeline first(parts, depth, candidate, options, progress, shared);
   Evaluation evaluation = first.run(problem, Company::Any);
+  // What an earlier variant has left behind must not count against this one.
+  if (first.failed_in_used_worker(evaluation))
+    return run_pipeline(parts, depth, problem, candidate, options, progress, shared);
   if (!first.lacked_room(evaluation) && !first.doubtful()) return evaluation;
   // Neither what others have taken nor a passing shortage must count against this candidate.
   if (first.lacked_room(evaluation))
     failure_of([&] { device::ask_for_memory(parts.workers.specs(options.device)); });
-  return Pipeline(parts, depth, candidate, options, progress).run(problem, Company::None);
+  if (shared != nullptr) shared->candidate.reset();
+  return Pipeline(parts, depth, candidate, options, progress, nullptr).run(problem, Company::None);
 }
 
 }  // namespace winnow::judge

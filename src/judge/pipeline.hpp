@@ -22,8 +22,15 @@ enum class Depth {
   Time,
 };
 
-// Throws only UsageError and Cancelled.
+struct Screening::Worker {
+  std::shared_ptr<WarmProblem> problem;
+  std::optional<LoadedCandidate> candidate;  // The last, if that was right.
+};
+
+// With `shared`, the candidate runs in that worker if there is one, is timed briefly, and leaves its own
+// there. Throws only UsageError and Cancelled.
 Evaluation run_pipeline(Judge::Parts& parts, Depth depth, const problem::Problem& problem,
-                        const base::Source& candidate, const Options& options, const Progress& progress);
+                        const base::Source& candidate, const Options& options, const Progress& progress,
+                        Screening::Worker* shared = nullptr);
 
 }  // namespace winnow::judge

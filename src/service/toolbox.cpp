@@ -1,6 +1,7 @@
 #include "service/toolbox.hpp"
 
 #include "base/errors.hpp"
+#include "base/waiting.hpp"
 #include "service/catalogue.hpp"
 
 namespace winnow::service {
@@ -12,6 +13,7 @@ ToolResult Toolbox::call(const ToolRequest& request, const judge::Progress& prog
   judge::validate(request.options);
   ToolRequest guarded = request;
   guarded.options = options_to_judge(request);
+  const base::WaitListener listener(progress);
   try {
     return tool->run(state_, guarded, progress);
   } catch (const base::MachineError& error) {

@@ -7,7 +7,9 @@
 #include "base/names.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "device/specs.hpp"
+#include "problem/solution.hpp"
 
 namespace winnow::service {
 namespace {
@@ -30,23 +32,32 @@ std::string why_rejected(const judge::Evaluation& evaluation) {
   return reason;
 }
 
+// Triton and the like compile inside the worker, and keep nothing for the next.
+bool has_extensions(const std::string& code) {
+  const auto solution = problem::solution_of(code);
+  return base::contains(code, "cpp_extension") || (solution && solution->binding != problem::Binding::Python);
+}
+
 void try_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
                   std::vector<TunedVariant>& tried, const judge::Progress& progress) {
-  if (progress)
-    progress(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
   const auto source_of = [&](std::size_t i) { return base::Source{request.kernel.name, variants[i].code}; };
   std::vector<judge::BuildCheck> builds(variants.size());  // Their libraries stay in the cache.
-  base::for_each_in_parallel(
-      variants.size(), std::min(base::usable_cores(), kMostBuildsAtOnce),
-      [&](std::size_t i) { builds[i] = judge.build(request.problem, source_of(i), request.options); });
+  if (has_extensions(request.kernel.text)) {
+    if (progress)
+      progress(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
+    base::for_each_in_parallel(
+        variants.size(), std::min(base::usable_cores(), kMostBuildsAtOnce),
+        [&](std::size_t i) { builds[i] = judge.build(request.problem, source_of(i), request.options); });
+  }
+  judge::Screening screening;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     if (progress)
       progress(fmt::format("variant {} of {}: {}", i + 1, variants.size(), label_of(variants[i])));
     judge::Evaluation evaluation{judge::Verdict::BuildError, builds[i].findings, std::nullopt,
                                  builds[i].build};
-    if (builds[i].failure != judge::Verdict::BuildError) {
-      evaluation = judge.evaluate(request.problem, source_of(i), request.options);
-    }
+    if (builds[i].failure != judge::Verdict::BuildError)
+      evaluation = judge.evaluate(request.problem, source_of(i), request.options, {},
+                                  variants.size() > 1 ? &screening : nullptr);
     base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and their death is no verdict.
     tried.push_back({variants[i], std::move(evaluation)});
   }
@@ -81,6 +92,22 @@ void hold_finals(judge::Judge& judge, const ToolRequest& request, std::vector<Tu
   }
 }
 
+// The winner's verdict and times are those of a whole evaluation. If it fails that, the next by time gets
+// one.
+void confirm_winner(judge::Judge& judge, const ToolRequest& request, std::vector<TunedVariant>& tried,
+                    std::size_t& leader, const judge::Progress& progress) {
+  while (tried[leader].evaluation.correct() &&
+         judge::has_code(tried[leader].evaluation.findings, judge::Code::Screened)) {
+    if (progress) progress(fmt::format("judging {} in full", label_of(tried[leader].variant)));
+    judge::Evaluation whole =
+        judge.evaluate(request.problem, {request.kernel.name, tried[leader].variant.code}, request.options);
+    base::throw_if_cancelled();
+    tried[leader].evaluation = std::move(whole);
+    if (!tried[leader].evaluation.correct())
+      leader = std::ranges::min_element(tried, {}, time_of) - tried.begin();
+  }
+}
+
 Json contest_json(const std::optional<Margin>& contest) {
   if (!contest) return nullptr;
   const measure::Ratio& ratio = contest->speedup;
@@ -111,15 +138,18 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<V
             const judge::Progress& progress) {
   Tuning tuning;
   std::size_t leader = 0;
+  bool has_leader = false;
   try {
     try_variants(judge, request, variants, tuning.variants, progress);
     std::ranges::stable_sort(tuning.variants, {}, time_of);
+    has_leader = true;
     hold_finals(judge, request, tuning.variants, leader, progress);
+    confirm_winner(judge, request, tuning.variants, leader, progress);
   } catch (const base::Cancelled&) {
     if (!request.arguments.value("partial", false)) throw;
     tuning.untried = variants.size() - tuning.variants.size();
   }
-  const auto rest = tuning.variants.begin() + (leader > 0 ? 1 : 0);
+  const auto rest = tuning.variants.begin() + (has_leader ? 1 : 0);
   if (leader > 0) std::swap(tuning.variants.front(), tuning.variants[leader]);
   std::ranges::stable_sort(rest, tuning.variants.end(), {}, time_of);
   return tuning;

@@ -25,8 +25,8 @@ struct Tuning {
   judge::Verdict verdict() const;
 };
 
-// Builds the variants side by side, then checks and times one after another, so that no compiler disturbs a
-// measurement. A finalist then takes the lead only by winning a contest.
+// Builds the variants side by side, then screens one after another, so that no compiler disturbs a
+// measurement. A finalist then takes the lead only by winning a contest, and the winner is judged in full.
 Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
             const judge::Progress& progress);
 

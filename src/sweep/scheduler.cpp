@@ -240,7 +240,7 @@ struct Scheduler::State {
 
   void work(const Resources& resources) {
     const base::CancelScope scope(stop.get_token());
-    const base::StopOnUnwind guard(stop);
+    const base::OnUnwind guard([&] { stop.request_stop(); });
     try {
       while (Task* task = take()) {
         attempt(*task, resources);
@@ -287,7 +287,7 @@ void Scheduler::run(const Resources& resources, const std::function<void(const T
   std::future<void> work = std::async(std::launch::async, [&] {
     base::for_each_in_parallel(agents, agents, [&](std::size_t /*agent*/) { state.work(resources); });
   });
-  const base::StopOnUnwind guard(state.stop);
+  const base::OnUnwind guard([&] { state.stop.request_stop(); });
   while (work.wait_for(kTick) != std::future_status::ready) tick(state.tally_after(watch.seconds()));
   try {
     work.get();

@@ -158,6 +158,11 @@ void Parent::send_discard(pid_t worker) {
   ::send(channel_->descriptor(), frame.data(), frame.size(), MSG_NOSIGNAL);
 }
 
+void Parent::preload_triton() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(has_triton_, true)) channel_->send(R"({"op": "preload_triton"})");
+}
+
 void Parent::discard(pid_t worker) noexcept {
   const std::lock_guard lock(mutex_);
   send_discard(worker);

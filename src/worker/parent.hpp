@@ -48,6 +48,9 @@ class Parent {
   // The same without waiting: a process with a CUDA context takes a while to go.
   void discard(pid_t worker) noexcept;
 
+  // Has it import Triton for the workers to come, and does not wait for that.
+  void preload_triton();
+
   // For the workers' folders.
   const base::Path& workspace() const { return workspace_.path(); }
 
@@ -60,6 +63,7 @@ class Parent {
   const base::WatchedFiles::Moment started_ = base::WatchedFiles::now();
   std::atomic<bool> has_facts_ = false;
   std::atomic<bool> retired_ = false;
+  bool has_triton_ = false;
   base::TempDir workspace_{"winnow"};
   std::mutex mutex_;
   std::unique_ptr<Channel> channel_;

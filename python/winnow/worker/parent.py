@@ -17,7 +17,7 @@ from typing import NoReturn
 import torch
 
 from winnow import _worker
-from winnow.worker import native, reads, serve
+from winnow.worker import native, reads, serve, triton_set_up
 from winnow.worker.sandboxed import extensions
 
 
@@ -110,6 +110,9 @@ def _serve_forks(workers: set[int]) -> None:
             _kill(request["pid"])
             workers.remove(request["pid"])
             native.send({"id": request["id"], "status": os.waitpid(request["pid"], 0)[1]})
+        elif request["op"] == "preload_triton":
+            triton_set_up.preload()
+            gc.freeze()
         else:
             _kill(request["pid"])
             discarded.add(request["pid"])

@@ -19,7 +19,8 @@ def _enter_sandbox(scratch: str, policy: protocol.Native) -> list[protocol.Nativ
     os.chdir(scratch)
     for name in ("PYTHONPATH", "PYTHONUSERBASE"):
         os.environ.pop(name, None)
-    os.environ.update(HOME=scratch, TMPDIR=scratch, TORCHINDUCTOR_COMPILE_THREADS="1")
+    # Triton reads HOME when it is imported, which may have been in the parent.
+    os.environ.update(HOME=scratch, TRITON_HOME=scratch, TMPDIR=scratch, TORCHINDUCTOR_COMPILE_THREADS="1")
     if lasting := policy["lasting_folder"]:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = lasting
     tempfile.tempdir = None

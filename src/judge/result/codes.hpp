@@ -90,6 +90,7 @@ namespace winnow::judge {
   CODE(UnstableElements, "unstable_elements")                 \
   CODE(TimedWhole, "timed_whole")                             \
   CODE(RepeatedInputs, "repeated_inputs")                     \
+  CODE(Screened, "screened")                                  \
   CODE(FasterWithTf32, "faster_with_tf32")                    \
   CODE(NoCupti, "no_cupti")                                   \
   CODE(NoEnergy, "no_energy")                                 \

@@ -91,13 +91,17 @@ void warn_of_unpaired(const Pairing& pairing, Findings& findings) {
       "keep the reference's submodules and their names, and read their weights in forward"));
 }
 
-// Work that is not joined may finish in time by luck. With the caller's stream held until the call has
-// returned, it cannot.
+// Work that does not wait may come in order by luck. With the caller's stream held until the call has
+// returned, it cannot. A busy host may take longer than the hold, which then shows nothing, so it grows.
 void check_streams(LoadedCandidate& candidate, const DrawPlan& plan, double host_us, Findings& findings) {
-  const double hold_us = std::clamp(3 * host_us, 2e3, 1e5);
-  const CallResult held =
-      require(candidate, plan.timed.front(), nullptr, CallKind::Plain, {.hold_us = hold_us});
-  if (!held.record.unordered) return;
+  bool unordered = false;
+  for (const double least_us : {2e3, 2e4, 1e5}) {
+    const double hold_us = std::max(least_us, std::min(3 * host_us, 1e5));
+    unordered = require(candidate, plan.timed.front(), nullptr, CallKind::Plain, {.hold_us = hold_us})
+                    .record.unordered;
+    if (unordered || hold_us >= 1e5) break;
+  }
+  if (!unordered) return;
   findings.push_back(
       warning(Code::UnorderedStream,
               "work on another stream starts without waiting for the caller's, so in a real model it may "

@@ -15,10 +15,12 @@ constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
 constexpr int kSightsToBeSure = 7;
 constexpr double kLongestLookSeconds = 10;
+constexpr double kOvertimeSeconds = 0.3;
 // A burst should dwarf the waking of its worker, and not take long on the slowest side.
 constexpr double kWantedBurstUs = 4000;
 constexpr double kLongestBurstSeconds = 0.2;
 constexpr double kMostBurstCalls = 32;
+constexpr double kMostBriefBurstCalls = 8;
 // On the CPU bursts are the headline. One call of a burst could do the work of all more cheaply, as a batch,
 // so calls from this length up are revealed one by one.
 constexpr double kLeastLoneCallUs = 300;
@@ -37,8 +39,12 @@ struct Side {
 class PairedTiming {
  public:
   PairedTiming(std::span<LoadedCandidate* const> candidates, const DrawPlan& plan,
-               const std::vector<Opponent>& opponents)
-      : reference_(candidates.front()->reference()), options_(candidates.front()->options()), plan_(plan) {
+               const std::vector<Opponent>& opponents, device::LongMeasurement& held, Effort effort)
+      : held_(held),
+        brief_(effort == Effort::Brief),
+        reference_(candidates.front()->reference()),
+        options_(candidates.front()->options()),
+        plan_(plan) {
     for (LoadedCandidate* candidate : candidates) {
       sides_.push_back({candidate->model()});
       next_draw_ = std::max(next_draw_, candidate->model().timed_draws_used);
@@ -50,11 +56,12 @@ class PairedTiming {
 
   std::vector<base::Result<Timed, Failure>> run() {
     each_side([&](Side& side) { warm_up(side); });
-    for (Side& side : candidates_) attempt(side, [&] { reject_remembered_answers(side); });
+    for (Side& side : candidates_) {
+      if (!brief_) attempt(side, [&] { reject_remembered_answers(side); });
+    }
     choose_bursts();
     if (!stepwise_) warm_up_bursts();
-    const base::Stopwatch clock;
-    for (; !enough(clock.seconds()); ++round_) run_round();
+    for (const double start = seconds_held(); !enough(seconds_held() - start); ++round_) run_round();
     if (std::ranges::any_of(candidates_, [&](const Side& side) { return is_suspect(side); })) look_closer();
 
     std::vector<base::Result<Timed, Failure>> results;
@@ -67,6 +74,10 @@ class PairedTiming {
   }
 
  private:
+  double seconds_held() const { return age_.seconds() - held_.seconds_aside(); }
+  // A break cools the caches for one side alone, so inside a round it comes only where calls are long.
+  void step_aside_if_overdue() { held_.step_aside(kOvertimeSeconds); }
+
   void attempt(Side& side, const std::function<void()>& step) {
     if (!side.failure) side.failure = failure_of(step);
     if (!side.failure || side.opponent == nullptr) return;
@@ -78,6 +89,7 @@ class PairedTiming {
   void each_side(const std::function<void(Side&)>& step) {
     for (std::size_t i = 0; i < sides_.size(); ++i) {
       Side& side = sides_[round_ % 2 == 0 ? i : sides_.size() - 1 - i];
+      step_aside_if_overdue();
       attempt(side, [&] { step(side); });
     }
   }
@@ -109,6 +121,7 @@ class PairedTiming {
   void warm_up(Side& side) {
     const base::Stopwatch all;
     for (int i = 0; i < 3 && (i < 2 || all.seconds() < kWarmUpSeconds); ++i) {
+      step_aside_if_overdue();
       const base::Stopwatch one;
       side.samples = {};
       side.host_us = std::min(side.host_us, call(side, plan_.timed.front(), false).host_us);
@@ -121,6 +134,7 @@ class PairedTiming {
     measure::CallRecord first;
     measure::CallRecord again;
     for (int i = 0; i < kSightsToBeSure; ++i) {
+      step_aside_if_overdue();
       const Expectation draw = new_draws(1).front();
       if (i > 0) call(side, plan_.timed.front());  // Drawing has left the caches cold.
       first = call(side, draw);
@@ -159,8 +173,9 @@ class PairedTiming {
     const double wanted = gpu_                             ? 2 + kWantedBurstUs / quickest_us
                           : quickest_us < kLeastLoneCallUs ? kWantedBurstUs / quickest_us
                                                            : 1;
-    burst_calls_ = static_cast<int>(std::clamp(
-        std::min({wanted, static_cast<double>(room), kLongestBurstSeconds / slowest}), 1.0, kMostBurstCalls));
+    burst_calls_ = static_cast<int>(
+        std::clamp(std::min({wanted, static_cast<double>(room), kLongestBurstSeconds / slowest}), 1.0,
+                   brief_ ? kMostBriefBurstCalls : kMostBurstCalls));
     block_calls_ = measure::calls_per_block(slowest);
     // Between two calls the worker may have to restore state or a seed.
     stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
@@ -180,6 +195,7 @@ class PairedTiming {
   }
 
   void run_round() {
+    held_.step_aside();
     if (gpu_) run_single_calls();
     if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) run_bursts();
     gpu_watch_.look();
@@ -187,14 +203,14 @@ class PairedTiming {
   }
 
   bool is_suspect(const Side& side) const {
-    return !side.failure && hidden_us(opponents_.front().samples, side.samples) > 0;
+    return !brief_ && !side.failure && hidden_us(opponents_.front().samples, side.samples) > 0;
   }
 
   // It does not end when the suspicion does: on a busy machine that would give a forger many tries.
   void look_closer() {
-    const base::Stopwatch clock;
+    const double start = seconds_held();
     const Series& bursts = opponents_.front().samples.unreported;
-    for (; bursts.all().size() < kBurstsToAccuse && clock.seconds() < kLongestLookSeconds; ++round_)
+    for (; bursts.all().size() < kBurstsToAccuse && seconds_held() - start < kLongestLookSeconds; ++round_)
       run_bursts();
   }
 
@@ -269,15 +285,16 @@ class PairedTiming {
       if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
       const Headline compared = headline(baseline_for(side), side);
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
-      return calls >= options_.timed_calls.value_or(0) &&
-             compared.rule().enough(round_,
-                                    widened(speedup_of(compared.baseline, compared.candidate),
-                                            compared.any_whole() ? doubt_for(side) : 1),
-                                    seconds);
+      if (calls < options_.timed_calls.value_or(0)) return false;
+      return brief_ || compared.rule().enough(round_,
+                                              widened(speedup_of(compared.baseline, compared.candidate),
+                                                      compared.any_whole() ? doubt_for(side) : 1),
+                                              seconds);
     });
   }
 
   double hidden_time(const Side& candidate) const {
+    if (brief_) return 0;
     const Samples& trusted = opponents_.front().samples;
     const double hidden = hidden_us(trusted, candidate.samples);
     if (!is_forged(trusted, candidate.samples, static_cast<double>(plan_.work(tolerance_).output_bytes),
@@ -368,6 +385,9 @@ class PairedTiming {
     return after && calls > 0 ? std::optional((*after - *before) / static_cast<double>(calls)) : std::nullopt;
   }
 
+  device::LongMeasurement& held_;
+  const bool brief_;
+  const base::Stopwatch age_;
   ReferenceWorker& reference_;
   const Options& options_;
   const DrawPlan& plan_;
@@ -408,8 +428,9 @@ void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options&
 }
 
 std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,
-                                               const DrawPlan& plan, const std::vector<Opponent>& opponents) {
-  return PairedTiming(candidates, plan, opponents).run();
+                                               const DrawPlan& plan, const std::vector<Opponent>& opponents,
+                                               device::LongMeasurement& held, Effort effort) {
+  return PairedTiming(candidates, plan, opponents, held, effort).run();
 }
 
 }  // namespace winnow::judge

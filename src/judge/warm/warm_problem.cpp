@@ -1,12 +1,14 @@
 #include "judge/warm/warm_problem.hpp"
 
 #include "base/random.hpp"
+#include "base/waiting.hpp"
 #include "judge/warm/device_memory.hpp"
 
 namespace winnow::judge {
 namespace {
 
 constexpr std::size_t kPlansKept = 4;
+constexpr std::string_view kBaselineIsBusy = "the baseline, which another candidate is using";
 
 // Beside a file, the problem's own model still shows what the hand-over costs.
 std::vector<std::string> opponent_names(const Options& options) {
@@ -53,8 +55,8 @@ std::shared_ptr<const DrawPlan> WarmProblem::plan(const Options& options, std::o
   drawn.seed = seed(options);
   const std::string key = fmt::format("{} {}", key_of(drawn), *training);
 
-  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
-  const std::lock_guard lock(mutex_);
+  const auto lock =
+      base::wait_to_lock(plans_mutex_, "the problem's draws, which are being made for another candidate");
   // One request may run the reference ten times.
   reference_.allow_seconds(2 * options.timeout);
   const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
@@ -78,11 +80,26 @@ LoadedCandidate WarmProblem::load(const base::Source& source, const Options& opt
   return candidate;
 }
 
-std::vector<Opponent> WarmProblem::opponents(const Options& options, const DrawPlan& plan) {
+void WarmProblem::prepare_opponents(const Options& options, const DrawPlan& plan) {
   const auto in_use = use();
-  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
-  const std::lock_guard lock(mutex_);
-  return start_opponents(options, plan);
+  // If they are in use they are there, and this candidate's checks need not wait for another's timing.
+  if (const std::unique_lock lock(opponents_mutex_, std::try_to_lock); lock) start_opponents(options, plan);
+}
+
+WarmProblem::Arena WarmProblem::enter_arena(const LoadedCandidate& candidate, const DrawPlan& plan,
+                                            double patience) {
+  // The device comes first, so that many timings of one problem can gather for one phase.
+  while (true) {
+    Arena arena{std::make_unique<device::LongMeasurement>(
+                    device(), patience, [&] { return candidate.is_among_other_problems(); }),
+                std::unique_lock(opponents_mutex_, std::chrono::milliseconds(20))};
+    if (arena.lock) {
+      arena.opponents = start_opponents(candidate.options(), plan);
+      return arena;
+    }
+    arena.device.reset();
+    base::wait_to_lock(opponents_mutex_, kBaselineIsBusy);
+  }
 }
 
 std::vector<Opponent> WarmProblem::start_opponents(const Options& options, const DrawPlan& plan) {
@@ -108,8 +125,7 @@ std::vector<Opponent> WarmProblem::start_opponents(const Options& options, const
 }
 
 std::uint64_t WarmProblem::warm_opponents(const Options& options, const DrawPlan& plan) {
-  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
-  const std::lock_guard lock(mutex_);
+  const auto lock = base::wait_to_lock(opponents_mutex_, kBaselineIsBusy);
   const Expectation& draw = plan.timed.front();
   const Tolerance tolerance(options);
   std::vector<std::uint64_t> peaks;
@@ -127,10 +143,12 @@ std::uint64_t WarmProblem::warm_opponents(const Options& options, const DrawPlan
   return peaks.front();
 }
 
-std::unique_lock<std::mutex> WarmProblem::lock_if_idle() {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (users_ == 0 && lock.try_lock() && users_ > 0) lock.unlock();
-  return lock;
+std::optional<std::array<std::unique_lock<std::timed_mutex>, 2>> WarmProblem::lock_if_idle() {
+  if (users_ > 0) return std::nullopt;
+  std::array locks{std::unique_lock(plans_mutex_, std::try_to_lock),
+                   std::unique_lock(opponents_mutex_, std::try_to_lock)};
+  if (!locks[0] || !locks[1] || users_ > 0) return std::nullopt;
+  return locks;
 }
 
 std::optional<WarmProblem::Idle> WarmProblem::idle() {
@@ -148,7 +166,6 @@ std::optional<WarmProblem::Idle> WarmProblem::idle() {
 }
 
 void WarmProblem::trim(std::uint64_t bytes) {
-  const device::DeviceLock use(device(), device::DeviceLock::Purpose::Use);
   const auto lock = lock_if_idle();
   if (!lock) return;
   reference_.trim(reference_.held_bytes() - std::min(bytes, reference_.held_bytes()));

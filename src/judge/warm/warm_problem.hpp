@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "device/long_measurement.hpp"
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
 #include "judge/sizes/sizer.hpp"
@@ -36,8 +37,16 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   LoadedCandidate load(const base::Source& candidate, const Options& options, const Purpose& purpose = {});
 
   // Starts those that the options ask for, with the plan's weights. They last while a candidate is loaded.
-  // Use them only while holding the device for measuring, which also keeps other threads away from them.
-  std::vector<Opponent> opponents(const Options& options, const DrawPlan& plan);
+  void prepare_opponents(const Options& options, const DrawPlan& plan);
+
+  // The opponents and the device, for one thread alone.
+  struct Arena {
+    std::unique_ptr<device::LongMeasurement> device;
+    std::unique_lock<std::timed_mutex> lock;
+    std::vector<Opponent> opponents;
+  };
+  // `patience` is as for DeviceLock.
+  Arena enter_arena(const LoadedCandidate& candidate, const DrawPlan& plan, double patience = HUGE_VAL);
   // Has each of them make its first call, which may compile for long and needs no quiet device. Gives the
   // peak memory of a call of the first.
   std::uint64_t warm_opponents(const Options& options, const DrawPlan& plan);
@@ -53,11 +62,11 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   void release();
 
  private:
-  std::vector<Opponent> start_opponents(const Options& options, const DrawPlan& plan);  // Under both locks.
+  std::vector<Opponent> start_opponents(const Options& options, const DrawPlan& plan);  // Under their mutex.
   // Keeps the workers while it lives.
   std::shared_ptr<void> use();
-  // Locked only if nobody uses it.
-  std::unique_lock<std::mutex> lock_if_idle();
+  // Nothing if somebody uses it.
+  std::optional<std::array<std::unique_lock<std::timed_mutex>, 2>> lock_if_idle();
 
   WorkerPool& workers_;
   CandidatePool& candidates_;
@@ -72,7 +81,9 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   std::atomic<base::Stopwatch> since_use_;
   std::atomic<std::uint64_t> idle_bytes_ = 0;  // Idle workers do not change, so they are measured once.
 
-  std::mutex mutex_;  // Taken after the device lock, never before.
+  // Their holders may be waiting for the device, so one that holds the device must not wait for them.
+  std::timed_mutex plans_mutex_;
+  std::timed_mutex opponents_mutex_;
   std::deque<std::pair<std::string, std::shared_ptr<const DrawPlan>>> plans_;
   std::map<std::string, std::unique_ptr<SandboxedModel>> opponents_;
   std::map<std::string, std::uint64_t> peak_bytes_;  // By the opponent, the mode and the timed inputs.

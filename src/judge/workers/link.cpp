@@ -42,6 +42,16 @@ Trouble malformed(std::size_t rank, const base::FieldError& error) {
                              fmt::format("sent the judge a malformed answer: {}", error.what())}};
 }
 
+Answers finish_giving_way(WorkerLink& link, device::DeviceLock& use, base::Deadline& deadline,
+                          const std::stop_token& recall) {
+  return link.finish(deadline, [&] {
+    const double left = deadline.seconds_left();
+    if (!use.give_way([&] { link.pause(); }, recall)) return;
+    link.resume();
+    deadline = base::Deadline::after(left);
+  });
+}
+
 base::Result<protocol::Started, Trouble> start(
     WorkerLink& link, const device::Specs& device, const base::Deadline& deadline,
     const std::function<void(std::size_t, protocol::Placement)>& tell_role) {

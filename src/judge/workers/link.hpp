@@ -5,7 +5,7 @@
 
 #include "base/json_fields.hpp"
 #include "base/watched_files.hpp"
-#include "device/specs.hpp"
+#include "device/lock.hpp"
 #include "judge/workers/protocol.hpp"
 
 namespace winnow::judge {
@@ -140,6 +140,11 @@ auto ask(WorkerLink& link, const Request& request, const base::Deadline& deadlin
   return ask(
       link, request, [&] { return link.finish(deadline, {}); }, descriptors);
 }
+
+// finish(), but the workers are stopped while others are measured. That time is added to the deadline.
+// `recall` is as for DeviceLock::give_way.
+Answers finish_giving_way(WorkerLink& link, device::DeviceLock& use, base::Deadline& deadline,
+                          const std::stop_token& recall = {});
 
 // Gives each worker its role on its device, and joins several in a process group. `tell_role` queues a rank's
 // first request.

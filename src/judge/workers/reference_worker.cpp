@@ -1,5 +1,6 @@
 #include "judge/workers/reference_worker.hpp"
 
+#include "base/waiting.hpp"
 #include "judge/workers/problem_start.hpp"
 
 namespace winnow::judge {
@@ -45,6 +46,23 @@ ReferenceWorker::ReferenceWorker(WorkerPool& workers, problem::Problem problem, 
       allow_read_(options.allow_read),
       files_(std::move(files)) {}
 
+ReferenceWorker::Turn::Turn(ReferenceWorker& reference) : lock_(reference.mutex_, std::defer_lock) {
+  constexpr std::chrono::milliseconds kWhileOnTheDevice(50);
+  for (base::Wait wait;; wait.go_on("the reference, which is working for another candidate")) {
+    use_.reset();
+    use_.emplace(reference.device_, device::DeviceLock::Purpose::Use);
+    const bool is_free = lock_.try_lock_for(kWhileOnTheDevice);
+    const std::lock_guard lock(reference.memo_mutex_);
+    if (is_free) {
+      reference.recall_ = {};
+      recall_ = reference.recall_.get_token();
+      return;
+    }
+    // This thread is measuring, so the request that is running has been stopped for its sake.
+    if (use_->is_nested()) reference.recall_.request_stop();
+  }
+}
+
 base::Deadline ReferenceWorker::deadline_for(Fault::Stage stage) const {
   const bool loads = stage == Fault::Stage::Problem || stage == Fault::Stage::Constructor;
   return base::Deadline::after(loads ? load_seconds(workers_) : patience_.load());
@@ -68,30 +86,31 @@ Fault ReferenceWorker::fault_of(const Trouble& trouble, Fault::Stage blamed) {
   return fault;
 }
 
-void ReferenceWorker::start() {
+void ReferenceWorker::start(Turn& turn) {
   link_ = workers_.source().fork(rank_count(device_));
   attached_.clear();
   const auto started =
       start_for_problem(workers_, *link_, device_, deadline_for(Fault::Stage::Worker), files_, allow_read_);
   if (!started) throw blame_problem(fault_of(started.error(), Fault::Stage::Worker));
   auto facts = or_blame_problem(send(
+      turn,
       protocol::LoadReference{setup_, backward_, device_.memory_bytes / kShareOfMemory / link_->size()}));
   if (workers_.confinement()) facts.files.clear();  // They would be opened to the other workers.
   const std::lock_guard lock(memo_mutex_);
   facts_ = std::move(facts);
 }
 
-void ReferenceWorker::prepare(const Exchange* exchange) {
-  if (!link_ || !link_->usable()) start();
+void ReferenceWorker::prepare(Turn& turn, const Exchange* exchange) {
+  if (!link_ || !link_->usable()) start(turn);
   protocol::Release release;
   {
     const std::lock_guard lock(memo_mutex_);
     release.exchanges = std::exchange(released_, {});
   }
   std::erase_if(release.exchanges, [&](int id) { return attached_.erase(id) == 0; });
-  if (!release.exchanges.empty()) or_blame_problem(send(release));
+  if (!release.exchanges.empty()) or_blame_problem(send(turn, release));
   if (exchange != nullptr && attached_.insert(exchange->id).second)
-    or_blame_problem(send(protocol::Attach{exchange->id, exchange->bytes}, exchange->descriptors()));
+    or_blame_problem(send(turn, protocol::Attach{exchange->id, exchange->bytes}, exchange->descriptors()));
 }
 
 std::optional<protocol::ProblemFacts> ReferenceWorker::known_facts() {

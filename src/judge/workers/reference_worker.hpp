@@ -58,10 +58,9 @@ class ReferenceWorker {
   template <typename Request>
   base::Result<typename Request::Reply, Fault> try_ask(const Request& request,
                                                        const Exchange* exchange = nullptr) {
-    const device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
-    const std::lock_guard lock(mutex_);
-    prepare(exchange);
-    return send(request);
+    Turn turn(*this);
+    prepare(turn, exchange);
+    return send(turn, request);
   }
 
   // For what has worked before, or has to.
@@ -80,6 +79,20 @@ class ReferenceWorker {
  private:
   static constexpr double kLeastPatienceSeconds = 120;
 
+  // One thread's use of the worker and the device.
+  class Turn {
+   public:
+    explicit Turn(ReferenceWorker& reference);
+    Answers finish(WorkerLink& link, base::Deadline deadline) {
+      return finish_giving_way(link, use_.value(), deadline, recall_);
+    }
+
+   private:
+    std::optional<device::DeviceLock> use_;
+    std::unique_lock<std::timed_mutex> lock_;
+    std::stop_token recall_;
+  };
+
   template <typename Value>
   static Value or_blame_problem(base::Result<Value, Fault> result) {
     if (!result) throw blame_problem(result.error());
@@ -87,16 +100,17 @@ class ReferenceWorker {
   }
 
   template <typename Request>
-  base::Result<typename Request::Reply, Fault> send(const Request& request,
+  base::Result<typename Request::Reply, Fault> send(Turn& turn, const Request& request,
                                                     const std::vector<int>& descriptors = {}) {
-    auto reply = judge::ask(*link_, request, deadline_for(Request::kBlamed), descriptors);
+    auto reply = judge::ask(
+        *link_, request, [&] { return turn.finish(*link_, deadline_for(Request::kBlamed)); }, descriptors);
     if (!reply) return fault_of(reply.error(), Request::kBlamed);
     return std::move(*reply);
   }
 
-  void start();
+  void start(Turn& turn);
   // Starts the worker if need be, attaches the exchange, and has it close those that were released.
-  void prepare(const Exchange* exchange);
+  void prepare(Turn& turn, const Exchange* exchange);
   base::Deadline deadline_for(Fault::Stage stage) const;
   // Throws those that are never a reason to skip a draw and try the next.
   Fault fault_of(const Trouble& trouble, Fault::Stage blamed);
@@ -113,12 +127,13 @@ class ReferenceWorker {
   std::atomic<bool> float64_affordable_ = true;
   std::atomic<int> last_exchange_ = 0;
 
-  std::mutex mutex_;  // Taken after the device lock, never before.
+  std::timed_mutex mutex_;  // Taken after the device lock, which is never held while waiting long for this.
   std::unique_ptr<WorkerLink> link_;
   std::set<int> attached_;
 
   std::mutex memo_mutex_;
   std::optional<protocol::ProblemFacts> facts_;
+  std::stop_source recall_;  // Of the request that is running.
   std::vector<int> released_;
   std::map<std::string, Expectation> expectations_;
 };

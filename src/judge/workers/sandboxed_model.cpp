@@ -77,6 +77,13 @@ void SandboxedModel::keep_own_state() {
   instances_.clear();
 }
 
+void SandboxedModel::start_afresh() {
+  guesses_ = true;
+  instances_.clear();
+  single_calls_.reset();
+  timed_draws_used = 0;
+}
+
 void SandboxedModel::treat_like(const SandboxedModel& other) {
   guesses_ = other.guesses_;
   if (other.single_calls_) allow_other_random_numbers();

@@ -54,6 +54,8 @@ class SandboxedModel {
   // From now on, its outputs need only have a random reference's distribution.
   void allow_other_random_numbers() { single_calls_.emplace(); }
   bool draws_other_random_numbers() const { return single_calls_.has_value(); }
+  // For another candidate in the same worker.
+  void start_afresh();
   // For the same candidate in another worker.
   void treat_like(const SandboxedModel& other);
 

@@ -7,6 +7,7 @@ namespace winnow::judge {
 namespace {
 
 constexpr int kMostBuilds = 32;
+constexpr int kMostStubs = 512;
 
 }  // namespace
 
@@ -42,7 +43,10 @@ void SandboxedWorker::distrust(const base::Source& candidate, double timeout, co
   timeout_ = timeout;
   progress_ = progress;
   build_ = {};
-  builds_ = 0;
+  builds_ = stubs_ = 0;
+  seconds_used_ = 0;
+  extensions_.clear();
+  doubt_.reset();
 }
 
 Failure SandboxedWorker::blame(const Trouble& trouble, const std::string& during) {
@@ -77,17 +81,11 @@ Failure SandboxedWorker::blame(const Trouble& trouble, const std::string& during
 Answers SandboxedWorker::round_trip(Charge charge) {
   device::DeviceLock use(device_, device::DeviceLock::Purpose::Use);
   const bool charged = is_candidate_ && charge != Charge::Alone;
-  // A call that compiles or hangs is stopped while others are measured.
-  const bool may_stop = is_candidate_ && charge != Charge::Unbroken;
   const double seconds = charged ? timeout_ - seconds_used_ : timeout_;
   const double start_us = link_->now_us();
   auto deadline = base::Deadline::after(seconds);
-  Answers answers = link_->finish(deadline, [&] {
-    const double left = deadline.seconds_left();
-    if (!may_stop || !use.give_way([&] { link_->pause(); })) return;
-    link_->resume();
-    deadline = base::Deadline::after(left);
-  });
+  Answers answers =
+      charge == Charge::Unbroken ? link_->finish(deadline, {}) : finish_giving_way(*link_, use, deadline);
   link_->pause();
   round_trip_us_ = link_->now_us() - start_us;
   if (charged) seconds_used_ += seconds - deadline.seconds_left();
@@ -100,8 +98,22 @@ Answers SandboxedWorker::serve_builds_and_wait(Charge charge) {
     const auto* wish = answers ? nullptr : std::get_if<BuildWish>(&answers.error().what);
     if (wish == nullptr) return answers;
     const std::size_t rank = answers.error().rank;
-    link_->tell(rank, {{"extension", build_extension(wish->request, rank)}}, {});
+    const Json& request = wish->request;
+    link_->tell(rank,
+                {{"extension", request.contains("stub") ? build_stub(request["stub"], rank)
+                                                        : build_extension(request, rank)}},
+                {});
   }
+}
+
+// Without a library, Triton builds it in the worker, and says what is wrong.
+Json SandboxedWorker::build_stub(const Json& request, std::size_t rank) {
+  if (++stubs_ > kMostStubs * static_cast<int>(link_->size()))
+    throw failure(Verdict::BuildError, Code::CompileError,
+                  fmt::format("more than {} launchers are asked for", kMostStubs));
+  const auto built =
+      workers_.builder().build(request, {.is_stub = true}, source_, link_->process(rank).inbox);
+  return built ? compile::to_json(*built) : Json{{"library", nullptr}};
 }
 
 Json SandboxedWorker::build_extension(const Json& request, std::size_t rank) {

@@ -47,6 +47,7 @@ class SandboxedWorker {
   Answers serve_builds_and_wait(Charge charge);
   Answers round_trip(Charge charge);
   Json build_extension(const Json& request, std::size_t rank);
+  Json build_stub(const Json& request, std::size_t rank);
   Failure blame(const Trouble& trouble, const std::string& during);
 
   WorkerPool& workers_;
@@ -64,6 +65,7 @@ class SandboxedWorker {
   std::vector<BuiltExtension> extensions_;
   std::optional<Failure> doubt_;
   int builds_ = 0;
+  int stubs_ = 0;
   double timeout_ = 900;  // For the problem's code; torch.compile can take minutes.
   double seconds_used_ = 0;
   double round_trip_us_ = 0;

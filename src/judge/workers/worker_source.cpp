@@ -149,6 +149,8 @@ class PreloadedWorkers final : public WorkerSource {
     return std::make_unique<ProcessLink>(parent(), ranks);
   }
 
+  void preload_triton() override { parent()->preload_triton(); }
+
   int refresh() override {
     const std::lock_guard lock(mutex_);
     if (parent_ && (!parent_->alive() || parent_->outdated())) drop_parent();

@@ -5,6 +5,7 @@
 #include <future>
 #include <optional>
 
+#include "base/waiting.hpp"
 #include "waiting.hpp"
 
 namespace winnow::device {
@@ -45,10 +46,34 @@ TEST(Places, MemoryIsSharedOutAndALargeJobGetsItsTurn) {
   EXPECT_TRUE(has_room(places, 40));
   EXPECT_FALSE(has_room(places, 41));
   auto large = std::async(std::launch::async, [&] { Places::Place(places).reserve(1000); });
-  EXPECT_TRUE(comes_true([&] { return !has_room(places, 1); }));
+  EXPECT_TRUE(comes_true([&] { return !has_room(places, 7); }));
   first.reset();
   large.get();
   EXPECT_TRUE(has_room(places, 100));
+}
+
+TEST(Places, SmallJobsPassALargeOneButOnlySoMany) {
+  Places places(16, 160);
+  Places::Place large(places);
+  large.reserve(1000);
+  EXPECT_FALSE(has_room(places, 11));
+  std::list<Places::Place> small;
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(goes_at_once([&] { small.emplace_back(places).reserve(10); }));
+  EXPECT_FALSE(has_room(places, 1));
+  EXPECT_TRUE(goes_at_once([&] { large.reserve(2000); })) << "they do not keep a large one waiting either";
+}
+
+TEST(Places, WhoeverWaitsIsToldForWhat) {
+  Places places(1);
+  std::optional<Places::Place> first(places);
+  std::vector<std::string> heard;
+  const base::WaitListener listener([&](std::string_view notice) {
+    heard.emplace_back(notice);
+    first.reset();
+  });
+  const Places::Place second(places);
+  EXPECT_EQ(heard,
+            std::vector<std::string>{"waiting for a place on the device: earlier candidates have them all"});
 }
 
 }  // namespace

@@ -184,10 +184,39 @@ TEST_F(Stages, SeveralCandidatesShareOneTimingAndAFailureCostsOnlyItsOwn) {
   LoadedCandidate slow = warm->load({"c.py", "200"}, options, {.beside = &fast});
   const std::array candidates{&fast, &dying, &slow};
   for (LoadedCandidate* candidate : candidates) candidate->model().instance(plan->instance(0));
-  const auto timed = time(candidates, *plan, warm->opponents(options, *plan));
+  const auto arena = warm->enter_arena(fast, *plan);
+  const auto timed = time(candidates, *plan, arena.opponents, *arena.device);
   EXPECT_NEAR(timed.at(0)->timing.speedup.value, 4, 1e-9);
   EXPECT_EQ(timed.at(1).error().verdict, Verdict::Crashed);
   EXPECT_NEAR(timed.at(2)->timing.speedup.value, 0.5, 1e-9);
+}
+
+TEST_F(Stages, VariantsShareAWorkerUntilOneFailsAndNoneIsBlamedForAnothers) {
+  on_candidates_call([](FakeWorker& worker, const auto&) -> Answer {
+    const bool is_used = std::ranges::count(worker.heard, "load_candidate") > 1;
+    if (worker.candidate == "66" || (worker.candidate == "40" && is_used))
+      return worker::Lost{.description = "died"};
+    return base::json_of(FakeWorkers::call(worker));
+  });
+  const auto started = [&] {
+    return workers->count([](const FakeWorker& one) { return !one.candidate.empty(); });
+  };
+  Screening screening;
+  const auto screen = [&](const char* text) {
+    return judge.evaluate(problem, {"kernel.py", text}, options, {}, &screening);
+  };
+  for (const char* text : {"50", "25", "200"}) {
+    const Evaluation evaluation = screen(text);
+    EXPECT_NEAR(evaluation.timing.value().speedup.value, 100 / std::stod(text), 1e-9);
+    EXPECT_EQ(evaluation.passed_trials(), 10);
+    EXPECT_TRUE(has_code(evaluation.findings, Code::Screened));
+  }
+  EXPECT_EQ(started(), 1);
+  EXPECT_TRUE(screen("40").correct());
+  EXPECT_EQ(started(), 2);
+  EXPECT_EQ(screen("66").verdict, Verdict::Crashed);
+  EXPECT_TRUE(screen("50").correct());
+  EXPECT_EQ(started(), 4);
 }
 
 TEST_F(Stages, AWrongVariedDrawEndsTheTrials) {

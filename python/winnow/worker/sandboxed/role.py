@@ -7,6 +7,7 @@ seed, and it decides nothing.
 import base64
 import functools
 import json
+import linecache
 import os
 import sys
 import threading
@@ -20,7 +21,7 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import native, passes, protocol, ranks, weights
+from winnow.worker import native, passes, protocol, ranks, triton_set_up, weights
 from winnow.worker.dispatch import watching
 from winnow.worker.inputs import View, assemble
 from winnow.worker.memory import Exchange
@@ -71,6 +72,11 @@ def _built(request: str) -> Message:
     return extension
 
 
+def _built_stub(request: Message) -> str | None:
+    library: str | None = _built(native.encode({"stub": request}))["library"]
+    return library
+
+
 class Sandboxed:
     def __init__(self, device: torch.device, scratch: str) -> None:
         self.device = device
@@ -111,6 +117,8 @@ class Sandboxed:
         return _built(native.encode(request))
 
     def load_candidate(self, request: protocol.LoadCandidate) -> protocol.Nothing:
+        self._forget_candidate()
+        triton_set_up.prepare_for(request["candidate"]["text"], _built_stub)
         if (suite := self.problem.suite) is not None:
             self.solution = solutions.load(
                 request["candidate"], suite, self.problem.entry["candidate"], self.scratch
@@ -142,6 +150,13 @@ class Sandboxed:
                 raise refusal("incomplete", "candidate", f"{file} only imports the problem's own {wanted}.")
         self.model_class = names[wanted]
         return {}
+
+    def _forget_candidate(self) -> None:
+        """The variants of a tuning come one after another, in files of the same names."""
+        self.instances.clear()
+        self.model_class = self.problem.reference_class
+        linecache.clearcache()
+        solutions.forget(self.scratch)
 
     def construct(self, request: protocol.Construct) -> protocol.Inventory:
         for forgotten in request["forget"]:

@@ -136,6 +136,18 @@ def _build(spec: Spec, root: Path, on_gpu: bool) -> Any:
     )
 
 
+def forget(scratch: str) -> None:
+    """The modules of a solution that was loaded before."""
+    root = Path(scratch, "solution")
+    if not root.exists():
+        return
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(root)):
+            del sys.modules[name]
+    for name in [name for name in sys.modules if name.partition(".")[0] == _PACKAGE]:
+        del sys.modules[name]
+
+
 def load(source: protocol.Source, suite: Suite, wanted: str, scratch: str) -> Solution:
     root = Path(scratch, "solution", _PACKAGE)
     with UserCode("candidate"):
