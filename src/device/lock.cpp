@@ -22,6 +22,7 @@ namespace winnow::device {
 namespace {
 
 constexpr double kLongUseSeconds = 0.3;
+constexpr double kUnnoticedLookSeconds = 0.01;
 
 thread_local bool this_thread_holds_lock = false;
 
@@ -79,6 +80,15 @@ class LockFile {
     LockWait wait({path_, stem_ + ".lock"});  // Whoever holds the gate is waiting for that one.
     base::wait_for_file_lock(file_.get(), operation, path_, [&] { wait.go_on(); });
   }
+  // Nobody sees that it waits, and it lets those pass who hold the gate.
+  void share_unnoticed(const LockFile& gate) const {
+    for (LockWait wait({path_});; base::sleep_for(kUnnoticedLookSeconds)) {
+      const bool is_taken = gate.try_take() && try_take(LOCK_SH);
+      flock(gate.file_.get(), LOCK_UN);
+      if (is_taken) return;
+      wait.go_on();
+    }
+  }
   bool try_take(int operation = LOCK_EX) const { return base::try_file_lock(file_.get(), operation, path_); }
 
  private:
@@ -90,8 +100,8 @@ class LockFile {
 class Turn {
  public:
   Turn(Turns& turns, DeviceLock::Purpose purpose, double patience) : turns_(turns) {
-    if (purpose == DeviceLock::Purpose::Use) {
-      seat_ = turns.begin_use();
+    if (purpose != DeviceLock::Purpose::Measure) {
+      seat_ = turns.begin_use(purpose == DeviceLock::Purpose::LongUse);
     } else {
       turns.begin_measurement(patience);
     }
@@ -119,8 +129,12 @@ class DeviceLock::Hold {
       : stem_(lock_stem(device_name)), turn_(turns_at(stem_), purpose, patience), file_(stem_, ".lock") {
     // Whoever waits holds the gate, so another process's stream of users cannot starve a measurement.
     const LockFile gate(stem_, ".gate");
-    gate.take(LOCK_EX);
-    file_.take(turn_.is_use() ? LOCK_SH : LOCK_EX);
+    if (purpose == Purpose::LongUse) {
+      file_.share_unnoticed(gate);
+    } else {
+      gate.take(LOCK_EX);
+      file_.take(turn_.is_use() ? LOCK_SH : LOCK_EX);
+    }
     constexpr double kLeastTracedSeconds = 0.001;
     if (watch_.seconds() > kLeastTracedSeconds)
       base::trace(turn_.is_use() ? "lock wait_to_use" : "lock wait_to_measure", watch_.seconds());
@@ -180,7 +194,7 @@ bool DeviceLock::give_way(const std::function<void()>& stop, const std::stop_tok
   const std::stop_callback on_recall(recall, [&] { either.request_stop(); });
   try {
     const base::CancelScope scope(either.get_token());
-    holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::Use);
+    holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::LongUse);
   } catch (const base::Cancelled&) {
     base::throw_if_cancelled();
   }

@@ -17,7 +17,8 @@ namespace winnow::device {
 // Cancelled, and MachineError when it gives up: see lock_wait.hpp.
 class DeviceLock {
  public:
-  enum class Purpose { Use, Measure };  // Many may use a device at once. One measures, alone.
+  // Many may use a device at once. One measures, alone, and does not step aside for a use that is long.
+  enum class Purpose { Use, LongUse, Measure };
 
   // A measurement lets this process's other work go on for up to `patience` seconds, to save changes of
   // phase.

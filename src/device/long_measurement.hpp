@@ -26,6 +26,7 @@ class LongMeasurement {
   std::optional<DeviceLock> lock_;
   base::Stopwatch held_for_;
   double turn_seconds_;
+  double seconds_held_ = 0;  // In its earlier turns.
   double seconds_aside_ = 0;
 };
 

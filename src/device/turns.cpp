@@ -34,12 +34,14 @@ void Turns::close() {
   for (User& user : users_) user.before_closing = true;
 }
 
-Turns::Seat Turns::begin_use() {
+Turns::Seat Turns::begin_use(bool is_long) {
   std::unique_lock lock(mutex_);
   for (base::Wait waiting; !admits_users();) {
     waiting.go_on(kOthersAreTimed, lock);
     ++waiting_users_;
+    waiting_long_users_ += is_long ? 1 : 0;
     wait(lock, kLookSeconds);
+    waiting_long_users_ -= is_long ? 1 : 0;
     --waiting_users_;
   }
   return users_.insert(users_.end(), {.before_closing = !closed_});
@@ -94,7 +96,7 @@ void Turns::begin_measurement(double patience) {
 
 int Turns::waiting() {
   const std::lock_guard lock(mutex_);
-  return waiting_users_ + std::max(static_cast<int>(queue_.size()) - 1, 0);
+  return waiting_users_ - waiting_long_users_ + std::max(static_cast<int>(queue_.size()) - 1, 0);
 }
 
 bool Turns::is_idle() {

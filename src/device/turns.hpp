@@ -36,7 +36,8 @@ class Turns {
   Turns() = default;
   explicit Turns(Patience patience) : patience_(patience) {}
 
-  Seat begin_use();
+  // A use that has given way is known to be long, and does not count as waiting.
+  Seat begin_use(bool is_long = false);
   void end_use(Seat seat) noexcept;
   // From now on this user counts as one that could be stopped. True if only such users keep a measurement
   // waiting.
@@ -71,6 +72,7 @@ class Turns {
   std::condition_variable changed_;
   std::list<User> users_;
   int waiting_users_ = 0;
+  int waiting_long_users_ = 0;  // Of those.
   base::Deadline silent_from_ = base::Deadline::after(0);
   base::Stopwatch open_for_;
   std::list<Measurement> queue_;  // The running one first.

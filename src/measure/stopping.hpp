@@ -31,7 +31,8 @@ struct StoppingRule {
   static constexpr std::size_t kUsualPairs = 8;
   static constexpr std::size_t kMostPairs = 200;
 
-  bool enough(std::size_t pairs, const Ratio& speedup, double elapsed_seconds) const;
+  // The interval will be widened by the factor `doubt`, which more pairs do not lessen.
+  bool enough(std::size_t pairs, const Ratio& speedup, double elapsed_seconds, double doubt = 1) const;
 };
 
 // How many calls make a block: several quick ones, or one slow one.

@@ -21,7 +21,7 @@ struct Wrapper {
   std::vector<std::string> environment;  // NAME=VALUE, added to the scrubbed one.
 };
 
-// The Python process that has imported PyTorch and nothing more, and forks workers on request. It reaps a
+// The Python process that has imported PyTorch, and forks workers on request. It reaps a
 // worker only when told to, so a worker's id stays safe to signal. When this object or this process ends, it
 // kills its workers and removes the workspace. Safe from many threads. Throws MachineError and Cancelled.
 class Parent {

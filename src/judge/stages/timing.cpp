@@ -286,10 +286,8 @@ class PairedTiming {
       const Headline compared = headline(baseline_for(side), side);
       const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
       if (calls < options_.timed_calls.value_or(0)) return false;
-      return brief_ || compared.rule().enough(round_,
-                                              widened(speedup_of(compared.baseline, compared.candidate),
-                                                      compared.any_whole() ? doubt_for(side) : 1),
-                                              seconds);
+      return brief_ || compared.rule().enough(round_, speedup_of(compared.baseline, compared.candidate),
+                                              seconds, compared.any_whole() ? doubt_for(side) : 1);
     });
   }
 

@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <future>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
-#include "device/lock.hpp"
+#include "device/long_measurement.hpp"
+#include "waiting.hpp"
 
 namespace winnow::device {
 namespace {
@@ -48,6 +50,35 @@ TEST_F(OwnLocks, AStoppedHolderIsNamedAndCanBeGivenUpOn) {
   kill(holder, SIGCONT);
   waitpid(holder, nullptr, 0);
   EXPECT_NO_THROW(use());
+}
+
+TEST_F(OwnLocks, AMeasurementStepsAsideForShortWorkAlone) {
+  const auto use = [](DeviceLock::Purpose purpose) {
+    return std::async(std::launch::async, [=] { const DeviceLock lock({}, purpose); });
+  };
+  const auto has_ended = [](const std::future<void>& work) {
+    return work.wait_for(base::Seconds(0)) == std::future_status::ready;
+  };
+  const Specs cpu;
+  bool may_be_shorter = true;
+  std::future<void> long_use;
+  std::future<void> short_use;
+  LongMeasurement measurement(cpu, 0, [&] { return may_be_shorter; });
+  long_use = use(DeviceLock::Purpose::LongUse);
+  base::sleep_for(0.6);
+  measurement.step_aside();
+  may_be_shorter = false;
+  short_use = use(DeviceLock::Purpose::Use);
+  base::sleep_for(0.1);
+  measurement.step_aside();
+  EXPECT_EQ(measurement.seconds_aside(), 0);
+  EXPECT_FALSE(has_ended(long_use) || has_ended(short_use));
+
+  may_be_shorter = true;
+  EXPECT_TRUE(comes_true([&] {
+    measurement.step_aside();
+    return has_ended(short_use);
+  }));
 }
 
 // NFS turns flock() into a lock on all the bytes, which has this rule on any disk.

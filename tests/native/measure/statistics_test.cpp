@@ -88,6 +88,9 @@ TEST(Stopping, ASlowReferenceGetsFewCalls) {
   EXPECT_FALSE(StoppingRule::for_gpu().enough(3, {1, 0.9, 1.1}, 1));
   EXPECT_TRUE(StoppingRule::for_gpu().aiming_at(2).enough(8, {1, 0.98, 1.02}, 0.1));
   EXPECT_FALSE(StoppingRule::for_gpu().aiming_at(200).enough(8, {1, 0.98, 1.02}, 0.1));
+  EXPECT_FALSE(StoppingRule::for_cpu().enough(8, {1, 0.95, 1.05}, 0.1));
+  EXPECT_TRUE(StoppingRule::for_cpu().enough(8, {1, 0.95, 1.05}, 0.1, 1.25));
+  EXPECT_FALSE(StoppingRule::for_cpu().enough(8, {1, 0.8, 1.25}, 0.1, 1.25));
 }
 
 }  // namespace

@@ -164,15 +164,18 @@ class Reference:
         slots, size = [], request["slot_bytes"]
         # A task's own checker compares values, whatever their dtype.
         has_checker = self.problem.suite is not None and self.problem.declared.check_outputs is not None
-        for index, run in enumerate(request["runs"]):
-            expected = self.lookup(run)
+        spans: list[Span] = []
+        results = [self.lookup(run) for run in request["runs"]]  # The cache may drop one before it is copied.
+        for index, expected in enumerate(results):
             inputs, dtypes = expected.inputs, [header["dtype"] for header in expected.call.headers]
             slots.append(inputs.in_slot(index * size, size, dtypes if has_checker else []))
             if request["reveal"]:
                 storages, bands = _input_spans(
                     inputs, self._exchanges[request["exchange"]].address + index * size, request["poison"]
                 )
-                native.write(storages + bands)
+                spans += storages + bands
+        if spans:
+            native.write(spans)
         return {"slots": slots}
 
     def check_exchange(self, request: protocol.CheckExchange) -> protocol.Differences:
