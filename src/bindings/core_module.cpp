@@ -2,6 +2,8 @@
 // _core.pyi describes its functions.
 #include <unistd.h>
 
+#include <semaphore>
+
 #include "agent/time_limit.hpp"
 #include "base/json_fields.hpp"
 #include "bindings/python_errors.hpp"
@@ -9,6 +11,7 @@
 #include "cli/main.hpp"
 #include "compat/exec_result.hpp"
 #include "device/device_id.hpp"
+#include "device/lock.hpp"
 #include "mcp/server.hpp"
 #include "problem/source_file.hpp"
 #include "problem/suite.hpp"
@@ -208,6 +211,24 @@ PyObject* request_stop(PyObject* /*module*/, PyObject* capsule) {
   return PyBool_FromLong(capsule_content<std::stop_source>(capsule, kStopCapsule).request_stop() ? 1 : 0);
 }
 
+PyObject* hold_device(PyObject* /*module*/, PyObject* arguments) {
+  const char* name = nullptr;
+  PyObject* stop = nullptr;
+  PyObject* on_held = nullptr;
+  if (PyArg_ParseTuple(arguments, "sOO", &name, &stop, &on_held) == 0) return nullptr;
+  const std::stop_token token = capsule_content<std::stop_source>(stop, kStopCapsule).get_token();
+  const base::CancelScope scope(token);
+  const auto lock = without_gil([&] {
+    return std::make_unique<device::DeviceLock>(device::query_specs(device::resolve_device(name)),
+                                                device::DeviceLock::Purpose::Measure, 0);
+  });
+  checked(PyObject_CallNoArgs(on_held));
+  std::binary_semaphore stopped(0);  // Asleep, so that it disturbs nothing.
+  const std::stop_callback wake(token, [&] { stopped.release(); });
+  without_gil([&] { stopped.acquire(); });
+  return Py_NewRef(Py_None);
+}
+
 PyObject* is_cancelled(PyObject* /*module*/, PyObject* /*nothing*/) {
   return PyBool_FromLong(base::cancelled() ? 1 : 0);
 }
@@ -274,6 +295,7 @@ PyMethodDef core_functions[] = {{"main", run_main, METH_VARARGS, nullptr},
                                 {"keep_record", guarded<keep_record>, METH_VARARGS, nullptr},
                                 {"new_stop", new_stop, METH_NOARGS, nullptr},
                                 {"request_stop", guarded<request_stop>, METH_O, nullptr},
+                                {"hold_device", guarded<hold_device>, METH_VARARGS, nullptr},
                                 {"version", version_of_core, METH_NOARGS, nullptr},
                                 {"cancelled", is_cancelled, METH_NOARGS, nullptr},
                                 {"load_problem", guarded<load_problem>, METH_VARARGS, nullptr},

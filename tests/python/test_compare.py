@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import fcntl
 import json
 import random
 import time
@@ -107,6 +108,33 @@ def test_each_workload_is_timed_and_checked():
     assert (decode.outputs.verdict, decode.outputs.calls_checked, decode.same_result) == ("right", 2, True)
     assert json.loads(json.dumps(result, allow_nan=False)) == result
     assert "prefill" in str(result) and "right" in str(result)
+
+
+def test_judges_are_kept_off_the_device_while_a_model_is_timed(tmp_path, monkeypatch):
+    monkeypatch.setenv("WINNOW_LOCK_DIR", str(tmp_path))
+
+    def is_locked():
+        with (tmp_path / "winnow-cpu.lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    model, seen = Speaker(), []
+
+    def workload():
+        seen.append(is_locked())
+        return model.generate(2)
+
+    compared(model, package_of(right), workload)
+    assert (seen[0], all(seen[-20:]), is_locked()) == (False, True, False)
+
+    with (tmp_path / "winnow-cpu.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        monkeypatch.setenv("WINNOW_LOCK_TIMEOUT", "0")
+        with pytest.raises(winnow.InfrastructureError, match="gave up waiting"):
+            compared(model, package_of(right))
 
 
 def test_outcomes_need_the_whole_interval():

@@ -392,6 +392,19 @@ def test_tune_profile_and_a_baseline_solution(data, warm, tmp_path):
     assert suite["score"] == suite["workloads"][0]["speedup"] > 1
 
 
+def test_variants_in_one_worker_each_get_their_own_helper_file(data, warm, tmp_path):
+    main = samples.RETURNING.replace("import torch", "import torch\nfrom helper import POWER").replace(
+        "(2)", "(POWER)"
+    )
+    files = {"main.py": main, "helper.py": "# The exponent.\nPOWER = 2\n"}
+    write(tmp_path / "mine.json", solution(files, destination_passing_style=False))
+    tuned = warm("tune", data["flashinfer"], "mine.json", "POWER=2,4,2.0", "--json", *QUICK).json
+    verdicts = {str(one["constants"]["POWER"]): one["verdict"] for one in tuned["variants"]}
+    assert verdicts == {"2": "correct", "4": "incorrect", "2.0": "correct"}
+    screened = [any(found["code"] == "screened" for found in one["findings"]) for one in tuned["variants"]]
+    assert screened == [False, True, False], "the winner is judged in full"
+
+
 @pytest.mark.slow
 def test_a_sweep_over_a_checkout_with_replies_in_fences(data, cli, tmp_path):
     write(tmp_path / "script.json", [{"text": f"Here:\n```python\n{samples.RETURNING}```\n"}])

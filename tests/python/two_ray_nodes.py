@@ -8,6 +8,7 @@ from pathlib import Path
 
 import http_server
 import searching
+import suite_samples
 import winnow
 from corpus import BLEND
 from sweeping import WINNOW, WRONG, stored_runs, wait_until
@@ -37,10 +38,13 @@ def main():
     with winnow.Judge(ray=cluster.address, trials=1, draws="own") as judge:
         telling = WRONG + "\nimport os\nprint('threads:', os.environ.get('OMP_NUM_THREADS'))\n"
         results = judge.batch([(BLEND.source, telling), (BLEND.source, "def f(:\n")])
+        task = suite_samples.sol_problem(here / "suite")
+        of_a_suite = judge.evaluate(task, suite_samples.RETURNING, require_kernel=False, protocol="native")
         hanging = [(BLEND.source, BLEND.candidate("time.sleep(3600)"))]
         (late,) = judge.batch(hanging, deadline=1, return_exceptions=True)
     assert [result.verdict for result in results] == ["incorrect", "build_error"]
     assert "threads: " in results[0].output and "threads: 1\n" not in results[0].output
+    assert of_a_suite.correct and of_a_suite.native.passed, of_a_suite.findings
     assert isinstance(late, winnow.DeadlineExceeded)
 
     check_a_server_for(cluster.address)

@@ -20,6 +20,7 @@ from winnow._compare.modes import (
 )
 from winnow._compare.outputs import Expected
 from winnow._compare.packages import Swap
+from winnow._compare.quiet import alone_on
 from winnow._compare.results import Measurement
 from winnow._compare.side import Failed, Side
 from winnow._compare.workloads import Workload, afresh, gpus_of, intercepted, observe
@@ -99,9 +100,16 @@ class Bench:
             }
         )
 
+    def _devices(self) -> list[str]:
+        """In the order in which a judge of several ranks takes them, or else each could wait for the other."""
+        gpus = sorted(self.gpus, key=lambda gpu: str(torch.cuda.get_device_properties(gpu).uuid))
+        return [str(gpu) for gpu in gpus] or ["cpu"]
+
     def _times(self, stock: Side, swapped: Side) -> dict[str, Any]:
-        with afresh(self.model):
+        with afresh(self.model), contextlib.ExitStack() as locks:
             runs = stock.runs_for_a_turn()
+            for device in self._devices():
+                locks.enter_context(alone_on(device))
             first, second = (functools.partial(side.turn, runs) for side in (stock, swapped))
             times = timing.race(first, second, self.seconds)
         if times is None:
