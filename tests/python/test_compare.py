@@ -1,8 +1,8 @@
 """`winnow.compare`, on packages that are made up here. test_optimize.py has exported ones."""
 
 import copy
-import itertools
 import fcntl
+import itertools
 import json
 import random
 import time
