@@ -40,7 +40,7 @@ std::vector<Command> all_commands() {
       {"problems", problems_command, "List the problems that winnow ships, or print one",
        "winnow problems softmax"},
       {"rejudge", rejudge_command,
-       "Judge a KernelBench or PopcornBench run again, and list the verdicts that change",
+       "Judge another harness's run or solutions again, and list the verdicts that change",
        "winnow rejudge runs/my_run --suite ~/KernelBench"},
       {"export", export_command,
        "Judge a kernel, or a run's, and write it as a package that needs PyTorch alone",

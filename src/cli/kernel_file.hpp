@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "problem/problem.hpp"
 
 namespace winnow::cli {
 
@@ -12,7 +13,8 @@ namespace winnow::cli {
 class KernelFile {
  public:
   // Throws UsageError now, before any work is spent, for a path that cannot serve.
-  KernelFile(base::Path path, const base::Path& problem) : path_(std::move(path)) {
+  KernelFile(base::Path path, const base::Path& problem, const problem::EntryPoints& entry)
+      : path_(std::move(path)) {
     std::error_code missing;
     if (std::filesystem::is_directory(path_, missing) || path_.string().ends_with('/')) {
       throw base::UsageError("--out must name a file, but " + path_.string() + " is a folder");
@@ -20,6 +22,9 @@ class KernelFile {
     if (std::filesystem::equivalent(path_, problem, missing)) {
       throw base::UsageError("--out would overwrite the problem, " + problem.string());
     }
+    if (entry.are_functions() && path_.extension() == ".json")
+      throw base::UsageError(
+          "--out gets a Python file. Name it .py; `winnow export` makes a solution's JSON of that");
   }
 
   // With no code, it takes back what it had written: that kernel has proved wrong since.

@@ -97,7 +97,7 @@ class KernelsCommand {
     service::ToolResult found = service::get_kernel(record, request_);
     if (!found.ok()) throw base::UsageError(found.text);
     if (out_.empty()) return found;
-    KernelFile out(out_, problem_);
+    KernelFile out(out_, problem_, request_.problem.entry);
     keep_what_is_there(record);
     out.update(found.result["kernel_code"]);
     const std::string id = found.result["id"];

@@ -99,7 +99,7 @@ class RunCommand {
     if (!out_.empty()) run.settings[kOutFile] = std::filesystem::absolute(out_).string();
     // Once a run has ended, the file may have been edited.
     if (out_.empty() && !run.finished) out_ = run.settings.value(kOutFile, "");
-    KernelFile out(out_, run.problem_path);
+    KernelFile out(out_, run.problem_path, agent::problem_of(run).entry);
     if (!run.finished && !ray_ && !tools) check_device_and_backend(context, settings);
 
     if (!tools) tools = open_tools(context, settings);

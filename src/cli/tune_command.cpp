@@ -42,7 +42,7 @@ int tune_command(const Context& context, Arguments& arguments) {
   service::ToolRequest request = kernel.request(context, service::kTuneKernel, &constants);
   if (constants.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
   request.arguments = {{"constants", constants_from(constants)}, {"partial", true}};
-  KernelFile out(out_file, request.problem.source.name);
+  KernelFile out(out_file, request.problem.source.name, request.problem.entry);
   client.do_without_server();  // After Ctrl-C, a server would have nobody to tell what it had found.
   service::Answer answer = kernel.call(request, Context::progress);
   out.update(answer.made_kernel);

@@ -81,7 +81,8 @@ std::optional<Claim> claim_of(const base::Path& file) {
   if (file.extension() != ".json" && file.extension() != ".py") return std::nullopt;
   const std::string text = problem::read_document(file);
   if (file.extension() == ".json") {
-    if (!base::contains(text, "\"sources\"")) return std::nullopt;
+    // One that is cut short may have been a solution.
+    if (!base::contains(text, "\"sources\"") && base::parse_json(text)) return std::nullopt;
     const Json json = problem::parse_json_document(file, text);
     return Claim{text_at(json, "name"), text_at(json, "definition")};
   }

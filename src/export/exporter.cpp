@@ -29,7 +29,9 @@ void validate_format(const Order& order) {
   const auto family = [](SuiteKind kind) { return kind == SuiteKind::Sol ? SuiteKind::FlashInfer : kind; };
   if (family(format) != family(own)) {
     throw base::UsageError("--format: a kernel for {} can be written only as {}", order.problem.source.name,
-                           own == SuiteKind::None ? "a package" : base::name_of(own));
+                           own == SuiteKind::None      ? "a package"
+                           : own == SuiteKind::GpuMode ? base::name_of(own)
+                                                       : "sol-execbench or flashinfer");
   }
   if (own == SuiteKind::None) return validate_package_name(order.name);
   if (order.name.empty() || order.author.empty())

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "base/json.hpp"
 #include "base/random.hpp"
+#include "store/tried.hpp"
 
 namespace winnow::service {
 
@@ -43,10 +45,13 @@ Margin margin_of(const judge::Evaluation& contest) {
   };
   const std::optional<double> weighted =
       contest.suite ? contest.suite->ranking_speedup : contest.shapes->weighted_speedup;
-  Margin margin{.speedup = {weighted.value_or(contest.shapes->mean_speedup), HUGE_VAL, 0}};
+  const double overall = weighted.value_or(contest.shapes->mean_speedup);
+  // As if all shapes erred in one direction.
+  Margin margin{.speedup = {overall, overall, overall}};
   for (const judge::ShapeTiming& shape : each) {
-    margin.speedup.low = std::min(margin.speedup.low, shape.speedup.low);
-    margin.speedup.high = std::max(margin.speedup.high, shape.speedup.high);
+    const double share = shape.weight.value_or(1 / static_cast<double>(each.size()));
+    margin.speedup.low *= std::pow(shape.speedup.low / shape.speedup.value, share);
+    margin.speedup.high *= std::pow(shape.speedup.high / shape.speedup.value, share);
   }
   if (any(Outcome::Faster) && (weighted ? *weighted > kLeastWeightedGain : !any(Outcome::Slower))) {
     margin.outcome = Outcome::Faster;
@@ -63,10 +68,7 @@ std::string render(const measure::Ratio& speedup) {
 double hopeless_factor(bool gpu) { return gpu ? 1.3 : 2.5; }
 
 double ranking_time(const judge::Evaluation& evaluation) {
-  if (!evaluation.timing) return HUGE_VAL;
-  if (evaluation.suite) return evaluation.suite->ranking_us;
-  const double headline = evaluation.timing->candidate.span.median;
-  return evaluation.shapes ? evaluation.shapes->weighted_us.value_or(headline) : headline;
+  return store::summary_of(judge::to_json(evaluation)).time_us.value_or(HUGE_VAL);
 }
 
 }  // namespace winnow::service

@@ -10,6 +10,7 @@
 #include "base/words.hpp"
 #include "device/specs.hpp"
 #include "problem/solution.hpp"
+#include "store/tried.hpp"
 
 namespace winnow::service {
 namespace {
@@ -21,13 +22,15 @@ constexpr std::size_t kMostFinalists = 4;
 
 double time_of(const TunedVariant& tried) { return ranking_time(tried.evaluation); }
 
+std::string times(double speedup) {
+  return speedup < 0.1 ? fmt::format("{:.2g}x", speedup) : fmt::format("{:.2f}x", speedup);
+}
+
 std::string why_rejected(const judge::Evaluation& evaluation) {
   std::string reason = base::name_of(evaluation.verdict);
   for (const judge::Finding& finding : evaluation.findings) {
     if (finding.severity != judge::Severity::Error) continue;
-    std::string message = base::shorten(finding.message, 240);
-    std::ranges::replace(message, '\n', ' ');
-    return reason.append(": ").append(message);
+    return reason.append(": ").append(base::one_line(finding.message, 240));
   }
   return reason;
 }
@@ -164,6 +167,7 @@ Json to_json(const Tuning& tuning) {
                                 {"findings", evaluation["findings"]},
                                 {"timing", evaluation["timing"]},
                                 {"shapes", evaluation["shapes"]},
+                                {"time_us", tried.evaluation.timing ? Json(time_of(tried)) : Json()},
                                 {"contest", contest_json(tried.contest)}});
   }
   if (const TunedVariant* best = tuning.best()) {
@@ -181,16 +185,20 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     right += tried.evaluation.correct() ? 1 : 0;
   }
   std::string text = fmt::format("{} of {} variants are correct\n", right, tuning.variants.size());
+  if (tuning.best() != nullptr && tuning.best()->evaluation.shapes)
+    text += "Times and speedups are over all shapes.\n";
   for (const TunedVariant& tried : tuning.variants) {
     text += fmt::format("  {:<{}}  ", label_of(tried.variant), width);
     if (const auto& timing = tried.evaluation.timing) {
       const double behind = 100 * (time_of(tried) / time_of(tuning.variants.front()) - 1);
       text += fmt::format("{:>9}  {:>7}", base::format_microseconds(time_of(tried)),
                           &tried == tuning.best() ? "best" : fmt::format("{:+.1f}%", behind));
-      if (options.speedup) text += fmt::format("  speedup {:.2f}x", timing->speedup.value);
+      if (options.speedup)
+        text += "  speedup " + times(store::summary_of(judge::to_json(tried.evaluation)).speedup.value_or(0));
       if (const auto& loop = timing->loop) {
+        if (tried.evaluation.shapes) text += "  on " + timing->inputs + ":";
         text += fmt::format("  loop {}", base::format_microseconds(loop->candidate_us));
-        if (options.speedup) text += fmt::format(", {:.2f}x", loop->speedup.value);
+        if (options.speedup) text += ", " + times(loop->speedup.value);
       }
       if (tried.contest) {
         text += fmt::format("  against the leader: {} ({})", base::name_of(tried.contest->outcome),

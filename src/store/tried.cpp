@@ -1,5 +1,7 @@
 #include "store/tried.hpp"
 
+#include <cmath>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -22,6 +24,23 @@ std::optional<double> number_at(const Json& json, const char* path) {
 std::string text_at(const Json& json, const char* path) {
   const Json found = part_at(json, path);
   return found.is_string() ? found.get<std::string>() : "";
+}
+
+std::optional<double> first_of(std::initializer_list<std::optional<double>> figures) {
+  const auto* found = std::ranges::find_if(figures, [](const auto& figure) { return figure.has_value(); });
+  return found != figures.end() ? *found : std::nullopt;
+}
+
+// Geometric.
+std::optional<double> mean_time(const Json& shapes) {
+  double logarithms = 0;
+  for (const Json& shape : shapes) {
+    const auto time = number_at(shape, "/candidate_us");
+    if (!time) return std::nullopt;
+    logarithms += std::log(*time);
+  }
+  return shapes.empty() ? std::nullopt
+                        : std::optional(std::exp(logarithms / static_cast<double>(shapes.size())));
 }
 
 // Without a draw's seed and single elements, so that one fault reads the same each time.
@@ -72,11 +91,13 @@ void Tried::set_evaluation(const Json& given) {
   // An earlier release timed a span, which cannot be set against today's times.
   static const Json kUntimed;
   const Json& timed = text_at(given, "/timing/definition") == "device_time" ? given : kUntimed;
-  const auto weighted = [&](const char* path, const char* otherwise) {
-    return number_at(timed, path) ? number_at(timed, path) : number_at(timed, otherwise);
-  };
-  time_us = weighted("/shapes/weighted_us", "/timing/candidate_us/median");
-  speedup = weighted("/shapes/weighted_speedup", "/timing/speedup");
+  // Never the headline alone where there are several shapes: another kernel's may be of another shape.
+  time_us =
+      first_of({number_at(timed, "/suite/ranking_us"), number_at(timed, "/shapes/weighted_us"),
+                mean_time(part_at(timed, "/shapes/each")), number_at(timed, "/timing/candidate_us/median")});
+  speedup =
+      first_of({number_at(timed, "/suite/ranking_speedup"), number_at(timed, "/shapes/weighted_speedup"),
+                number_at(timed, "/shapes/mean_speedup"), number_at(timed, "/timing/speedup")});
   loop_speedup = number_at(timed, "/timing/loop/speedup");
   sol = number_at(timed, "/sol");
   baseline = text_at(timed, "/timing/baseline");

@@ -404,6 +404,18 @@ def test_variants_in_one_worker_each_get_their_own_helper_file(data, warm, tmp_p
     screened = [any(found["code"] == "screened" for found in one["findings"]) for one in tuned["variants"]]
     assert screened == [False, True, False], "the winner is judged in full"
 
+    before = (tmp_path / "mine.json").read_text()
+    in_place = warm("tune", data["flashinfer"], "mine.json", "POWER=2", "--out", "mine.json", *QUICK)
+    assert (in_place.status, (tmp_path / "mine.json").read_text()) == (2, before) and "export" in in_place.err
+
+
+def test_rejudge_names_a_solution_that_is_cut_short(data, cli, tmp_path):
+    write(tmp_path / "found" / "cut.json", json.dumps(solution({"main.py": samples.NORM}))[:60])
+    write(tmp_path / "found" / "other.json", "[1, 2]")
+    done = cli("rejudge", "found", "--suite", data["flashinfer"].parents[2], "--device", "cpu", "--json")
+    assert done.status == 2
+    assert [(one["name"], one["group"]) for one in done.json["solutions"]] == [("cut", "not_judged")]
+
 
 @pytest.mark.slow
 def test_a_sweep_over_a_checkout_with_replies_in_fences(data, cli, tmp_path):

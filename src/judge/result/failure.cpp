@@ -90,7 +90,11 @@ Failure blame_candidate(const Fault& fault, const std::string& during, const std
                 "look for an endless loop, or a barrier that some threads never reach");
     case Fault::Kind::MissingPackage:
       return as(ended, Code::MissingPackage,
-                "keep the candidate in one file, and import only installed packages");
+                wanted.starts_with("the function")
+                    ? "import only installed packages, this task's own modules and the solution's files. "
+                      "FlashInfer's "
+                      "solutions import theirs relatively, as in `from .helper import f`"
+                    : "keep the candidate in one file, and import only installed packages");
     case Fault::Kind::DeviceFault:
       return as(ended, Code::DeviceFault,
                 "check the bounds and the alignment of every access; --sanitize names the line");

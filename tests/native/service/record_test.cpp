@@ -162,5 +162,27 @@ TEST(Margins, OverSeveralShapes) {
   EXPECT_EQ(outcome(Outcome::Tie, Outcome::Tie, 1.3), Outcome::Tie);
 }
 
+TEST(Contest, SeveralShapesHaveOneTimeAndOneInterval) {
+  const auto timed = [](double small_us, double large_us, double headline_us) {
+    judge::Evaluation evaluation{.verdict = judge::Verdict::Correct,
+                                 .timing = judge::Timing{.definition = judge::Definition::DeviceTime}};
+    evaluation.timing->candidate.span.median = headline_us;
+    evaluation.shapes = judge::summarise_shapes({{.candidate_us = small_us, .speedup = {1, 0.9, 1.1}},
+                                                 {.candidate_us = large_us, .speedup = {4, 3.6, 4.4}}},
+                                                {});
+    return evaluation;
+  };
+  // The better kernel is weakest on the large shape, and the other on the small one.
+  EXPECT_NEAR(ranking_time(timed(4, 100, 100)), 20, 1e-9);
+  EXPECT_NEAR(ranking_time(timed(9, 100, 9)), 30, 1e-9);
+  judge::Evaluation of_a_suite = timed(4, 100, 100);
+  of_a_suite.suite = judge::SuiteTimes{.ranking_us = 52};
+  EXPECT_EQ(ranking_time(of_a_suite), 52);
+
+  const measure::Ratio speedup = margin_of(timed(4, 100, 100)).speedup;
+  EXPECT_NEAR(speedup.low, 1.8, 1e-9);
+  EXPECT_NEAR(speedup.high, 2.2, 1e-9);
+}
+
 }  // namespace
 }  // namespace winnow::service
