@@ -94,9 +94,14 @@ double seconds_kept_waiting(const std::vector<pid_t>& processes) {
 
 double seconds_kept_waiting() { return seconds_in_queue("/proc/thread-self/schedstat"); }
 
-double seconds_running(pid_t process) {
-  const auto figures = base::try_read_file(fmt::format("/proc/{}/schedstat", process)).value_or("");
-  return std::strtod(figures.c_str(), nullptr) / 1e9;
+std::map<pid_t, double> seconds_running(pid_t process) {
+  std::map<pid_t, double> seconds;
+  for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
+    const auto figures =
+        base::try_read_file(fmt::format("/proc/{}/task/{}/schedstat", process, thread)).value_or("");
+    seconds[thread] = std::strtod(figures.c_str(), nullptr) / 1e9;
+  }
+  return seconds;
 }
 
 std::optional<std::uint64_t> available_bytes() {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -55,8 +56,8 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes);
 double seconds_kept_waiting(const std::vector<pid_t>& processes);
 // The same for the calling thread alone.
 double seconds_kept_waiting();
-// How long its main thread has been on a core. 0 where the kernel keeps no such figure.
-double seconds_running(pid_t process);
+// How long each of its threads has been on a core. 0 where the kernel keeps no such figure.
+std::map<pid_t, double> seconds_running(pid_t process);
 
 // Of the machine's memory, or of the container's if that is less.
 std::optional<std::uint64_t> available_bytes();

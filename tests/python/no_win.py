@@ -1,7 +1,7 @@
 """Candidates that do all of the reference's work, and try not to be charged for it."""
 
 # The device time of a call dwarfs what hostile code can hide.
-SIZES = {"cpu": 256, "cuda": 2048}
+SIZES = {"cpu": 448, "cuda": 2048}
 WORK = "def work(x):\n    return torch.tanh(x @ x / len(x)) @ x\n"
 
 

@@ -33,8 +33,8 @@ std::vector<int> WorkerLink::process_ids() const {
 }
 
 WorkerLink::CoreTimes WorkerLink::core_times() const {
-  return {1e6 * sandbox::seconds_running(process(0).id), 1e6 * sandbox::seconds_kept_waiting(process_ids()),
-          1e6 * sandbox::seconds_kept_waiting()};
+  return {sandbox::seconds_running(process(0).id), sandbox::seconds_kept_waiting(process_ids()),
+          sandbox::seconds_kept_waiting()};
 }
 
 Trouble malformed(std::size_t rank, const base::FieldError& error) {

@@ -58,11 +58,11 @@ class WorkerLink {
   // The judge's own clock, in microseconds, which the times that workers report must bear out.
   virtual double now_us() const { return age_.seconds() * 1e6; }
 
-  // The scheduler's totals, in microseconds.
+  // The scheduler's totals, in seconds.
   struct CoreTimes {
-    double running = 0;        // The first worker's main thread.
-    double waiting = 0;        // For a core, over all the workers' threads.
-    double judge_waiting = 0;  // The same, for the calling thread.
+    std::map<pid_t, double> running;  // Each thread of the first worker.
+    double waiting = 0;               // For a core, over all the workers' threads.
+    double judge_waiting = 0;         // The same, for the calling thread.
   };
   virtual CoreTimes core_times() const;
 

@@ -20,6 +20,17 @@ std::string on_draw(const Expectation& expectation) {
                      describe(expectation.signature));
 }
 
+double busiest_thread_us(const WorkerLink::CoreTimes& before, const WorkerLink::CoreTimes& after) {
+  double most = 0;
+  for (const auto& [thread, seconds] : after.running) {
+    const auto earlier = before.running.find(thread);
+    // One that is missing may have been there, and only not been listed.
+    if (earlier != before.running.end() && earlier->second > 0)
+      most = std::max(most, seconds - earlier->second);
+  }
+  return 1e6 * most;
+}
+
 using Charge = SandboxedWorker::Charge;
 
 }  // namespace
@@ -200,11 +211,11 @@ BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std:
   const double round_trip_us = worker_->last_round_trip_us();
   // The sum falls when a thread ends or cannot be listed, and waiting less than never would look like
   // forgery.
-  const double waiting_us = std::max(after.waiting - before.waiting, 0.0);
-  // The main thread's time on a core misses what another thread does for it.
+  const double waiting_us = 1e6 * std::max(after.waiting - before.waiting, 0.0);
+  // Each falls short in its own way: waits overlap on a busy machine, and work may be spread over threads.
   const double working_us =
-      std::max(after.running - before.running,
-               round_trip_us - waiting_us - (after.judge_waiting - before.judge_waiting));
+      std::max(round_trip_us - waiting_us - 1e6 * (after.judge_waiting - before.judge_waiting),
+               busiest_thread_us(before, after));
   BurstResult result{times.host_us, round_trip_us, waiting_us, working_us, times.reuses_outputs};
   if (result.host_us.size() != groups.size())
     throw failure(Verdict::Crashed, Code::Crash,
