@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <span>
+
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
@@ -21,6 +24,17 @@ constexpr int kMostBuildsAtOnce = 8;
 constexpr std::size_t kMostFinalists = 4;
 
 double time_of(const TunedVariant& tried) { return ranking_time(tried.evaluation); }
+
+// Equal ones keep their order. Each time is found once, since that goes through the whole evaluation.
+void sort_by_time(std::span<TunedVariant> variants) {
+  std::multimap<double, TunedVariant> by_time;
+  for (TunedVariant& tried : variants) {
+    const double time = time_of(tried);
+    by_time.emplace(time, std::move(tried));
+  }
+  auto place = variants.begin();
+  for (auto& [time, tried] : by_time) *place++ = std::move(tried);
+}
 
 std::string times(double speedup) {
   return speedup < 0.1 ? fmt::format("{:.2g}x", speedup) : fmt::format("{:.2f}x", speedup);
@@ -141,20 +155,18 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<V
             const judge::Progress& progress) {
   Tuning tuning;
   std::size_t leader = 0;
-  bool has_leader = false;
   try {
     try_variants(judge, request, variants, tuning.variants, progress);
-    std::ranges::stable_sort(tuning.variants, {}, time_of);
-    has_leader = true;
+    sort_by_time(tuning.variants);
     hold_finals(judge, request, tuning.variants, leader, progress);
     confirm_winner(judge, request, tuning.variants, leader, progress);
   } catch (const base::Cancelled&) {
     if (!request.arguments.value("partial", false)) throw;
     tuning.untried = variants.size() - tuning.variants.size();
   }
-  const auto rest = tuning.variants.begin() + (has_leader ? 1 : 0);
+  const bool has_leader = tuning.variants.size() == variants.size();
   if (leader > 0) std::swap(tuning.variants.front(), tuning.variants[leader]);
-  std::ranges::stable_sort(rest, tuning.variants.end(), {}, time_of);
+  sort_by_time(std::span(tuning.variants).subspan(has_leader ? 1 : 0));
   return tuning;
 }
 

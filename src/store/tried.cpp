@@ -1,8 +1,7 @@
 #include "store/tried.hpp"
 
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "base/words.hpp"
