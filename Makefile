@@ -59,11 +59,12 @@ test-oldest test-newest: $(if $(WHEEL),,plain-wheel)
 	@$(RELEASE)/bin/python -m pip install --quiet --disable-pip-version-check --force-reinstall --no-deps $(RELEASE_WHEEL)
 	$(RELEASE)/bin/python -m pytest -q -n 3 --dist loadgroup $(MAIN_JOB_TESTS) $(PYTEST_ARGS)
 
-# After `make test`, whose build says how each file is compiled.
+# After `make test`, whose build says how each file is compiled, and has written the protocol's Python types.
 lint:
 	@clang-format --dry-run --Werror $(NATIVE_SOURCES)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
+	@cp build/wheel/src/bindings/protocol.py python/winnow/worker/
 	$(PYTHON) -m mypy
 	$(PYTHON) scripts/tidy.py build/wheel
 

@@ -32,12 +32,12 @@ def main() -> None:
         "expected": Target("", reference, exact).to_native(),
         "allowance": allowance,
     }
-    assert native.operate("compare", request)["tally"]["wrong"] == 0
+    assert native.operate("compare", [request])[0]["tally"]["wrong"] == 0
 
     moved = got.nbytes + exact.nbytes
     source, destination = torch.ones(2, moved // 8, device=device)
     for name, work in (
-        ("winnow's comparison", lambda: native.operate("compare", request)),
+        ("winnow's comparison", lambda: native.operate("compare", [request])),
         ("a copy", lambda: destination.copy_(source)),
     ):
         taken = seconds(work)

@@ -39,6 +39,18 @@ void throw_if_cancelled() {
   if (cancelled()) throw Cancelled();
 }
 
+void run_until_given_up(const std::stop_token& giving_up, const std::function<void()>& work) {
+  std::stop_source either;
+  const std::stop_callback with_the_thread(current_stop_token(), [&] { either.request_stop(); });
+  const std::stop_callback on_giving_up(giving_up, [&] { either.request_stop(); });
+  try {
+    const CancelScope scope(either.get_token());
+    work();
+  } catch (const Cancelled&) {
+    throw_if_cancelled();
+  }
+}
+
 bool poll_until(std::span<pollfd> descriptors, const Deadline& deadline) {
   while (true) {
     throw_if_cancelled();

@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include <exception>
+#include <functional>
 #include <span>
 #include <stop_token>
 
@@ -45,6 +46,8 @@ class OnUnwind {
 std::stop_token current_stop_token();
 bool cancelled();
 void throw_if_cancelled();
+// Runs `work`, which `giving_up` may cancel as well. Throws Cancelled only if this thread is cancelled.
+void run_until_given_up(const std::stop_token& giving_up, const std::function<void()>& work);
 
 // poll() that returns false at the deadline. Throws Cancelled.
 bool poll_until(std::span<pollfd> descriptors, const Deadline& deadline);

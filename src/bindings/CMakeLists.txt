@@ -3,3 +3,14 @@ target_link_libraries(_core PRIVATE winnow_cli winnow_compat winnow_device winno
 
 winnow_python_module(_worker worker_module.cpp worker_operations.cpp)
 target_link_libraries(_worker PRIVATE winnow_compare winnow_measure winnow_worker)
+
+add_executable(write_protocol write_protocol.cpp)
+target_compile_options(write_protocol PRIVATE -O0)
+target_link_libraries(write_protocol PRIVATE winnow_judge)
+set(protocol ${CMAKE_CURRENT_BINARY_DIR}/protocol.py)
+if(NOT SKBUILD)
+  set(protocol ${WINNOW_PACKAGE_DIR}/worker/protocol.py)
+endif()
+add_custom_command(OUTPUT ${protocol} COMMAND write_protocol ${protocol} DEPENDS write_protocol VERBATIM)
+add_custom_target(python_protocol ALL DEPENDS ${protocol})
+install(FILES ${protocol} DESTINATION winnow/worker)

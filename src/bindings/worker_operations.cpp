@@ -145,6 +145,12 @@ Json compare_output(const Json& arguments) {
   return result;
 }
 
+Json compare_outputs(const Json& items) {
+  Json results = Json::array();
+  for (const Json& item : items) results.push_back(compare_output(item));
+  return results;
+}
+
 Json fingerprint(const Json& arguments) {
   return base::json_of(compare::fingerprint(array_from(arguments.at(0)), arguments.at(1)));
 }
@@ -177,7 +183,7 @@ std::string run_operation(std::string_view name, std::string_view arguments) {
       {"synchronize", synchronize},
       {"measure_scale", measure_scale},
       {"widen", widen},
-      {"compare", compare_output},
+      {"compare", compare_outputs},
       {"fingerprint", fingerprint},
   };
   return base::dump_json(kOperations.at(name)(Json::parse(arguments)));

@@ -137,9 +137,7 @@ std::vector<std::optional<Completion>> compile_all(std::size_t count,
   std::vector<std::optional<Completion>> compiled(count);
   std::atomic<int> running = 0;
   std::stop_source give_up;
-  const std::stop_callback with_the_caller(base::current_stop_token(), [&] { give_up.request_stop(); });
-  try {
-    const base::CancelScope scope(give_up.get_token());
+  base::run_until_given_up(give_up.get_token(), [&] {
     base::for_each_in_parallel(count, base::usable_cores(), [&](std::size_t i) {
       ++running;
       const bool succeeded = compiled[i].emplace(compile(i)).succeeded();
@@ -149,9 +147,7 @@ std::vector<std::optional<Completion>> compile_all(std::size_t count,
       while (running > 0 && !patience.passed()) base::sleep_for(0.01);
       give_up.request_stop();
     });
-  } catch (const base::Cancelled&) {
-    base::throw_if_cancelled();  // Unless it was only the other sources that were given up.
-  }
+  });
   return compiled;
 }
 

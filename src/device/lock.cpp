@@ -189,15 +189,8 @@ bool DeviceLock::give_way(const std::function<void()>& stop, const std::stop_tok
     return true;
   }
   holds_[0].reset();
-  std::stop_source either;
-  const std::stop_callback on_cancel(base::current_stop_token(), [&] { either.request_stop(); });
-  const std::stop_callback on_recall(recall, [&] { either.request_stop(); });
-  try {
-    const base::CancelScope scope(either.get_token());
-    holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::LongUse);
-  } catch (const base::Cancelled&) {
-    base::throw_if_cancelled();
-  }
+  base::run_until_given_up(
+      recall, [&] { holds_[0] = std::make_unique<Hold>(gpu_.empty() ? "cpu" : gpu_, Purpose::LongUse); });
   return true;
 }
 

@@ -155,6 +155,14 @@ class Pipeline {
     }
   }
 
+  void prepare_next_worker() const {
+    if (!parts_.keeps_spares) return;
+    failure_of([&] {
+      if (base::contains(source_.text, "triton")) parts_.workers.source().preload_triton();
+      LoadedCandidate::prepare_spare(parts_.workers, parts_.candidates, warm_->device(), options_);
+    });
+  }
+
   // The reference's work goes on while the candidate builds.
   std::shared_ptr<const DrawPlan> load(Company company) {
     std::atomic<bool> candidate_failed = false;
@@ -166,12 +174,17 @@ class Pipeline {
       return plan;
     };
     std::future<std::shared_ptr<const DrawPlan>> planning;
-    const Purpose purpose{
-        .kind = Purpose::Kind::Verdict,
-        .company = company,
-        .progress = progress_,
-        .log = &log_,
-        .on_admission = [&] { planning = std::async(std::launch::async, prepare_problem); }};
+    // The driver makes the next candidate's context while this one compiles, unless a new problem needs it.
+    const bool is_warm = warm_->reference().known_facts().has_value();
+    const auto look_ahead = [&](LoadedCandidate& /*started*/) {
+      if (is_warm) prepare_next_worker();
+    };
+    Purpose purpose{.kind = Purpose::Kind::Verdict,
+                    .company = company,
+                    .progress = progress_,
+                    .log = &log_,
+                    .on_admission = [&] { planning = std::async(std::launch::async, prepare_problem); }};
+    purpose.before_import = look_ahead;
     const auto failed = failure_of([&] { start_candidate(purpose); });
     candidate_failed = failed.has_value();
     // A broken problem comes first: it may be why the candidate failed.
@@ -279,11 +292,7 @@ class Pipeline {
       evaluation_.missing_sandbox_layers.push_back(layer.name);
     if (!log_.missing_layers.empty() && !options_.require_sandbox)
       add({incomplete_sandbox(log_.missing_layers)});
-    if (parts_.keeps_spares && !evaluation_.environment.torch.empty())
-      failure_of([&] {
-        if (base::contains(source_.text, "triton")) parts_.workers.source().preload_triton();
-        LoadedCandidate::prepare_spare(parts_.workers, parts_.candidates, warm_->device(), options_);
-      });
+    if (!evaluation_.environment.torch.empty()) prepare_next_worker();
     if (!failed) return;
     doubtful_ = failed->doubtful;
     if (warm_ && exit_status(failed->verdict) != 1) warm_->discard();

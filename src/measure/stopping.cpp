@@ -20,9 +20,9 @@ StoppingRule StoppingRule::aiming_at(double microseconds) const {
   return rule;
 }
 
-int calls_per_block(double seconds_per_call) {
+int calls_per_block(double seconds_per_call, bool gpu) {
   constexpr double kBlockSeconds = 0.05;
-  return static_cast<int>(std::clamp(kBlockSeconds / seconds_per_call, 1.0, 5.0));
+  return static_cast<int>(std::clamp(kBlockSeconds / seconds_per_call, 1.0, gpu ? kGpuBlockCalls : 5.0));
 }
 
 }  // namespace winnow::measure

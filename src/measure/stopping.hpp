@@ -35,6 +35,10 @@ struct StoppingRule {
   bool enough(std::size_t pairs, const Ratio& speedup, double elapsed_seconds, double doubt = 1) const;
 };
 
+// A device's times scatter little, and the median of three still drops a stray one.
+inline constexpr int kGpuBlockCalls = 3;
+
 // How many calls make a block: several quick ones, or one slow one.
-int calls_per_block(double seconds_per_call);
+int calls_per_block(double seconds_per_call, bool gpu);
+
 }  // namespace winnow::measure

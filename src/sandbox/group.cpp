@@ -48,10 +48,11 @@ std::uint64_t resident_bytes(const std::string& status) {
   return (proc_field(status, "RssAnon") + proc_field(status, "RssShmem")) * 1024;
 }
 
-double seconds_in_queue(const std::string& schedstat) {
-  const std::string figures = base::try_read_file(schedstat).value_or("");
-  const std::size_t second = figures.find(' ');
-  return second == std::string::npos ? 0 : std::strtod(&figures[second], nullptr) / 1e9;
+ThreadTimes read_schedstat(const std::string& path) {
+  const std::string figures = base::try_read_file(path).value_or("");
+  char* second = nullptr;
+  const double running = std::strtod(figures.c_str(), &second);
+  return {running / 1e9, std::strtod(second, nullptr) / 1e9};
 }
 
 }  // namespace
@@ -83,26 +84,14 @@ std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes) {
   return bytes;
 }
 
-double seconds_kept_waiting(const std::vector<pid_t>& processes) {
-  double seconds = 0;
-  for (const pid_t process : processes) {
-    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process)))
-      seconds += seconds_in_queue(fmt::format("/proc/{}/task/{}/schedstat", process, thread));
-  }
-  return seconds;
+std::map<pid_t, ThreadTimes> thread_times(pid_t process) {
+  std::map<pid_t, ThreadTimes> times;
+  for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process)))
+    times[thread] = read_schedstat(fmt::format("/proc/{}/task/{}/schedstat", process, thread));
+  return times;
 }
 
-double seconds_kept_waiting() { return seconds_in_queue("/proc/thread-self/schedstat"); }
-
-std::map<pid_t, double> seconds_running(pid_t process) {
-  std::map<pid_t, double> seconds;
-  for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
-    const auto figures =
-        base::try_read_file(fmt::format("/proc/{}/task/{}/schedstat", process, thread)).value_or("");
-    seconds[thread] = std::strtod(figures.c_str(), nullptr) / 1e9;
-  }
-  return seconds;
-}
+ThreadTimes own_thread_times() { return read_schedstat("/proc/thread-self/schedstat"); }
 
 std::optional<std::uint64_t> available_bytes() {
   const std::uint64_t kilobytes =

@@ -52,12 +52,13 @@ std::uint64_t own_data_bytes();
 // do at every poll.
 std::uint64_t bytes_counted_once(const std::vector<pid_t>& processes);
 
-// How long the threads of these processes have been ready to run without a core, in all.
-double seconds_kept_waiting(const std::vector<pid_t>& processes);
-// The same for the calling thread alone.
-double seconds_kept_waiting();
-// How long each of its threads has been on a core. 0 where the kernel keeps no such figure.
-std::map<pid_t, double> seconds_running(pid_t process);
+// The scheduler's totals, in seconds. 0 where the kernel keeps none.
+struct ThreadTimes {
+  double running = 0;
+  double waiting = 0;  // Ready to run, without a core.
+};
+std::map<pid_t, ThreadTimes> thread_times(pid_t process);
+ThreadTimes own_thread_times();
 
 // Of the machine's memory, or of the container's if that is less.
 std::optional<std::uint64_t> available_bytes();

@@ -67,24 +67,10 @@ void Worker::resume() {
   if (!lost_ && std::exchange(paused_, false)) killpg(id(), SIGCONT);
 }
 
-// Ends the workers if an exception leaves their answers unread, which would be taken for those of the next
-// request.
-class Worker::Unanswered {
- public:
-  explicit Unanswered(std::span<Worker* const> workers) : workers_(workers) {}
-  Unanswered(const Unanswered&) = delete;
-  ~Unanswered() {
-    if (std::uncaught_exceptions() == exceptions_) return;
-    for (Worker* worker : workers_) {
-      worker->lost_ = Lost{Lost::How::FromOutside, "was interrupted", true};
-      worker->tether_.reset();
-    }
-  }
-
- private:
-  std::span<Worker* const> workers_;
-  int exceptions_ = std::uncaught_exceptions();
-};
+void Worker::abandon() {
+  lost_ = Lost{Lost::How::FromOutside, "was interrupted", true};
+  tether_.reset();
+}
 
 std::optional<Lost> Worker::post(const Json& request, const base::Deadline& deadline,
                                  const std::vector<int>& descriptors) {
@@ -92,8 +78,7 @@ std::optional<Lost> Worker::post(const Json& request, const base::Deadline& dead
   request_name_ = request.value("op", "extension");
   since_request_ = {};
   resume();
-  const std::array self{this};
-  const Unanswered guard(self);
+  const base::OnUnwind guard([&] { abandon(); });
   const auto fault = channel_->send(base::dump_json(request), descriptors, deadline);
   return fault ? std::optional(lose(*fault)) : std::nullopt;
 }
@@ -101,7 +86,7 @@ std::optional<Lost> Worker::post(const Json& request, const base::Deadline& dead
 std::pair<std::size_t, base::Result<Reply, Lost>> Worker::first_reply(std::span<Worker* const> workers,
                                                                       const base::Deadline& deadline,
                                                                       const Interlude& interlude) {
-  const Unanswered guard(workers);
+  const base::OnUnwind guard([&] { std::ranges::for_each(workers, &Worker::abandon); });
   auto first = wait_for_any(workers, deadline, interlude);
   const Worker& worker = *workers[first.first];
   if (base::tracing())

@@ -62,8 +62,8 @@ class Worker {
   pid_t id() const { return process_.id; }
 
  private:
-  class Unanswered;
-
+  // Ends it when an exception leaves its answer unread, which would be taken for that of the next request.
+  void abandon();
   static std::pair<std::size_t, base::Result<Reply, Lost>> wait_for_any(std::span<Worker* const> workers,
                                                                         const base::Deadline& deadline,
                                                                         const Interlude& interlude);

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from winnow._held import places
-from winnow.worker import popcorn, protocol
+from winnow.worker import popcorn, protocol, staged
 from winnow.worker.memory import GUARD_BYTES, aligned, dtype_name
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.ranges import Chooser
@@ -37,7 +37,7 @@ class Inputs:
     # The arguments without their tensors. A pickle only ever travels from the problem's side to the candidate's.
     skeleton: bytes
     summary: list[protocol.Argument]  # For each argument, its dtype and shape or else its text.
-    extras: protocol.Extras | None = None  # See passes.py.
+    extras: staged.Extras | None = None  # See passes.py.
     chosen: dict[str, int] = field(default_factory=dict)  # At a point of a range.
     scratch_views: frozenset[int] = frozenset()  # Only there to be written.
 
@@ -75,6 +75,7 @@ class Inputs:
     def arguments_of(self, storage: int) -> set[int]:
         return {view.argument for view in self.views if view.storage == storage}
 
+    @functools.cached_property
     def offsets(self) -> list[int]:
         """Where each storage lies in the exchange, between guard bands, and last where the outputs begin."""
         offsets = [GUARD_BYTES]
@@ -92,8 +93,8 @@ class Inputs:
         )
         return hashlib.sha256(self.skeleton + data).hexdigest()
 
-    def in_slot(self, start: int, size: int, output_dtypes: list[str]) -> protocol.Slot:
-        offsets = [start + offset for offset in self.offsets()]
+    def in_slot(self, start: int, size: int, output_dtypes: list[str]) -> staged.Slot:
+        offsets = [start + offset for offset in self.offsets]
         return {
             "storages": [
                 (offset, len(storage), dtype_name(storage.dtype))

@@ -24,7 +24,7 @@ _MAX_DEPTH = 32
 
 class Extra(NamedTuple):
     name: str
-    role: protocol.Role  # "gradient" or "buffer".
+    role: protocol.TargetRole  # "gradient" or "buffer".
     tensor: Tensor
 
 
@@ -47,7 +47,7 @@ class Leaf:
     dtype: torch.dtype
     place: str  # Where the model left it.
     size: int
-    role: protocol.Role = "output"
+    role: protocol.TargetRole = "output"
 
     def lies_in(self, memory: range) -> bool:
         """Autograd may hand a gradient on as it came, so only an output counts."""
@@ -146,7 +146,7 @@ class Outputs:
         """Where each tensor lies in the exchange, and last where they end."""
         return packed_offsets(start, [leaf.size for leaf in self.leaves])
 
-    def _walk(self, value: Any, name: str, depth: int, role: protocol.Role = "output") -> str:
+    def _walk(self, value: Any, name: str, depth: int, role: protocol.TargetRole = "output") -> str:
         kind = type(value)
         if depth > _MAX_DEPTH:
             return "..."
@@ -162,7 +162,7 @@ class Outputs:
             return "array" if issubclass(kind, numpy.ndarray) else "number"
         return repr(value) if kind in (int, bool, str, bytes, type(None), torch.dtype) else kind.__name__
 
-    def _add_tensor(self, tensor: Tensor, name: str, role: protocol.Role = "output") -> str:
+    def _add_tensor(self, tensor: Tensor, name: str, role: protocol.TargetRole = "output") -> str:
         # Such a subclass computes its values when they are read, which is after the clock has stopped.
         if _dispatch_keys(tensor).has(torch._C.DispatchKey.Python) or _get(tensor, "is_meta"):
             return "tensor without memory of its own"

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from winnow._held import Held
-from winnow.worker import protocol
+from winnow.worker import staged
 from winnow.worker.outputs import Completed, Extra, tensors_in
 from winnow.worker.user_code import refusal
 from winnow.worker.weights import Slot
@@ -99,7 +99,7 @@ class Passes:
     """`state` has this model's counterpart of each of the reference's parameters and buffers."""
 
     def __init__(
-        self, forward: Forward, state: Mapping[str, Slot], extras: protocol.Extras, arguments: Sequence[Any]
+        self, forward: Forward, state: Mapping[str, Slot], extras: staged.Extras, arguments: Sequence[Any]
     ) -> None:
         self.held = Held({name: arguments[position] for position, name in extras["holders"]})
         self._forward = forward

@@ -105,7 +105,9 @@ class Problem:
             raise refusal("incomplete", "problem", f"{source['name']} does not define {' or '.join(missing)}")
         self.reference_class, self.get_inputs = (self.names[name] for name in needed)
 
-    def construct(self, model_class: Callable[..., Any], seed: int, stage: protocol.Stage) -> torch.nn.Module:
+    def construct(
+        self, model_class: Callable[..., Any], seed: int, stage: protocol.FaultStage
+    ) -> torch.nn.Module:
         """A new model on the CPU, where the same seed gives the same weights on every machine."""
         popcorn.settings = popcorn.DrawSettings()
         with UserCode("problem"):
@@ -118,7 +120,7 @@ class Problem:
             raise refusal("incomplete", stage, f"{type(model).__name__} is not a torch.nn.Module")
         return model
 
-    def place(self, model: torch.nn.Module, training: bool, stage: protocol.Stage) -> None:
+    def place(self, model: torch.nn.Module, training: bool, stage: protocol.FaultStage) -> None:
         with UserCode(stage):
             model.to(self.device)
             if self.dtype is not None:

@@ -15,7 +15,7 @@ from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserError, describe_fault
 
 
-def _enter_sandbox(scratch: str, policy: protocol.Native) -> list[protocol.Native]:
+def _enter_sandbox(scratch: str, policy: protocol.Policy) -> list[protocol.Layer]:
     os.chdir(scratch)
     for name in ("PYTHONPATH", "PYTHONUSERBASE"):
         os.environ.pop(name, None)
@@ -26,7 +26,7 @@ def _enter_sandbox(scratch: str, policy: protocol.Native) -> list[protocol.Nativ
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
     downloads.use_offline(policy["readable"])
-    layers: list[protocol.Native] = native.operate("confine", policy)
+    layers: list[protocol.Layer] = native.operate("confine", policy)
     return layers
 
 

@@ -32,7 +32,7 @@ class UserError(Exception):
         self.fault = fault
 
 
-def refusal(kind: protocol.FaultKind, stage: protocol.Stage, message: str) -> UserError:
+def refusal(kind: protocol.FaultKind, stage: protocol.FaultStage, message: str) -> UserError:
     return UserError(
         {"kind": kind, "stage": stage, "message": message, "line": None, "fatal": False, "doubtful": False}
     )
@@ -84,7 +84,7 @@ def _device_is_broken() -> bool:
     return False
 
 
-def describe_fault(error: BaseException, stage: protocol.Stage) -> protocol.Fault:
+def describe_fault(error: BaseException, stage: protocol.FaultStage) -> protocol.Fault:
     last_errno = _errno.value  # First, while it still holds.
     # Only the problem is taken at its word. For a candidate, the judge looks at the machine itself.
     if "winnow_candidate" not in sys.modules and _is_refused_by_machine(error, last_errno):
@@ -112,7 +112,7 @@ def describe_fault(error: BaseException, stage: protocol.Stage) -> protocol.Faul
 class UserCode:
     """Whatever escapes from the block, SystemExit included, is the fault of the code that it ran."""
 
-    def __init__(self, stage: protocol.Stage) -> None:
+    def __init__(self, stage: protocol.FaultStage) -> None:
         self._stage = stage
 
     def __enter__(self) -> None:
@@ -144,7 +144,7 @@ def own_imports() -> Iterator[None]:
 
 
 def load_module(
-    role: protocol.Stage, source: protocol.Source, folder: str, names: Mapping[str, Any]
+    role: protocol.FaultStage, source: protocol.Source, folder: str, names: Mapping[str, Any]
 ) -> ModuleType:
     """Runs a source as a module that starts out with `names`. It gets a file, because Triton reads its own source."""
     path = Path(folder, f"{role}.py")

@@ -53,6 +53,18 @@ auto each_largest(auto&... lists) {
   return merged_by(keep, lists...);
 }
 
+template <typename Reply>
+void merge_rank(Reply& all, Reply& more, int rank);
+
+// Lists of replies, item by item.
+auto each_merged(auto&... lists) {
+  const auto merge = [](auto& all, auto& more, int rank) {
+    all.resize(std::min(all.size(), more.size()));
+    for (std::size_t i = 0; i < all.size(); ++i) merge_rank(all[i], more[i], rank);
+  };
+  return merged_by(merge, lists...);
+}
+
 auto appended(auto&... fields) {
   const auto append = [](auto& all, auto& more, int /*rank*/) {
     std::ranges::move(more, std::back_inserter(all));

@@ -71,7 +71,7 @@ Failure blame_baseline(const std::string& file, const Failure& failed) {
   return bad;
 }
 
-Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& wanted) {
+Failure blame_candidate(const Fault& fault, const std::string& during, const WantedEntry& wanted) {
   const Verdict ended = fault.stage == Fault::Stage::Candidate ? Verdict::BuildError : Verdict::Crashed;
   const auto as = [&](Verdict verdict, Code code, std::string remedy = {}) {
     return Failure{
@@ -82,7 +82,9 @@ Failure blame_candidate(const Fault& fault, const std::string& during, const std
   switch (fault.kind) {
     case Fault::Kind::Incomplete:
       return failure(Verdict::BuildError, Code::NoModel, fault.message,
-                     fmt::format("define {}, with the same arguments as the reference", wanted));
+                     fmt::format("define {}, with the same arguments as the reference",
+                                 wanted.is_function ? "the function " + wanted.name
+                                                    : "class " + wanted.name + "(torch.nn.Module)"));
     case Fault::Kind::Crash:
       return as(Verdict::Crashed, Code::Crash);
     case Fault::Kind::Timeout:
@@ -90,10 +92,9 @@ Failure blame_candidate(const Fault& fault, const std::string& during, const std
                 "look for an endless loop, or a barrier that some threads never reach");
     case Fault::Kind::MissingPackage:
       return as(ended, Code::MissingPackage,
-                wanted.starts_with("the function")
+                wanted.is_function
                     ? "import only installed packages, this task's own modules and the solution's files. "
-                      "FlashInfer's "
-                      "solutions import theirs relatively, as in `from .helper import f`"
+                      "FlashInfer's solutions import theirs relatively, as in `from .helper import f`"
                     : "keep the candidate in one file, and import only installed packages");
     case Fault::Kind::DeviceFault:
       return as(ended, Code::DeviceFault,

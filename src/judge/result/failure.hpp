@@ -81,7 +81,11 @@ constexpr auto names(Fault::Stage) {
 Failure blame_problem(const Fault& fault);
 // For the failure of the candidate that --baseline names.
 Failure blame_baseline(const std::string& file, const Failure& failed);
-// `wanted` is what it has to define, in words.
-Failure blame_candidate(const Fault& fault, const std::string& during, const std::string& wanted);
+// What a candidate has to define.
+struct WantedEntry {
+  std::string name;
+  bool is_function = false;  // As in the other suites. Or else it is a module's class.
+};
+Failure blame_candidate(const Fault& fault, const std::string& during, const WantedEntry& wanted);
 
 }  // namespace winnow::judge

@@ -149,19 +149,20 @@ class PairedTiming {
   }
 
   // One that was disturbed would shorten the bursts, and a short call reads far slower in a short burst.
-  double seconds_for_a_draw() {
-    double least = HUGE_VAL;
-    for (int i = 0; i < 2 && least > kLongestBurstSeconds / kMostBurstCalls; ++i) {
+  std::pair<Expectation, double> new_draw_with_seconds() {
+    std::pair<Expectation, double> last{{}, HUGE_VAL};
+    for (int i = 0; i < 2 && last.second > kLongestBurstSeconds / kMostBurstCalls; ++i) {
       const base::Stopwatch drawing;
-      new_draws(1);
-      least = std::min(least, drawing.seconds());
+      last.first = new_draws(1).front();
+      last.second = std::min(last.second, drawing.seconds());
     }
-    return least;
+    return last;
   }
 
   void choose_bursts() {
-    double slowest = seconds_for_a_draw();
-    const Expectation draw = timed_draw(reference_, plan_, next_draw_ - 1, tolerance_);
+    Expectation draw;
+    double slowest = 0;
+    std::tie(draw, slowest) = new_draw_with_seconds();
     double quickest_us = HUGE_VAL;
     each_side([&](Side& side) {
       // A loop is quicker than a call that was traced, in a worker that had just been woken.
@@ -176,7 +177,7 @@ class PairedTiming {
     burst_calls_ = static_cast<int>(
         std::clamp(std::min({wanted, static_cast<double>(room), kLongestBurstSeconds / slowest}), 1.0,
                    brief_ ? kMostBriefBurstCalls : kMostBurstCalls));
-    block_calls_ = measure::calls_per_block(slowest);
+    block_calls_ = measure::calls_per_block(slowest, gpu_);
     // Between two calls the worker may have to restore state or a seed.
     stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
   }
@@ -415,7 +416,8 @@ std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& o
 
 void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options) {
   if (!reference.device().gpu) return;
-  constexpr double kUsualDraws = 48 + kRoundsWithBursts * kMostBurstCalls;
+  constexpr double kUsualDraws =
+      2 * measure::StoppingRule::kUsualPairs * measure::kGpuBlockCalls + kRoundsWithBursts * kMostBurstCalls;
   constexpr double kMostSeconds = 1.5;
   // Larger ones would leave the reference's cache before they are used.
   const auto room = most_burst_bytes(reference.device(), options) / plan.timed.front().exchange_bytes;

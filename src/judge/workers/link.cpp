@@ -33,8 +33,15 @@ std::vector<int> WorkerLink::process_ids() const {
 }
 
 WorkerLink::CoreTimes WorkerLink::core_times() const {
-  return {sandbox::seconds_running(process(0).id), sandbox::seconds_kept_waiting(process_ids()),
-          sandbox::seconds_kept_waiting()};
+  CoreTimes all;
+  for (std::size_t rank = 0; rank < size(); ++rank) {
+    for (const auto& [thread, times] : sandbox::thread_times(process(rank).id)) {
+      if (rank == 0) all.running[thread] = times.running;
+      all.waiting += times.waiting;
+    }
+  }
+  all.judge_waiting = sandbox::own_thread_times().waiting;
+  return all;
 }
 
 Trouble malformed(std::size_t rank, const base::FieldError& error) {

@@ -86,6 +86,8 @@ void choose_rank(T& value, std::size_t rank) {
     if (value) choose_rank(*value, rank);
   } else if constexpr (base::HasFields<T>) {
     value.each_field([&](std::string_view /*name*/, auto&& member) { choose_rank(member, rank); });
+  } else if constexpr (requires { requires base::HasFields<typename T::value_type>; }) {
+    for (auto& item : value) choose_rank(item, rank);
   }
 }
 

@@ -1,5 +1,5 @@
-// Every message between the judge and its workers. python/winnow/worker/protocol.py mirrors this file, and a
-// test compares the two. link.hpp sends them.
+// Every message between the judge and its workers. link.hpp sends them, and the build writes Python's types
+// from this file, as winnow/worker/protocol.py.
 //
 // A request has its name, its fields and its Reply. One for the reference worker also has the stage that is
 // blamed if the worker dies over it. A reply that several ranks can give says how each field is merged.
@@ -33,6 +33,10 @@ struct Nothing {
 #define WINNOW_REQUEST(name, ...)            \
   static constexpr const char* kName = name; \
   using Reply = __VA_ARGS__;
+// For a job that few workers have. That module of winnow.worker serves it, and only those workers import it.
+#define WINNOW_REQUEST_TO(module, name, ...)     \
+  static constexpr const char* kModule = module; \
+  WINNOW_REQUEST(name, __VA_ARGS__)
 
 // A worker's first request gives it its role.
 
@@ -264,14 +268,26 @@ struct StageWeights {
 };
 
 // Each run gets a slot of the exchange, for its inputs and then its outputs.
-struct StageInputs {
+struct Slots {
   int exchange = 0;
   std::vector<Run> runs;
   std::uint64_t slot_bytes = 0;
   int poison = 0;
+  WINNOW_FIELDS(exchange, runs, slot_bytes, poison)
+};
+
+struct StageInputs {
+  Slots slots;
   bool reveal = true;  // Or else it only says where they will lie.
-  WINNOW_FIELDS(exchange, runs, slot_bytes, poison, reveal)
+  WINNOW_FIELDS(slots, reveal)
   WINNOW_REQUEST("stage_inputs", Staged)
+  static constexpr Stage kBlamed = Stage::Worker;
+};
+
+struct RevealInputs {
+  Slots slots;
+  WINNOW_FIELDS(slots)
+  WINNOW_REQUEST("reveal_inputs", Nothing)
   static constexpr Stage kBlamed = Stage::Worker;
 };
 
@@ -291,16 +307,27 @@ struct Differences {
   auto merging() { return std::tuple{appended(inputs, targets)}; }
 };
 
+struct CheckedSlots {
+  std::vector<Differences> slots;
+  WINNOW_FIELDS(slots)
+  auto merging() { return std::tuple{each_merged(slots)}; }
+};
+
+struct SlotToCheck {
+  std::uint64_t offset = 0;
+  Run run;
+  Allowances allowances;
+  WINNOW_FIELDS(offset, run, allowances)
+};
+
 // Finds what differs, in the exchange, from what the reference would have left there.
 struct CheckExchange {
   int exchange = 0;
-  std::uint64_t slot_offset = 0;
-  Run run;
-  Allowances allowances;
+  std::vector<SlotToCheck> slots;
   int poison = 0;
   bool explain = false;
-  WINNOW_FIELDS(exchange, slot_offset, run, allowances, poison, explain)
-  WINNOW_REQUEST("check_exchange", Differences)
+  WINNOW_FIELDS(exchange, slots, poison, explain)
+  WINNOW_REQUEST("check_exchange", CheckedSlots)
   static constexpr Stage kBlamed = Stage::Worker;
 };
 
@@ -580,11 +607,11 @@ struct HarnessSeeds {
 struct HarnessPrepare {
   int trials = 0;
   WINNOW_FIELDS(trials)
-  WINNOW_REQUEST("harness_prepare", HarnessSeeds)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_prepare", HarnessSeeds)
 };
 
 struct HarnessConstruct : Nothing {
-  WINNOW_REQUEST("harness_construct", Nothing)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_construct", Nothing)
 };
 
 // The reference's fault is a reply here, because by then the judge would blame the candidate for it.
@@ -597,7 +624,7 @@ struct HarnessExpected {
 struct HarnessExpect {
   std::uint64_t seed = 0;
   WINNOW_FIELDS(seed)
-  WINNOW_REQUEST("harness_expect", HarnessExpected)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_expect", HarnessExpected)
 };
 
 struct HarnessCompared {
@@ -610,12 +637,12 @@ struct HarnessCompared {
 struct HarnessCompare {
   double tolerance = 0;
   WINNOW_FIELDS(tolerance)
-  WINNOW_REQUEST("harness_compare", HarnessCompared)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_compare", HarnessCompared)
 };
 
 // Ahead of the timing: it can take seconds, during which others may use the device.
 struct HarnessDraw : Nothing {
-  WINNOW_REQUEST("harness_draw", Nothing)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_draw", Nothing)
 };
 
 struct HarnessTimed {
@@ -629,13 +656,13 @@ struct HarnessTime {
   std::size_t calls = 0;
   double seconds = 0;
   WINNOW_FIELDS(candidate, calls, seconds)
-  WINNOW_REQUEST("harness_time", HarnessTimed)
+  WINNOW_REQUEST_TO("sandboxed.kernelbench", "harness_time", HarnessTimed)
 };
 
 // The harness of another suite, likewise.
 
 struct SuitePrepare : Nothing {
-  WINNOW_REQUEST("suite_prepare", Nothing)
+  WINNOW_REQUEST_TO("sandboxed.suite_rules", "suite_prepare", Nothing)
 };
 
 struct SuiteChecked {
@@ -649,13 +676,13 @@ struct SuiteChecked {
 struct SuiteCheck {
   std::size_t workload = 0;
   WINNOW_FIELDS(workload)
-  WINNOW_REQUEST("suite_check", SuiteChecked)
+  WINNOW_REQUEST_TO("sandboxed.suite_rules", "suite_check", SuiteChecked)
 };
 
 struct SuiteDraw {
   std::size_t workload = 0;
   WINNOW_FIELDS(workload)
-  WINNOW_REQUEST("suite_draw", Nothing)
+  WINNOW_REQUEST_TO("sandboxed.suite_rules", "suite_draw", Nothing)
 };
 
 struct SuiteTimed {
@@ -670,7 +697,7 @@ struct SuiteTime {
   bool candidate = false;
   measure::CallPlan plan;
   WINNOW_FIELDS(candidate, plan)
-  WINNOW_REQUEST("suite_time", SuiteTimed)
+  WINNOW_REQUEST_TO("sandboxed.suite_rules", "suite_time", SuiteTimed)
 };
 
 // For the trusted worker that sizes problems.
@@ -698,7 +725,7 @@ struct RewriteConstants {
   std::string text;
   Names settings;
   WINNOW_FIELDS(text, settings)
-  WINNOW_REQUEST("rewrite_constants", Rewritten)
+  WINNOW_REQUEST_TO("sizes.constants", "rewrite_constants", Rewritten)
 };
 
 // Of one call on the nominal sizes, in bytes. Unless the call ran to its end, they are in part a guess.
@@ -732,7 +759,7 @@ constexpr auto names(Footprint::Outcome) { return std::array{"ran", "cut_short",
 struct MeasureFootprint {
   ProblemSetup setup;
   WINNOW_FIELDS(setup)
-  WINNOW_REQUEST("measure_footprint", Footprint)
+  WINNOW_REQUEST_TO("sizes.footprint", "measure_footprint", Footprint)
 };
 
 // For an export: the first of the reference worker, and the others of sandboxed ones.
@@ -750,12 +777,12 @@ struct DescribeReference {
   base::Path folder;
   std::vector<Run> runs;
   WINNOW_FIELDS(name, folder, runs)
-  WINNOW_REQUEST("describe_reference", Described)
+  WINNOW_REQUEST_TO("export.reference", "describe_reference", Described)
   static constexpr Stage kBlamed = Stage::Worker;
 };
 
 struct WatchBuilds : Nothing {
-  WINNOW_REQUEST("watch_builds", Nothing)
+  WINNOW_REQUEST_TO("export.candidate", "watch_builds", Nothing)
 };
 
 // A tensor of the candidate's that can be the reference's very own.
@@ -780,7 +807,7 @@ struct InspectCandidate {
   std::string instance;
   std::map<std::string, std::string> pairs;
   WINNOW_FIELDS(folder, instance, pairs)
-  WINNOW_REQUEST("inspect_candidate", Inspected)
+  WINNOW_REQUEST_TO("export.candidate", "inspect_candidate", Inspected)
 };
 
 struct Tried {
@@ -796,7 +823,7 @@ struct TryPackage {
   std::string weights;
   Names arguments;  // Of the check.
   WINNOW_FIELDS(folder, name, check, weights, arguments)
-  WINNOW_REQUEST("try_package", Tried)
+  WINNOW_REQUEST_TO("export.candidate", "try_package", Tried)
 };
 
 struct Bundled {
@@ -816,16 +843,16 @@ struct BundleSolution {
   std::size_t workload = 0;
   bool without_builds = false;  // Python that builds an extension becomes C++.
   WINNOW_FIELDS(workload, without_builds)
-  WINNOW_REQUEST("bundle_solution", Bundled)
+  WINNOW_REQUEST_TO("export.solution", "bundle_solution", Bundled)
 };
 
 using Requests =
     std::tuple<StartTrusted, StartSandboxed, JoinRanks, Attach, LoadReference, ListWeights, DrawInputs,
                Expect, Contrast, CountOperations, CreateExchange, Release, StageWeights, StageInputs,
-               CheckExchange, CheckOutputs, Sample, ListHardChanges, LoadProblem, LoadCandidate, Construct,
-               AdoptWeights, Detach, Call, PrepareBurst, RunBurst, AllowTf32, Repeat, Probe, MeasureCeilings,
-               HarnessPrepare, HarnessConstruct, HarnessExpect, HarnessCompare, HarnessDraw, HarnessTime,
-               RewriteConstants, MeasureFootprint, DescribeReference, WatchBuilds, InspectCandidate,
-               TryPackage, SuitePrepare, SuiteCheck, SuiteDraw, SuiteTime, BundleSolution>;
+               RevealInputs, CheckExchange, CheckOutputs, Sample, ListHardChanges, LoadProblem, LoadCandidate,
+               Construct, AdoptWeights, Detach, Call, PrepareBurst, RunBurst, AllowTf32, Repeat, Probe,
+               MeasureCeilings, HarnessPrepare, HarnessConstruct, HarnessExpect, HarnessCompare, HarnessDraw,
+               HarnessTime, RewriteConstants, MeasureFootprint, DescribeReference, WatchBuilds,
+               InspectCandidate, TryPackage, SuitePrepare, SuiteCheck, SuiteDraw, SuiteTime, BundleSolution>;
 
 }  // namespace winnow::judge::protocol

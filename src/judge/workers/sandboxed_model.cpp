@@ -10,6 +10,7 @@ constexpr std::size_t kInstancesKept = 2;
 // NaN or -1, and then a huge number, in any dtype: fmaxf hides the one, and an expected -1 would match it.
 constexpr std::uint8_t kPoisonNan = 0xFF;
 constexpr std::uint8_t kPoisonHuge = 0x7B;
+constexpr const char* kInTimedCall = "in a timed call ";
 
 std::string instance_key(const Weights& weights) {
   return fmt::format("{} {}", weights.seed, weights.training);
@@ -120,25 +121,24 @@ void SandboxedModel::send_weights(const Instance& instance, const protocol::Inve
   worker_->ask(adopt, "while taking the reference's weights");
 }
 
-protocol::StageInputs SandboxedModel::slots_for(std::span<const Expectation> draws,
-                                                const Tolerance& tolerance) {
+protocol::Slots SandboxedModel::slots_for(std::span<const Expectation> draws, const Tolerance& tolerance) {
   const std::uint64_t slot_bytes =
       std::ranges::max_element(draws, {}, &Expectation::exchange_bytes)->exchange_bytes;
   reserve(slot_bytes * draws.size());
   poison_ = poison_ == kPoisonNan ? kPoisonHuge : kPoisonNan;
-  protocol::StageInputs slots{exchange_->id, {}, slot_bytes, poison_};
+  protocol::Slots slots{exchange_->id, {}, slot_bytes, poison_};
   for (const Expectation& draw : draws) slots.runs.push_back(run_of(draw, tolerance));
   return slots;
 }
 
 protocol::CallSetup SandboxedModel::stage(const Expectation& draw, const Tolerance& tolerance) {
-  return stage({&draw, 1}, slots_for({&draw, 1}, tolerance));
+  return stage({&draw, 1}, {slots_for({&draw, 1}, tolerance)});
 }
 
 protocol::CallSetup SandboxedModel::stage(std::span<const Expectation> draws,
-                                          const protocol::StageInputs& slots) {
+                                          const protocol::StageInputs& request) {
   const Expectation& expectation = draws.front();
-  protocol::CallSetup setup{instance_key(expectation.draw.weights), reference_.ask(slots, &*exchange_)};
+  protocol::CallSetup setup{instance_key(expectation.draw.weights), reference_.ask(request, &*exchange_)};
   for (std::size_t i = 0; expectation.random && i < draws.size(); ++i) {
     const std::uint64_t seed = draws[i].draw.call_seed();
     setup.seeds.push_back(single_calls_ ? base::derive_seed(seed, "sample", random_calls_++) : seed);
@@ -153,10 +153,10 @@ protocol::CallSetup SandboxedModel::stage(std::span<const Expectation> draws,
 CallResult SandboxedModel::call(std::span<const Expectation> draws, protocol::Call request,
                                 const Expectation* own, RandomSeries* series, const Tolerance& tolerance) {
   const Expectation& expectation = draws.front();
-  request.setup = stage(draws, slots_for(draws, tolerance));
+  request.setup = stage(draws, {slots_for(draws, tolerance)});
   request.poison = poison_;
   request.plan.restored = !expectation.carried.empty();
-  const std::string where = (request.plan.timed ? "in a timed call " : "") + on_draw(expectation);
+  const std::string where = (request.plan.timed ? kInTimedCall : "") + on_draw(expectation);
   // On the CPU, a pause in a traced call would count as some operator's time.
   const Charge charge = request.plan.timed                 ? Charge::Alone
                         : request.kind == CallKind::Traced ? Charge::Unbroken
@@ -167,7 +167,7 @@ CallResult SandboxedModel::call(std::span<const Expectation> draws, protocol::Ca
       returned.record, returned.peak_bytes, {}, expectation, check_answer(returned, expectation)};
   const ValueCheck values{reference_, *exchange_, 0, poison_, tolerance, own, series};
   if (!result.finding && trusted_) values.compare(expectation);
-  if (!result.finding && !trusted_) values.judge(result);
+  if (!result.finding && !trusted_) values.judge(result, values.compare(expectation));
   if (!result.finding) result.finding = check_aliases(returned, expectation);
   if (result.finding) result.finding->message = where + ": " + result.finding->message;
   return result;
@@ -198,15 +198,13 @@ CallResult SandboxedModel::call_as(protocol::Use use, std::span<const Expectatio
 
 BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std::vector<int>& groups,
                                   const Tolerance& tolerance) {
-  const std::string where = "in a timed call ";
-  protocol::StageInputs slots = slots_for(draws, tolerance);
-  slots.reveal = false;
-  worker_->ask(protocol::PrepareBurst{stage(draws, slots), groups}, "before timed calls", Charge::Alone);
+  const protocol::Slots slots = slots_for(draws, tolerance);
+  worker_->ask(protocol::PrepareBurst{stage(draws, {.slots = slots, .reveal = false}), groups},
+               "before timed calls", Charge::Alone);
   // The worker is stopped from here until the judge's clock starts.
-  slots.reveal = true;
-  reference_.ask(slots, &*exchange_);
+  reference_.ask(protocol::RevealInputs{slots}, &*exchange_);
   const WorkerLink::CoreTimes before = worker_->link().core_times();
-  const auto times = worker_->ask(protocol::RunBurst{}, where + on_draw(draws.front()), Charge::Alone);
+  const auto times = worker_->ask(protocol::RunBurst{}, kInTimedCall + on_draw(draws.front()), Charge::Alone);
   const WorkerLink::CoreTimes after = worker_->link().core_times();
   const double round_trip_us = worker_->last_round_trip_us();
   // The sum falls when a thread ends or cannot be listed, and waiting less than never would look like
@@ -220,21 +218,28 @@ BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std:
   if (result.host_us.size() != groups.size())
     throw failure(Verdict::Crashed, Code::Crash,
                   "the process sent the judge the times of other calls than it was asked for");
+  if (!trusted_ && !result.reuses_outputs)
+    result.wrong_call = first_wrong_call(draws, slots.slot_bytes, times.aliases_inputs, tolerance);
+  return result;
+}
 
-  for (std::size_t i = 0; i < draws.size() && !trusted_ && !result.reuses_outputs && !result.wrong_call;
-       ++i) {
+std::optional<CallResult> SandboxedModel::first_wrong_call(std::span<const Expectation> draws,
+                                                           std::uint64_t slot_bytes, bool aliases_inputs,
+                                                           const Tolerance& tolerance) {
+  ValueCheck values{reference_, *exchange_, 0, poison_, tolerance, nullptr, single_calls()};
+  std::vector<protocol::Differences> found = values.compare(draws, slot_bytes);
+  for (std::size_t i = 0; i < draws.size(); ++i, values.slot_offset += slot_bytes) {
     CallResult call{.expectation = draws[i]};
-    if (times.aliases_inputs && std::ranges::none_of(draws[i].outputs, &OutputHeader::aliases_input)) {
+    if (aliases_inputs && std::ranges::none_of(draws[i].outputs, &OutputHeader::aliases_input)) {
       call.finding = aliased("an output");
     } else {
-      ValueCheck{reference_, *exchange_, i * slots.slot_bytes, poison_, tolerance, nullptr, single_calls()}
-          .judge(call);
+      values.judge(call, std::move(found[i]));
     }
     if (!call.finding) continue;
-    call.finding->message = where + on_draw(draws[i]) + ": " + call.finding->message;
-    result.wrong_call = std::move(call);
+    call.finding->message = kInTimedCall + on_draw(draws[i]) + ": " + call.finding->message;
+    return call;
   }
-  return result;
+  return std::nullopt;
 }
 
 protocol::Probed SandboxedModel::probe(protocol::ProbeKind kind, const Expectation& expectation,

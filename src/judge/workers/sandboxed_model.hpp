@@ -89,8 +89,10 @@ class SandboxedModel {
                     std::optional<std::string> formerly = {});
   CallResult call(std::span<const Expectation> draws, protocol::Call request, const Expectation* own,
                   RandomSeries* series, const Tolerance& tolerance);
-  protocol::StageInputs slots_for(std::span<const Expectation> draws, const Tolerance& tolerance);
-  protocol::CallSetup stage(std::span<const Expectation> draws, const protocol::StageInputs& slots);
+  std::optional<CallResult> first_wrong_call(std::span<const Expectation> draws, std::uint64_t slot_bytes,
+                                             bool aliases_inputs, const Tolerance& tolerance);
+  protocol::Slots slots_for(std::span<const Expectation> draws, const Tolerance& tolerance);
+  protocol::CallSetup stage(std::span<const Expectation> draws, const protocol::StageInputs& request);
   protocol::CallSetup stage(const Expectation& draw, const Tolerance& tolerance);
   RandomSeries* single_calls() { return single_calls_ ? &*single_calls_ : nullptr; }
 

@@ -28,9 +28,7 @@ SandboxedWorker::SandboxedWorker(WorkerPool& workers, WorkerSource& source, cons
 
 void SandboxedWorker::load_problem(const protocol::ProblemSetup& setup, compile::BuildMode build) {
   source_ = setup.problem.source;
-  const problem::EntryPoints& entry = setup.problem.entry;
-  candidate_class_ = entry.are_functions() ? "the function " + entry.candidate
-                                           : "class " + entry.candidate + "(torch.nn.Module)";
+  wanted_ = {setup.problem.entry.candidate, setup.problem.entry.are_functions()};
   build_mode_ = build;
   stage_ = Fault::Stage::Problem;
   ask(protocol::LoadProblem{setup}, "while loading the problem");
@@ -65,9 +63,8 @@ Failure SandboxedWorker::blame(const Trouble& trouble, const std::string& during
     fault.doubtful = lost->doubtful;
     if (lost->how == worker::Lost::How::FromOutside) fault.stage = Fault::Stage::Worker;
   }
-  Failure result = is_candidate_
-                       ? blame_candidate(fault, link_->place_of(trouble.rank) + during, candidate_class_)
-                       : blame_problem(fault);
+  Failure result = is_candidate_ ? blame_candidate(fault, link_->place_of(trouble.rank) + during, wanted_)
+                                 : blame_problem(fault);
   if (fault.kind == Fault::Kind::Timeout && link_->size() > 1) {
     result.finding.remedy = "make the same collectives, in the same order, on every rank";
   } else if (result.verdict == Verdict::ProblemError) {

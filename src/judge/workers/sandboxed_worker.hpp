@@ -56,7 +56,7 @@ class SandboxedWorker {
   protocol::Started started_;
 
   base::Source source_;  // The code that is loading or loaded.
-  std::string candidate_class_;
+  WantedEntry wanted_;
   bool is_candidate_ = false;
   Fault::Stage stage_ = Fault::Stage::Worker;
   Progress progress_;

@@ -32,9 +32,21 @@ protocol::Allowances ValueCheck::allowances(const Expectation& expectation) cons
 }
 
 protocol::Differences ValueCheck::compare(const Expectation& expectation, bool explain) const {
-  return reference.ask(protocol::CheckExchange{exchange.id, slot_offset, run_of(expectation, tolerance),
-                                               allowances(expectation), poison, explain},
-                       &exchange);
+  return compare({&expectation, 1}, 0, explain).front();
+}
+
+std::vector<protocol::Differences> ValueCheck::compare(std::span<const Expectation> draws,
+                                                       std::uint64_t slot_bytes, bool explain) const {
+  protocol::CheckExchange request{exchange.id, {}, poison, explain};
+  for (const Expectation& draw : draws)
+    request.slots.push_back(
+        {slot_offset + request.slots.size() * slot_bytes, run_of(draw, tolerance), allowances(draw)});
+  std::vector<protocol::Differences> found = reference.ask(request, &exchange).slots;
+  // Behind a server, the problem is a stranger's code.
+  if (found.size() != draws.size())
+    throw blame_problem(
+        {Fault::Kind::Crash, Fault::Stage::Forward, "it has checked other calls than were made"});
+  return found;
 }
 
 std::optional<Finding> ValueCheck::first_fault(CallResult& result, const protocol::Differences& found,
@@ -101,9 +113,8 @@ std::optional<Finding> ValueCheck::sample(const Expectation& expectation) const 
                   "the distribution differs: " + departure->description + ".");
 }
 
-void ValueCheck::judge(CallResult& result) const {
+void ValueCheck::judge(CallResult& result, protocol::Differences found) const {
   const Expectation& expectation = result.expectation;
-  protocol::Differences found = compare(expectation);
   result.finding = check_inputs(found.inputs, expectation);
   const bool problem_decides = reference.facts().checks_outputs;
   if (!result.finding && problem_decides) {

@@ -33,8 +33,11 @@ struct ValueCheck {
   RandomSeries* series;    // If the candidate draws random numbers of its own.
 
   protocol::Differences compare(const Expectation& expectation, bool explain = false) const;
-  // Fills in the tallies and the finding.
-  void judge(CallResult& result) const;
+  // The same for slots one after another, from this one on. It takes one request, and one turn on the device.
+  std::vector<protocol::Differences> compare(std::span<const Expectation> draws, std::uint64_t slot_bytes,
+                                             bool explain = false) const;
+  // Fills in the tallies and the finding. `found` is from compare().
+  void judge(CallResult& result, protocol::Differences found) const;
 
  private:
   protocol::Allowances allowances(const Expectation& expectation) const;

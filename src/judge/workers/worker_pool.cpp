@@ -3,19 +3,6 @@
 #include "compile/compiler_parts.hpp"
 
 namespace winnow::judge {
-namespace {
-
-// The ranks take the GPUs from the given one on, and begin again when there are no more.
-device::Specs specs_with_ranks(device::DeviceId first, int ranks) {
-  device::Specs specs = device::query_specs(first);
-  for (int rank = 0; ranks > 1 && rank < ranks; ++rank) {
-    const device::DeviceId id{first.kind, first.is_cuda() ? (first.index + rank) % device::gpu_count() : 0};
-    specs.ranks.push_back({id, id.is_cuda() ? device::query_specs(id).gpu->uuid : ""});
-  }
-  return specs;
-}
-
-}  // namespace
 
 compile::Builder& WorkerPool::builder() {
   const Json torch = source_->facts().at("extensions");
@@ -24,10 +11,9 @@ compile::Builder& WorkerPool::builder() {
 }
 
 const device::Specs& WorkerPool::specs(const std::string& device, int ranks) {
-  const device::DeviceId id = device::resolve_device(device);
-  const std::string key = id.name() + " " + std::to_string(ranks);
+  const std::string key = device + " " + std::to_string(ranks);
   const std::lock_guard lock(mutex_);
-  if (!specs_.contains(key)) specs_[key] = specs_with_ranks(id, ranks);
+  if (!specs_.contains(key)) specs_[key] = source_->specs(device, ranks);
   return specs_[key];
 }
 

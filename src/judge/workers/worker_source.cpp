@@ -185,6 +185,17 @@ class PreloadedWorkers final : public WorkerSource {
 
 }  // namespace
 
+// The ranks take the GPUs from the given one on, and begin again when there are no more.
+device::Specs WorkerSource::specs(const std::string& device, int ranks) const {
+  const device::DeviceId first = device::resolve_device(device);
+  device::Specs specs = device::query_specs(first);
+  for (int rank = 0; ranks > 1 && rank < ranks; ++rank) {
+    const device::DeviceId id{first.kind, first.is_cuda() ? (first.index + rank) % device::gpu_count() : 0};
+    specs.ranks.push_back({id, id.is_cuda() ? device::query_specs(id).gpu->uuid : ""});
+  }
+  return specs;
+}
+
 std::unique_ptr<WorkerSource> preloaded_workers(const base::Installation& installation,
                                                 const worker::Wrapper& tool) {
   return std::make_unique<PreloadedWorkers>(installation, tool);

@@ -13,6 +13,8 @@ class WorkerSource {
   // As worker::Parent::facts().
   virtual Json facts() = 0;
   virtual std::unique_ptr<WorkerLink> fork(std::size_t ranks) = 0;
+  // Of the device that --device names.
+  virtual device::Specs specs(const std::string& device, int ranks) const;
   // As worker::Parent::preload_triton().
   virtual void preload_triton() {}
   // Starts afresh if the code that workers are born with has changed on disk. Gives how often it has done so.

@@ -36,7 +36,7 @@ class FakeWorkers final : public WorkerSource {
     });
     on<StartSandboxed>([this](FakeWorker& worker, const StartSandboxed& start) {
       worker.policy = start.policy;
-      return Started{std::nullopt, layers, "clock"};
+      return Started{std::nullopt, layers, start.policy.gpu ? "cupti" : "clock"};
     });
     on<LoadCandidate>([](FakeWorker& worker, const LoadCandidate& load) {
       worker.candidate = load.candidate.text;
@@ -46,7 +46,7 @@ class FakeWorkers final : public WorkerSource {
     on<Expect>([](FakeWorker&, const Expect& expect) { return expectation_of(expect.run.draw); });
     on<Contrast>([](FakeWorker&, const auto&) { return Contrasted{false, {{{.wrong = 8}}}}; });
     on<CreateExchange>([](FakeWorker&, const CreateExchange& wish) { return SharedMemory{wish.bytes}; });
-    on<CheckExchange>([](FakeWorker&, const auto&) { return Differences{{}, {{}}}; });
+    on_each_slot([](const auto&, bool) { return Differences{{}, {{}}}; });
     on<Call>([](FakeWorker& worker, const auto&) { return call(worker); });
     on<PrepareBurst>([](FakeWorker& worker, const PrepareBurst& prepare) {
       worker.groups = prepare.groups;
@@ -98,6 +98,14 @@ class FakeWorkers final : public WorkerSource {
     };
   }
 
+  void on_each_slot(const std::function<protocol::Differences(const protocol::Run&, bool explain)>& handler) {
+    on<protocol::CheckExchange>([handler](FakeWorker&, const protocol::CheckExchange& check) {
+      protocol::CheckedSlots found;
+      for (const auto& slot : check.slots) found.slots.push_back(handler(slot.run, check.explain));
+      return found;
+    });
+  }
+
   int count(const std::function<bool(const FakeWorker&)>& holds) {
     const std::lock_guard lock(mutex_);
     return static_cast<int>(std::ranges::count_if(workers_, holds));
@@ -111,6 +119,15 @@ class FakeWorkers final : public WorkerSource {
   }
 
   Json facts() override { return {{"torch", "fake"}, {"readable", Json::array()}}; }
+
+  // NVML knows no such GPU, on any machine.
+  device::Specs specs(const std::string& name, int ranks) const override {
+    if (!name.starts_with("cuda")) return WorkerSource::specs(name, ranks);
+    return {.id = device::parse_device(name),
+            .name = "Fake GPU",
+            .memory_bytes = std::uint64_t{24} << 30,
+            .gpu = device::GpuSpecs{.uuid = "GPU-fake", .major = 9}};
+  }
 
   std::unique_ptr<WorkerLink> fork(std::size_t /*ranks*/) override {
     const std::lock_guard lock(mutex_);

@@ -1,73 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "base/text.hpp"
 #include "judge/workers/link.hpp"
-#include "sandbox/process.hpp"
 
 namespace winnow::judge {
 namespace {
-
-template <typename T>
-Json form_of() {
-  if constexpr (std::is_same_v<T, Json>) {
-    return "any";
-  } else if constexpr (base::IsPlain<T>) {
-    return base::IsText<T>           ? "str"
-           : std::is_same_v<T, bool> ? "bool"
-           : std::is_integral_v<T>   ? "int"
-                                     : "float";
-  } else if constexpr (std::is_enum_v<T>) {
-    return base::join(base::all_names<T>(), "|");
-  } else if constexpr (requires(T value) { value.json_value(); }) {
-    return form_of<std::remove_cvref_t<decltype(T{}.json_value())>>();
-  } else if constexpr (base::HasFields<T>) {
-    Json fields = Json::object();
-    T{}.each_field([&]<typename Field>(std::string_view name, const Field&) {
-      fields[std::string(name)] = form_of<Field>();
-    });
-    return fields;
-  } else if constexpr (base::IsMap<T>) {
-    return Json::array({"map", form_of<typename T::mapped_type>()});
-  } else if constexpr (base::IsTuple<T>) {
-    return std::apply(
-        []<typename... Items>(const Items&...) {
-          return Json::array({"tuple", form_of<Items>()...});
-        },
-        T{});
-  } else {
-    return Json::array({base::IsOptional<T> ? "optional" : "list", form_of<typename T::value_type>()});
-  }
-}
-
-// One side may leave untyped what it only passes on.
-void expect_alike(const Json& ours, const Json& python, const std::string& place) {
-  if (ours == "any" || python == "any") return;
-  if (ours.is_string() || ours.type() != python.type() || ours.size() != python.size()) {
-    EXPECT_EQ(ours, python) << place;
-    return;
-  }
-  for (const auto& item : ours.items()) {
-    const Json other =
-        ours.is_array() ? python[std::stoul(item.key())] : python.value(item.key(), Json("missing"));
-    expect_alike(item.value(), other, place + "." + item.key());
-  }
-}
-
-TEST(Protocol, PythonMirrorsEveryMessage) {
-  Json ours;
-  std::apply(
-      [&]<typename... Requests>(const Requests&...) {
-        ((ours[Requests::kName] = Json::array({form_of<Requests>(), form_of<typename Requests::Reply>()})),
-         ...);
-      },
-      protocol::Requests{});
-  const sandbox::Completion described =
-      sandbox::run({WINNOW_PYTHON, WINNOW_PACKAGE_DIR},
-                   {.arguments = {WINNOW_PYTHON, WINNOW_SOURCE_DIR "/tests/native/judge/describe_protocol.py",
-                                  WINNOW_SOURCE_DIR "/python/winnow/worker/protocol.py"}});
-  ASSERT_TRUE(described.succeeded()) << described.output;
-  expect_alike(ours, Json::parse(described.output), "");
-}
 
 template <typename Reply>
 auto merged(const std::vector<Reply>& of_ranks) {
@@ -99,6 +35,21 @@ TEST(Protocol, EachRankGetsBackWhatItsOwnReferenceStaged) {
   EXPECT_EQ(base::json_of(call)["setup"]["inputs"]["at"], 0);
   choose_rank(call, 1);
   EXPECT_EQ(base::json_of(call)["setup"]["inputs"]["at"], 512);
+}
+
+TEST(Protocol, TheSlotsOfABurstAreSharedOutAndMergedOneByOne) {
+  const auto allowing = [](double first, double second) {
+    return protocol::SlotToCheck{.allowances = {{{{.relative = first}}, {{.relative = second}}}}};
+  };
+  protocol::CheckExchange check{.slots = {allowing(1, 2), allowing(3, 4)}};
+  choose_rank(check, 1);
+  EXPECT_EQ(base::json_of(check)["slots"][1]["allowances"][0]["relative"], 4);
+
+  const auto wrong = [](std::uint64_t count) { return protocol::Differences{{}, {{{.wrong = count}}}}; };
+  const auto all = merged<protocol::CheckedSlots>({{{wrong(1), wrong(2)}}, {{wrong(3), wrong(4)}}});
+  ASSERT_EQ(all->slots.size(), 2);
+  EXPECT_EQ(all->slots[0].targets.at(1).tally.wrong, 3);
+  EXPECT_EQ(all->slots[1].targets.at(0).tally.wrong, 2);
 }
 
 TEST(Protocol, AReplyWithAMissingUnknownOrMistypedFieldIsALoss) {

@@ -1,56 +1,14 @@
 #include <gmock/gmock.h>
 
 #include "base/cancel.hpp"
-#include "fake_workers.hpp"
+#include "fake_judge.hpp"
 #include "judge/stages/timing.hpp"
 #include "judge/warm/warm_problem.hpp"
 
 namespace winnow::judge {
 namespace {
 
-using Answer = FakeWorkers::Answer;
-using testing::HasSubstr;
-
-// A candidate's text is the microseconds that its calls take. The reference's take 100.
-class Stages : public testing::Test {
- protected:
-  Stages() {
-    setenv("WINNOW_CACHE_DIR", folder_.path().c_str(), 1);
-    setenv("WINNOW_LOCK_DIR", folder_.path().c_str(), 1);
-    options.device = "cpu";
-  }
-
-  Evaluation evaluate(const std::string& microseconds = "50") {
-    return judge.evaluate(problem, {"kernel.py", microseconds}, options);
-  }
-
-  // The reference's calls stay as they are.
-  void on_candidates_call(const std::function<Answer(FakeWorker&, const protocol::Call&)>& handler) {
-    workers->on<protocol::Call>([handler](FakeWorker& worker, const protocol::Call& call) {
-      return worker.candidate.empty() ? base::json_of(FakeWorkers::call(worker)) : handler(worker, call);
-    });
-  }
-
-  void expect_rejection(Verdict verdict, Code code, const std::string& words = "") {
-    const Evaluation evaluation = evaluate();
-    EXPECT_EQ(evaluation.verdict, verdict) << render(evaluation);
-    EXPECT_EQ(evaluation.findings.at(0).code, code) << render(evaluation);
-    EXPECT_THAT(evaluation.findings.at(0).message, HasSubstr(words));
-    EXPECT_FALSE(evaluation.timing);
-  }
-
-  bool comes_to_pass(const std::function<bool()>& holds) {
-    for (const auto deadline = base::Deadline::after(30); !holds() && !deadline.passed();)
-      base::sleep_for(0.02);
-    return holds();
-  }
-
-  base::TempDir folder_{"stages"};
-  std::shared_ptr<FakeWorkers> workers = std::make_shared<FakeWorkers>();
-  Judge judge{{WINNOW_PYTHON, WINNOW_PACKAGE_DIR}, {.workers = workers}};
-  problem::Problem problem{{"problem.py", "pass"}};
-  Options options;
-};
+using Stages = FakeJudge;
 
 TEST_F(Stages, EachDistinctPointOfARangeIsATrialUnlessTheReferenceFailsThere) {
   using namespace protocol;
@@ -99,14 +57,20 @@ TEST_F(Stages, NoBurstHasADrawThatItsWorkerHasSeenOrIsRevealedBeforeItIsPrepared
   std::set<std::uint64_t> announced;
   int calls = 0;
   workers->on<protocol::StageInputs>([&](FakeWorker&, const protocol::StageInputs& stage) {
-    for (const protocol::Run& run : stage.runs) {
+    for (const protocol::Run& run : stage.slots.runs) {
       if (!stage.reveal) announced.insert(run.draw.seed);
-      if (!stage.reveal || !announced.contains(run.draw.seed)) continue;
-      ++calls;
-      revealed.emplace(stage.exchange, run.draw.seed);
-      EXPECT_EQ(revealed.count({stage.exchange, run.draw.seed}), 1);
+      if (stage.reveal) revealed.emplace(stage.slots.exchange, run.draw.seed);
     }
     return protocol::Staged{};
+  });
+  workers->on<protocol::RevealInputs>([&](FakeWorker&, const protocol::RevealInputs& reveal) {
+    for (const protocol::Run& run : reveal.slots.runs) {
+      ++calls;
+      EXPECT_TRUE(announced.contains(run.draw.seed));
+      revealed.emplace(reveal.slots.exchange, run.draw.seed);
+      EXPECT_EQ(revealed.count({reveal.slots.exchange, run.draw.seed}), 1);
+    }
+    return protocol::Nothing{};
   });
   const Evaluation evaluation = evaluate();
   EXPECT_EQ(calls, 2 * evaluation.timing->candidate.span.samples);
@@ -220,9 +184,9 @@ TEST_F(Stages, VariantsShareAWorkerUntilOneFailsAndNoneIsBlamedForAnothers) {
 }
 
 TEST_F(Stages, AWrongVariedDrawEndsTheTrials) {
-  workers->on<protocol::CheckExchange>([](FakeWorker&, const protocol::CheckExchange& check) {
-    return protocol::Differences{
-        {}, {{{.wrong = check.run.draw.factor == -1 ? 3U : 0U}, check.explain ? "3 differ" : ""}}};
+  workers->on_each_slot([](const protocol::Run& run, bool explain) {
+    return protocol::Differences{{},
+                                 {{{.wrong = run.draw.factor == -1 ? 3U : 0U}, explain ? "3 differ" : ""}}};
   });
   expect_rejection(Verdict::Incorrect, Code::WrongOutput, "in output, 3 differ");
   const Evaluation evaluation = evaluate();
@@ -231,15 +195,15 @@ TEST_F(Stages, AWrongVariedDrawEndsTheTrials) {
 }
 
 TEST_F(Stages, AChangedInputIsNamedBeforeAnOverrun) {
-  workers->on<protocol::CheckExchange>([](FakeWorker&, const auto&) {
+  workers->on_each_slot([](const auto&, bool) {
     return protocol::Differences{{{0, 0, 0, 4}, {0, 0, 12, 0}}};
   });
   expect_rejection(Verdict::Incorrect, Code::InputModified, "12 bytes of input 0");
 }
 
 TEST_F(Stages, NanHandlingRejectsOnlyWhenStrict) {
-  workers->on<protocol::CheckExchange>([](FakeWorker&, const protocol::CheckExchange& check) {
-    return protocol::Differences{{}, {{{.wrong = check.run.draw.variant == Variant::Specials ? 1U : 0U}}}};
+  workers->on_each_slot([](const protocol::Run& run, bool) {
+    return protocol::Differences{{}, {{{.wrong = run.draw.variant == Variant::Specials ? 1U : 0U}}}};
   });
   const Evaluation lenient = evaluate();
   EXPECT_TRUE(lenient.correct() && has_code(lenient.findings, Code::NanHandling));
@@ -253,9 +217,7 @@ TEST_F(Stages, OtherRandomNumbersAreJudgedByTheirDistribution) {
     expectation.random = true;
     return expectation;
   });
-  workers->on<protocol::CheckExchange>([](FakeWorker&, const auto&) {
-    return protocol::Differences{{}, {{{.wrong = 1}}}};
-  });
+  workers->on_each_slot([](const auto&, bool) { return protocol::Differences{{}, {{{.wrong = 1}}}}; });
   double shift = 0;
   workers->on<protocol::Sample>([&, calls = 0](FakeWorker&, const auto&) mutable {
     return protocol::Sampled{{{{{"the mean", shift + (++calls % 2 == 0 ? 0.1 : -0.1), 0}}}}};

@@ -82,8 +82,9 @@ TEST(Stopping, ATenthOfAMicrosecondIsATie) {
 }
 
 TEST(Stopping, ASlowReferenceGetsFewCalls) {
-  EXPECT_EQ(calls_per_block(3.0), 1);
-  EXPECT_EQ(calls_per_block(1e-3), 5);
+  EXPECT_EQ(calls_per_block(3.0, true), 1);
+  EXPECT_EQ(calls_per_block(1e-3, false), 5);
+  EXPECT_EQ(calls_per_block(1e-3, true), 3);
   EXPECT_TRUE(StoppingRule::for_gpu().enough(3, {100, 90, 110}, 9));
   EXPECT_FALSE(StoppingRule::for_gpu().enough(3, {1, 0.9, 1.1}, 1));
   EXPECT_TRUE(StoppingRule::for_gpu().aiming_at(2).enough(8, {1, 0.98, 1.02}, 0.1));

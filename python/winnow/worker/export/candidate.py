@@ -17,6 +17,7 @@ from winnow._shipped.extensions import CppExtension
 from winnow._shipped.kernel import tensor_at
 from winnow.worker import protocol
 from winnow.worker.export.inlining import check_inlining
+from winnow.worker.operation import Handlers
 from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserCode
 
@@ -171,7 +172,7 @@ def _try_package(request: protocol.TryPackage) -> protocol.Tried:
         sys.modules.update(hidden)
 
 
-def handlers(role: Sandboxed) -> protocol.Handlers:
+def handlers(role: Sandboxed) -> Handlers:
     return {
         **protocol.WATCH_BUILDS.served_by(lambda _: _watch_builds(role)),
         **protocol.INSPECT_CANDIDATE.served_by(lambda request: _inspect(role, request)),

@@ -23,6 +23,7 @@ from winnow.worker.export.verified_source import verified_source
 from winnow.worker.inputs import assemble
 from winnow.worker.memory import dtype_name
 from winnow.worker.native import Message
+from winnow.worker.operation import Handlers
 from winnow.worker.reference.expected import Expected, copied
 from winnow.worker.reference.role import Reference
 from winnow.worker.user_code import UserCode
@@ -229,5 +230,5 @@ def _describe(role: Reference, request: protocol.DescribeReference) -> protocol.
     return {"facts": facts, "data_files": files, "processor_features": sorted(machine.processor_features())}
 
 
-def handlers(role: Reference) -> protocol.Handlers:
+def handlers(role: Reference) -> Handlers:
     return protocol.DESCRIBE_REFERENCE.served_by(lambda request: _describe(role, request))

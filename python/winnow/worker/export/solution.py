@@ -10,6 +10,7 @@ from torch import Tensor
 from winnow.worker import protocol
 from winnow.worker.export.glue import Glue, UntranslatableError
 from winnow.worker.native import Message
+from winnow.worker.operation import Handlers
 from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.sandboxed.solutions import Solution
 from winnow.worker.user_code import UserCode
@@ -87,7 +88,7 @@ def _as_cpp(solution: Solution, builds: list[Message], arguments: Sequence[Any])
     }
 
 
-def handlers(role: Sandboxed) -> protocol.Handlers:
+def handlers(role: Sandboxed) -> Handlers:
     def bundle(request: protocol.BundleSolution) -> protocol.Bundled:
         suite, solution = role.problem.suite, role.solution
         assert suite is not None

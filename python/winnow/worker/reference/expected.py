@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from winnow._held import is_mutable, places
-from winnow.worker import native, passes, protocol, ranks, weights
+from winnow.worker import native, passes, protocol, ranks, staged, weights
 from winnow.worker.dispatch import watching
 from winnow.worker.inputs import Inputs, assemble
 from winnow.worker.memory import array_of, dtype_name, is_real, scalar_count
@@ -75,7 +75,7 @@ class Call:
     layouts: str
     random: bool
     carried: list[str]
-    roles: list[protocol.Role]
+    roles: list[protocol.TargetRole]
     seconds: float
     result: Any  # As forward gave it, with the tensors of `outputs`. Only if it was asked for.
 
@@ -176,7 +176,7 @@ class Target:
     """A tensor that the candidate has to match: an output, a gradient, or an input or buffer that the reference changes."""
 
     name: str
-    role: protocol.Role
+    role: protocol.TargetRole
     reference: Tensor
     exact: Tensor
     storage: int | None = None
@@ -241,7 +241,7 @@ def add_extras(problem: Problem, model: Model, inputs: Inputs, draw: protocol.Dr
     trained = [
         name for name, slot in model.state.items() if slot.tensor.requires_grad and slot.tensor.is_leaf
     ]
-    extras: protocol.Extras = {
+    extras: staged.Extras = {
         "inputs": finder.inputs,
         "outputs": list(finder.outputs),
         "parameters": [(name, shapes[name]) for name in trained if backward],

@@ -15,7 +15,7 @@ from winnow.worker.reference import variants
 
 @dataclass(frozen=True)
 class Change:
-    kind: protocol.HardKind
+    kind: protocol.HardChangeKind
     fits: Callable[[Tensor], bool]
     make: Callable[[Tensor], Tensor]  # It may change its argument.
     remedy: str

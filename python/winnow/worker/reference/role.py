@@ -5,17 +5,28 @@ from dataclasses import replace
 
 import torch
 
-from winnow.worker import declarations, downloads, native, popcorn, protocol, ranges, ranks, reads, weights
+from winnow.worker import (
+    declarations,
+    downloads,
+    native,
+    popcorn,
+    protocol,
+    ranges,
+    ranks,
+    reads,
+    staged,
+    weights,
+)
 from winnow.worker.dispatch import watching
 from winnow.worker.inputs import Drawer, Inputs
-from winnow.worker.memory import GUARD_BYTES, Exchange, array_of, dtype_name, is_real, native_array
-from winnow.worker.native import Message, Span
+from winnow.worker.memory import Exchange, array_of, dtype_name
+from winnow.worker.operation import Handlers
 from winnow.worker.outputs import packed_offsets
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.reference import expected as reference_runs
-from winnow.worker.reference import variants
+from winnow.worker.reference import slot_checks, variants
 from winnow.worker.reference.cache import ResultCache
-from winnow.worker.reference.expected import Expected, Model, Target
+from winnow.worker.reference.expected import Expected, Model
 from winnow.worker.reference.hard_inputs import HardInputs, Overwrites
 from winnow.worker.reference.operation_count import OperationCount
 from winnow.worker.reference.sampling import TargetSeries
@@ -38,7 +49,7 @@ class Reference:
         self._exchanges: dict[int, Exchange] = {}
         self._series: dict[int, list[TargetSeries]] = {}  # The one under way in each exchange.
 
-    def handlers(self) -> protocol.Handlers:
+    def handlers(self) -> Handlers:
         return {
             **protocol.LOAD_REFERENCE.served_by(self.load_reference),
             **protocol.LIST_WEIGHTS.served_by(self.list_weights),
@@ -49,6 +60,7 @@ class Reference:
             **protocol.RELEASE.served_by(self.release),
             **protocol.STAGE_WEIGHTS.served_by(self.stage_weights),
             **protocol.STAGE_INPUTS.served_by(self.stage_inputs),
+            **protocol.REVEAL_INPUTS.served_by(self.reveal_inputs),
             **protocol.CHECK_EXCHANGE.served_by(self.check_exchange),
             **protocol.CHECK_OUTPUTS.served_by(self.check_outputs),
             **protocol.SAMPLE.served_by(self.sample),
@@ -100,10 +112,10 @@ class Reference:
             "chosen": ranges.label_of(inputs.chosen),
         }
 
-    def expect(self, request: protocol.OfRun) -> protocol.Expectation:
+    def expect(self, request: protocol.Expect) -> protocol.Expectation:
         expected = self.lookup(request["run"])
         inputs, call, nudge = expected.inputs, expected.call, request["run"]["nudge"]
-        ends = packed_offsets(inputs.offsets()[-1], [output.nbytes for output in call.outputs])
+        ends = packed_offsets(inputs.offsets[-1], [output.nbytes for output in call.outputs])
         data = [index for index, storage in inputs.forward_storages().items() if variants.is_data(storage)]
         model, _ = self.model(request["run"]["draw"]["weights"])
         return {
@@ -131,7 +143,7 @@ class Reference:
             "float64_seconds": expected.float64_seconds,
         }
 
-    def create_exchange(self, request: protocol.Size) -> protocol.Size:
+    def create_exchange(self, request: protocol.CreateExchange) -> protocol.SharedMemory:
         descriptor, size = native.operate("create_shared", request["bytes"])
         native.outgoing.append(descriptor)
         return {"bytes": size}
@@ -149,7 +161,7 @@ class Reference:
             torch.cuda.empty_cache()
         return {"held_bytes": self._held_bytes()}
 
-    def stage_weights(self, request: protocol.StageWeights) -> protocol.StagedWeights:
+    def stage_weights(self, request: protocol.StageWeights) -> staged.StagedWeights:
         model, _ = self.model(request["weights"])
         tensors = [model.state[name].tensor for name in request["names"]]
         offsets = packed_offsets(0, [tensor.nbytes for tensor in tensors])
@@ -160,60 +172,39 @@ class Reference:
         pairs = zip(tensors, offsets, strict=False)
         return {"tensors": [(offset, tensor.numel(), dtype_name(tensor.dtype)) for tensor, offset in pairs]}
 
-    def stage_inputs(self, request: protocol.StageInputs) -> protocol.StagedInputs:
-        slots, size = [], request["slot_bytes"]
+    def stage_inputs(self, request: protocol.StageInputs) -> staged.StagedInputs:
+        slots = request["slots"]
+        results, size = [self.lookup(run) for run in slots["runs"]], slots["slot_bytes"]
+        if request["reveal"]:
+            self._reveal(slots, results)
         # A task's own checker compares values, whatever their dtype.
-        has_checker = self.problem.suite is not None and self.problem.declared.check_outputs is not None
-        spans: list[Span] = []
-        results = [self.lookup(run) for run in request["runs"]]  # The cache may drop one before it is copied.
-        for index, expected in enumerate(results):
-            inputs, dtypes = expected.inputs, [header["dtype"] for header in expected.call.headers]
-            slots.append(inputs.in_slot(index * size, size, dtypes if has_checker else []))
-            if request["reveal"]:
-                storages, bands = _input_spans(
-                    inputs, self._exchanges[request["exchange"]].address + index * size, request["poison"]
+        widens = self.problem.suite is not None and self.problem.declared.check_outputs is not None
+        return {
+            "slots": [
+                one.inputs.in_slot(
+                    index * size, size, [header["dtype"] for header in one.call.headers if widens]
                 )
-                spans += storages + bands
-        if spans:
-            native.write(spans)
-        return {"slots": slots}
+                for index, one in enumerate(results)
+            ]
+        }
 
-    def check_exchange(self, request: protocol.CheckExchange) -> protocol.Differences:
-        """Counts what differs, in the exchange, from what the reference would have left there."""
-        expected = self.lookup(request["run"])
-        inputs = expected.inputs
-        slot = self._exchanges[request["exchange"]].address + request["slot_offset"]
-        storages, bands = _input_spans(inputs, slot, request["poison"])
-        changed_by_reference = {target.storage for target in expected.targets} | expected.unjudged
-        kept = [index for index in range(len(storages)) if index not in changed_by_reference]
-        counts = native.count_differences([storages[index] for index in kept] + bands)
+    def reveal_inputs(self, request: protocol.RevealInputs) -> protocol.Nothing:
+        self._reveal(request["slots"], [self.lookup(run) for run in request["slots"]["runs"]])
+        return {}
 
-        outputs = slot + inputs.offsets()[-1]
-        addresses = packed_offsets(0, [output.nbytes for output in expected.call.outputs])
-        tallies = []
-        for index, (target, allowance) in enumerate(
-            zip(expected.targets, request["allowances"], strict=True)
-        ):
-            address = (
-                outputs + addresses[index] if target.storage is None else storages[target.storage].address
+    def _reveal(self, slots: protocol.Slots, results: list[Expected]) -> None:
+        start = self._exchanges[slots["exchange"]].address
+        slot_checks.write_inputs(results, start, slots["slot_bytes"], slots["poison"])
+
+    def check_exchange(self, request: protocol.CheckExchange) -> protocol.CheckedSlots:
+        start = self._exchanges[request["exchange"]].address
+        checks = [
+            slot_checks.SlotCheck(
+                self.lookup(slot["run"]), start + slot["offset"], slot["allowances"], request["poison"]
             )
-            comparison = _comparison(native_array(address, target.reference.dtype), target, allowance)
-            if request["explain"]:
-                comparison |= _explanation_facts(inputs, target) | {"poison": request["poison"]}
-            tallies.append(native.operate("compare", comparison))
-
-        inside, edges = dict(zip(kept, counts, strict=False)), counts[len(kept) :]
-        damage: list[protocol.Damage] = [
-            {
-                "argument": min(inputs.arguments_of(index)),
-                "before": before,
-                "inside": inside.get(index, 0),
-                "after": after,
-            }
-            for index, (before, after) in enumerate(zip(edges[::2], edges[1::2], strict=True))
-            if before or after or inside.get(index)
+            for slot in request["slots"]
         ]
-        return {"inputs": damage, "targets": tallies}
+        return {"slots": slot_checks.differences(checks, request["explain"])}
 
     def check_outputs(self, request: protocol.CheckOutputs) -> protocol.Objection:
         expected = self.lookup(request["run"])
@@ -263,7 +254,7 @@ class Reference:
 
     def _received(self, exchange: int, slot_offset: int, expected: Expected) -> list[torch.Tensor]:
         """What lies in the exchange for each target."""
-        storages = [slot_offset + offset for offset in expected.inputs.offsets()]
+        storages = [slot_offset + offset for offset in expected.inputs.offsets]
         outputs = packed_offsets(storages[-1], [output.nbytes for output in expected.call.outputs])
         return [
             self._exchanges[exchange]
@@ -302,13 +293,12 @@ class Reference:
         if tensors is None:
             return {"incomparable": True, "targets": []}
         triples = zip(tensors, expected.targets, request["allowances"], strict=True)
-        comparisons = (_comparison(array_of(got), target, allowance) for got, target, allowance in triples)
-        return {
-            "incomparable": False,
-            "targets": [native.operate("compare", comparison) for comparison in comparisons],
-        }
+        comparisons = [
+            slot_checks.comparison(array_of(got), target, allowed) for got, target, allowed in triples
+        ]
+        return {"incomparable": False, "targets": native.operate("compare", comparisons)}
 
-    def count_operations(self, request: protocol.OfRun) -> protocol.Operations:
+    def count_operations(self, request: protocol.CountOperations) -> protocol.Operations:
         inputs = reference_runs.copied(self.lookup(request["run"]).inputs)
         model, _ = self.model(request["run"]["draw"]["weights"])
         counted = OperationCount()
@@ -399,33 +389,3 @@ class Reference:
             and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _LARGE_BYTES
         ):
             torch.cuda.empty_cache()
-
-
-def _input_spans(inputs: Inputs, slot: int, poison: int) -> tuple[list[Span], list[Span]]:
-    """Each storage in the exchange, and the two guard bands of each."""
-    storages, bands = [], []
-    for storage, offset in zip(inputs.storages, inputs.offsets(), strict=False):
-        at, half = slot + offset, GUARD_BYTES // 2
-        storages.append(Span(at, storage.nbytes, storage.data_ptr()))
-        bands += [Span(at - half, half, byte=poison), Span(at + storage.nbytes, half, byte=poison)]
-    return storages, bands
-
-
-def _comparison(got: Message, target: Target, allowance: Message) -> Message:
-    return {"got": got, "expected": target.to_native(), "allowance": allowance}
-
-
-def _explanation_facts(inputs: Inputs, target: Target) -> Message:
-    reference = target.reference
-    alike = (
-        storage
-        for view in inputs.views
-        if view.shape == reference.shape and view.strides == reference.stride() and view.offset == 0
-        if is_real((storage := inputs.storages[view.storage]).dtype)
-        and storage.is_complex() == reference.is_complex()
-    )
-    like_output = next(alike, None)
-    return {
-        "shape": [*reference.shape] + ([2] if reference.is_complex() else []),
-        "input": None if like_output is None else array_of(like_output),
-    }

@@ -35,7 +35,7 @@ class _Side:
 
 
 class TargetSeries:
-    def __init__(self, yardstick: Sequence[Tensor], allowance: protocol.Native, seed: int) -> None:
+    def __init__(self, yardstick: Sequence[Tensor], allowance: protocol.Allowance, seed: int) -> None:
         start = random.Random(seed).randrange(max(len(_flat(yardstick[0])) - _WINDOW, 0) + 1)
         self._window = slice(start, start + _WINDOW)
         self._yardstick = torch.stack([_flat(tensor)[self._window].float() for tensor in yardstick])

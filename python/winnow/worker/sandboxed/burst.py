@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import native, protocol, ranks
+from winnow.worker import native, protocol, ranks, staged
 from winnow.worker.memory import Exchange
 from winnow.worker.outputs import Outputs, plain_span
 
@@ -38,11 +38,11 @@ class ReadyCall(NamedTuple):
     arguments: tuple[Any, ...]
     tensors: list[Tensor]
     storages: list[Tensor]
-    slot: protocol.Slot
+    slot: staged.Slot
     reset: Callable[[], None]  # Restores the model's state and the seed.
 
 
-def copies_into(exchange: Exchange, slot: protocol.Slot, outputs: Outputs) -> list[Copy]:
+def copies_into(exchange: Exchange, slot: staged.Slot, outputs: Outputs) -> list[Copy]:
     """Tells the native timer what to hand over. Outputs that do not fit stay, and are found wrong."""
     offsets = outputs.offsets(slot["outputs_offset"])
     return [
@@ -87,7 +87,7 @@ class Burst:
                 tensor.data_ptr()
         _ = [torch.empty(size, dtype=torch.uint8, device=self._device) for size in self._sizes * len(loop)]
 
-    def _copies(self, slot: protocol.Slot, result: Any) -> list[Copy]:
+    def _copies(self, slot: staged.Slot, result: Any) -> list[Copy]:
         exchange, start = self._exchange, slot["outputs_offset"]
         span = None if slot["output_dtypes"] else plain_span(result, self._device)
         if span is not None and 0 < span[1] <= slot["end_offset"] - start:
@@ -103,7 +103,7 @@ class Burst:
         )
         return copies_into(exchange, slot, outputs)
 
-    def _is_in_inputs(self, address: int, slot: protocol.Slot) -> bool:
+    def _is_in_inputs(self, address: int, slot: staged.Slot) -> bool:
         if address not in self._shared:
             return False
         scratch = (slot["storages"][index] for index in slot["scratch"])

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from winnow.worker import native, popcorn, protocol
+from winnow.worker.operation import Handlers
 from winnow.worker.problem import seed_all
 from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.user_code import UserCode, UserError, refusal
@@ -178,7 +179,7 @@ class Harness:
         return seconds * 1e3
 
 
-def handlers(role: Sandboxed) -> protocol.Handlers:
+def handlers(role: Sandboxed) -> Handlers:
     harness = Harness(role)
     return {
         **protocol.HARNESS_PREPARE.served_by(harness.prepare),

@@ -102,9 +102,9 @@ def _product_gflops(unit: str, device: torch.device) -> float:
         torch.backends.cuda.matmul.allow_tf32 = allowed
 
 
-def measure_ceilings(request: protocol.MeasureCeilings, device: torch.device) -> protocol.Native:
+def measure_ceilings(request: protocol.MeasureCeilings, device: torch.device) -> protocol.Ceilings:
     """Completes the ceilings that are `known`, if any, with the matrix products of `units`."""
-    ceilings: protocol.Native = request["known"] or native.operate("measure_ceilings")
+    ceilings: protocol.Ceilings = request["known"] or native.operate("measure_ceilings")
     products = ceilings["matrix_gflops"]
     if device.type == "cpu" and not request["known"]:
         empty, value = torch.nn.Identity(), torch.empty(0)

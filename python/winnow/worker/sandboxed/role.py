@@ -21,11 +21,12 @@ import torch
 from torch import Tensor
 
 from winnow import _worker
-from winnow.worker import native, passes, protocol, ranks, triton_set_up, weights
+from winnow.worker import native, passes, protocol, ranks, staged, triton_set_up, weights
 from winnow.worker.dispatch import watching
 from winnow.worker.inputs import View, assemble
 from winnow.worker.memory import Exchange
 from winnow.worker.native import Message, Span
+from winnow.worker.operation import Handlers
 from winnow.worker.outputs import Outputs, layouts
 from winnow.worker.problem import Problem, allow_tf32, seed_all
 from winnow.worker.sandboxed import constants, extensions, probes, solutions, uses
@@ -47,15 +48,13 @@ class _Instance:
     snapshot: weights.Snapshot | None = None
     counterparts: dict[str, str] = field(default_factory=dict)  # By the reference's names.
 
-    def judged_forward(
-        self, extras: protocol.Extras | None, arguments: tuple[Any, ...]
-    ) -> Callable[..., Any]:
+    def judged_forward(self, extras: staged.Extras | None, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         if extras is None:
             return self.forward
         state = {theirs: self.state[ours] for theirs, ours in self.counterparts.items()}
         return passes.Passes(self.forward, state, extras, arguments)
 
-    def wrongly_changed_buffers(self, extras: protocol.Extras | None) -> list[str]:
+    def wrongly_changed_buffers(self, extras: staged.Extras | None) -> list[str]:
         if extras is None or self.snapshot is None:
             return []
         changed = set(self.snapshot.changed())
@@ -88,7 +87,7 @@ class Sandboxed:
         self._latest: Outputs | None = None
         self._burst: Burst | None = None
 
-    def handlers(self) -> protocol.Handlers:
+    def handlers(self) -> Handlers:
         return {
             **protocol.LOAD_PROBLEM.served_by(self.load_problem),
             **protocol.LOAD_CANDIDATE.served_by(self.load_candidate),
@@ -105,7 +104,7 @@ class Sandboxed:
             **protocol.MEASURE_CEILINGS.served_by(self.measure_ceilings),
         }
 
-    def load_problem(self, request: protocol.OfProblem) -> protocol.Nothing:
+    def load_problem(self, request: protocol.LoadProblem) -> protocol.Nothing:
         extensions.install(self._build)
         self.problem = Problem(request["setup"], self.device, self.scratch)
         self.model_class = self.problem.reference_class
@@ -172,16 +171,16 @@ class Sandboxed:
         return {"state": listed, "bytes": 0}
 
     def adopt_weights(self, request: protocol.AdoptWeights) -> protocol.Nothing:
-        staged = request["staged"]["tensors"] if request["staged"] else []
+        sent: staged.StagedWeights = request["staged"] or staged.StagedWeights(tensors=[])
         unannounced = request["formerly"] is not None
         if request["formerly"] is not None:
             self.instances[request["instance"]] = self.instances.pop(request["formerly"])
         instance = self.instances[request["instance"]]
         with UserCode("constructor"):
-            for name, (offset, count, dtype) in zip(request["names"], staged, strict=True):
+            for name, (offset, count, dtype) in zip(request["names"], sent["tensors"], strict=True):
                 target = instance.state[name].tensor.data if unannounced else instance.state[name].tensor
                 target.copy_(self._attached().tensor(offset, count, getattr(torch, dtype)).view(target.shape))
-            if staged and not unannounced:  # A model may repack its weights in a hook.
+            if sent["tensors"] and not unannounced:  # A model may repack its weights in a hook.
                 instance.model.load_state_dict(instance.model.state_dict(), strict=False)
             paired = {name: instance.state[name] for name in request["paired"]}
             instance.snapshot = weights.Snapshot(paired, with_statistics=self.problem.declared.check_buffers)
@@ -268,7 +267,7 @@ class Sandboxed:
         with UserCode("forward"):
             return probes.probe(request["kind"], forward, arguments)
 
-    def measure_ceilings(self, request: protocol.MeasureCeilings) -> protocol.Native:
+    def measure_ceilings(self, request: protocol.MeasureCeilings) -> protocol.Ceilings:
         return probes.measure_ceilings(request, self.device)
 
     def _drop_exchange(self) -> None:
@@ -312,7 +311,7 @@ class Sandboxed:
             call.reset()
         return call.forward, call.arguments, call.tensors
 
-    def _list_outputs(self, slot: protocol.Slot, answer: protocol.Returned, result: Any) -> str:
+    def _list_outputs(self, slot: staged.Slot, answer: protocol.Returned, result: Any) -> str:
         outputs = self._latest = Outputs(result, self.device, slot["output_dtypes"])
         inputs = [
             self._storage(*one) for index, one in enumerate(slot["storages"]) if index not in slot["scratch"]

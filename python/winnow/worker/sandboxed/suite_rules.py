@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_map
 
 from winnow import _worker
 from winnow.worker import native, protocol
+from winnow.worker.operation import Handlers
 from winnow.worker.problem import seed_all
 from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.suites.gpu_mode import GpuModeTask
@@ -132,7 +133,7 @@ class SuiteHarness:
         seed_all(_SEEDS[self._suite.task["suite"]], self._role.device)
         return {}
 
-    def check(self, request: protocol.OfWorkload) -> protocol.SuiteChecked:
+    def check(self, request: protocol.SuiteCheck) -> protocol.SuiteChecked:
         """On one new draw."""
         self._timed = []
         workload = self._suite.task["workloads"][request["workload"]]
@@ -162,7 +163,7 @@ class SuiteHarness:
             )
             return _checked(status, error.fault["message"])
 
-    def draw_for_timing(self, request: protocol.OfWorkload) -> protocol.Nothing:
+    def draw_for_timing(self, request: protocol.SuiteDraw) -> protocol.Nothing:
         self._timed = []
         with UserCode("inputs"):
             self._timed = self._draw(self._suite.task["workloads"][request["workload"]])
@@ -229,7 +230,7 @@ class SuiteHarness:
         return worst
 
 
-def handlers(role: Sandboxed) -> protocol.Handlers:
+def handlers(role: Sandboxed) -> Handlers:
     harness = SuiteHarness(role)
     return {
         **protocol.SUITE_PREPARE.served_by(harness.prepare),

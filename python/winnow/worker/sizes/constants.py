@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from winnow.worker import protocol
+from winnow.worker.operation import Handlers
 
 Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.List, ast.operator, ast.unaryop, ast.Load)
@@ -212,5 +213,5 @@ def answer(request: protocol.RewriteConstants) -> protocol.Rewritten:
         return _unchanged(request["text"])  # Loading the problem will say what is wrong, and where.
 
 
-def handlers(role: object) -> protocol.Handlers:
+def handlers(role: object) -> Handlers:
     return protocol.REWRITE_CONSTANTS.served_by(answer)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from winnow.worker import popcorn, protocol
+from winnow.worker.operation import Handlers
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.reference.role import Reference
 from winnow.worker.sizes.stand_ins import Ledger, TooManyOperators
@@ -138,5 +139,5 @@ def measure(setup: protocol.ProblemSetup, scratch: str) -> protocol.Footprint:
         gc.collect()
 
 
-def handlers(role: Reference) -> protocol.Handlers:
+def handlers(role: Reference) -> Handlers:
     return protocol.MEASURE_FOOTPRINT.served_by(lambda request: measure(request["setup"], role.scratch))
