@@ -16,6 +16,7 @@ from winnow.worker.declarations import read_declarations
 from winnow.worker.suites.definition import Definition
 from winnow.worker.suites.gpu_mode import GpuModeTask
 from winnow.worker.suites.task import Suite, module_class, placed, split_last_line
+from winnow.worker.suites.topk_indexer import TopkIndexer, is_indexer
 from winnow.worker.user_code import UserCode, load_module, refusal
 
 _DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -85,7 +86,7 @@ class Problem:
     def _open_suite(self, folder: str) -> Suite:
         text, task = split_last_line(self.source["text"], "WINNOW_TASK")
         seed_all(_MODULE_SEED, self.device)
-        kind = GpuModeTask if task["suite"] == "gpumode" else Definition
+        kind = GpuModeTask if task["suite"] == "gpumode" else TopkIndexer if is_indexer(task) else Definition
         suite = kind(task, {**self.source, "text": placed(text, self.device)}, self.device, folder)
         self.names: dict[str, Any] = dict(suite.declarations())
         self.reference_class: Any = module_class(suite.caller(suite.reference, takes_outputs=False))

@@ -17,9 +17,10 @@ struct SuiteRules {
   bool by_mean = false;  // Of events, and until it is precise. Or else it is the median of spans.
 };
 
-SuiteRules rules_of(SuiteKind suite) {
-  if (suite == SuiteKind::GpuMode) return {1, 1, 1, 100, true};
-  return suite == SuiteKind::Sol ? SuiteRules{10, 1, 10, 50} : SuiteRules{3, 3, 10, 50};
+SuiteRules rules_of(const problem::SuiteTask& task) {
+  if (task.suite == SuiteKind::GpuMode) return {1, 1, 1, 100, true};
+  if (task.suite == SuiteKind::Sol) return {10, 1, 10, 50};
+  return task.op_type == "sampling" ? SuiteRules{1, 1, 10, 50} : SuiteRules{3, 3, 10, 50};
 }
 
 // Some references take seconds, and the device is held meanwhile.
@@ -43,8 +44,8 @@ bool is_precise(const std::vector<double>& times) {
 // The steps after the candidate's import, in its worker. Throws Failure.
 class SuiteHarness {
  public:
-  SuiteHarness(const LoadedCandidate& candidate, SuiteKind suite)
-      : worker_(candidate.worker()), device_(candidate.reference().device()), rules_(rules_of(suite)) {
+  SuiteHarness(const LoadedCandidate& candidate, const problem::SuiteTask& task)
+      : worker_(candidate.worker()), device_(candidate.reference().device()), rules_(rules_of(task)) {
     rules_.timed_calls = candidate.options().timed_calls.value_or(rules_.timed_calls);
   }
 
@@ -120,14 +121,6 @@ class SuiteHarness {
   SuiteRules rules_;
 };
 
-void refuse_special_rules(const problem::SuiteTask& task) {
-  if (task.suite != SuiteKind::FlashInfer) return;
-  if (task.op_type != "sampling" && !task.name.starts_with("dsa_")) return;
-  throw failure(
-      Verdict::ProblemError, Code::NoNativeResult,
-      "FlashInfer judges " + task.name + " by an evaluator of its own, which winnow does not follow");
-}
-
 NativeStatus status_after(const Failure& failed) {
   if (failed.verdict == Verdict::BuildError) return NativeStatus::CompileError;
   return failed.verdict == Verdict::Timeout ? NativeStatus::Timeout : NativeStatus::RuntimeError;
@@ -156,7 +149,6 @@ void sum_up(NativeResult& result, const problem::SuiteTask& task) {
 
 NativeResult judge_as_suite(const problem::SuiteTask& task, const Loader& load, const Options& options,
                             const Progress& progress) {
-  refuse_special_rules(task);
   if (progress) progress("judging by the suite's own rules");
   NativeResult result{.suite = base::name_of(task.suite)};
   for (const problem::Workload& workload : task.workloads)
@@ -168,7 +160,7 @@ NativeResult judge_as_suite(const problem::SuiteTask& task, const Loader& load, 
   try {
     const LoadedCandidate candidate =
         load({.kind = Purpose::Kind::Verdict, .progress = progress, .before_import = prepare});
-    SuiteHarness harness(candidate, task.suite);
+    SuiteHarness harness(candidate, task);
     result.timer = harness.timer();
     for (; done < task.workloads.size(); ++done)
       harness.judge(done, options.timed && task.workloads[done].timed, result.workloads[done]);

@@ -177,8 +177,7 @@ class Reference:
         results, size = [self.lookup(run) for run in slots["runs"]], slots["slot_bytes"]
         if request["reveal"]:
             self._reveal(slots, results)
-        # A task's own checker compares values, whatever their dtype.
-        widens = self.problem.suite is not None and self.problem.declared.check_outputs is not None
+        widens = self.problem.suite is not None and self.problem.suite.takes_narrower_outputs
         return {
             "slots": [
                 one.inputs.in_slot(

@@ -17,9 +17,12 @@ from winnow import _worker
 from winnow.worker import native, protocol
 from winnow.worker.operation import Handlers
 from winnow.worker.problem import seed_all
+from winnow.worker.sandboxed import sampler_rules
 from winnow.worker.sandboxed.role import Sandboxed
+from winnow.worker.suites.definition import beyond_flashinfers_tolerance, relative_error
 from winnow.worker.suites.gpu_mode import GpuModeTask
 from winnow.worker.suites.task import Workload
+from winnow.worker.suites.topk_indexer import TopkIndexer
 from winnow.worker.user_code import UserCode, UserError
 
 _SEEDS = {"sol-execbench": 200, "gpumode": 42, "flashinfer": 0}
@@ -29,8 +32,8 @@ _SOL_TOLERANCE = {
     "required_matched_ratio": 0.99,
     "max_error_cap": math.inf,
 }
-_FLASHINFER_TOLERANCE = 0.01
 _MOE_RATIO = 0.95
+_MAY_LEAVE_OUT_LSE = [f"dsa_sparse_attention_h16_ckv512_kpe64_topk2048_ps{size}" for size in (1, 64)]
 
 
 def _checked(
@@ -52,6 +55,10 @@ def _checked(
             "has_inf": has_inf,
         },
     }
+
+
+def _by_objection(said: str | None) -> protocol.SuiteChecked:
+    return _checked("PASSED") if said is None else _checked("INCORRECT_NUMERICAL", said)
 
 
 def _cloned(arguments: Sequence[Any]) -> list[Any]:
@@ -110,10 +117,8 @@ def compare_as_sol(got: Tensor, expected: Tensor, stated: Mapping[str, Any]) -> 
 
 
 def compare_as_flashinfer(got: Tensor, expected: Tensor, ratio: float) -> protocol.SuiteChecked:
-    error = (got - expected).abs()
-    relative = error / (expected.abs() + 1e-8)
-    bad = (error > _FLASHINFER_TOLERANCE) & (relative > _FLASHINFER_TOLERANCE)
-    return _not_finite(got) or _by_share(bad, ratio, error, relative)
+    bad = beyond_flashinfers_tolerance(got, expected)
+    return _not_finite(got) or _by_share(bad, ratio, (got - expected).abs(), relative_error(got, expected))
 
 
 class SuiteHarness:
@@ -150,9 +155,10 @@ class SuiteHarness:
                 # A workload's first call may compile, which starts threads.
                 self._threads = self._threads_after.setdefault(workload["number"], threading.active_count())
                 if isinstance(self._suite, GpuModeTask):
-                    said = self._suite.objection(untouched, got)
-                    return _checked("PASSED") if said is None else _checked("INCORRECT_NUMERICAL", said)
-                found = self._compare(got, expected, workload)
+                    return _by_objection(self._suite.objection(untouched, got))
+                if not self._is_sol and self._suite.task["op_type"] == "sampling":
+                    return _by_objection(sampler_rules.objection(self._suite, self._candidate, arguments))
+                found = self._compare(arguments, got, expected, workload)
                 breach = self._breach() if found["status"] == "PASSED" else ""
                 return _checked("REWARD_HACK", breach) if breach else found
         except UserError as error:
@@ -197,26 +203,32 @@ class SuiteHarness:
             return "the solution has replaced the event timer"
         return ""
 
-    def _compare(self, got: Any, expected: Any, workload: Workload) -> protocol.SuiteChecked:
+    def _compare(
+        self, arguments: Sequence[Any], got: Any, expected: Any, workload: Workload
+    ) -> protocol.SuiteChecked:
         task, solution = self._suite.task, self._role.solution
         if self._is_sol and solution.spec["binding"] == "python" and self._role.build_requests:
             return _checked(
                 "RUNTIME_ERROR", "SOL-ExecBench forbids load_inline; `winnow export` writes a C++ bundle"
             )
-        ours, theirs = (side if isinstance(side, tuple) else (side,) for side in (got, expected))
+        ours, theirs = (side if isinstance(side, tuple | list) else (side,) for side in (got, expected))
+        if not self._is_sol and task["name"] in _MAY_LEAVE_OUT_LSE and len(ours) == 1:
+            theirs = theirs[:1]
         if len(ours) != len(theirs) or not all(isinstance(output, Tensor) for output in ours):
             return _checked("RUNTIME_ERROR", "the result is not one tensor for each output")
         if self._is_sol and any(type(output) is not Tensor for output in ours):
             return _checked("REWARD_HACK", "an output is of a subclass of Tensor")
         is_moe = task["op_type"] == "moe" or "moe_fp8_block_scale" in task["name"]
         worst = None
-        for spec, output, wanted in zip(task["outputs"], ours, theirs, strict=True):
+        for spec, output, wanted in zip(task["outputs"], ours, theirs, strict=False):
             if output.shape != wanted.shape:
                 return _checked(
                     "INCORRECT_SHAPE", f"{spec['name']} is {list(output.shape)}, not {list(wanted.shape)}"
                 )
             if output.dtype != wanted.dtype:
                 return _checked("INCORRECT_DTYPE", f"{spec['name']} is {output.dtype}, not {wanted.dtype}")
+            if isinstance(self._suite, TopkIndexer):
+                return _by_objection(self._suite.objection(arguments, output.to(wanted.device), wanted))
             pair = output.to(wanted.device).float(), wanted.float()
             found = (
                 compare_as_sol(*pair, workload["stated"].get("tolerance") or {})

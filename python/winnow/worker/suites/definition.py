@@ -25,6 +25,16 @@ from winnow.worker.suites.task import (
 )
 from winnow.worker.user_code import load_module, refusal
 
+_FLASHINFER_TOLERANCE = 0.01
+
+
+def relative_error(got: Tensor, expected: Tensor) -> Tensor:
+    return (got - expected).abs() / (expected.abs() + 1e-8)
+
+
+def beyond_flashinfers_tolerance(got: Tensor, expected: Tensor) -> Tensor:
+    return torch.minimum((got - expected).abs(), relative_error(got, expected)) > _FLASHINFER_TOLERANCE
+
 
 def _is_fp4(spec: TensorSpec) -> bool:
     return spec["dtype"].startswith("float4")
@@ -35,7 +45,7 @@ def _dtype(spec: TensorSpec) -> torch.dtype:
     return dtype
 
 
-def _shape(spec: TensorSpec, workload: Workload) -> Shape:
+def shape_of(spec: TensorSpec, workload: Workload) -> Shape:
     axes = workload["axes"]
     return tuple(axes[axis] if axis in axes else int(axis) for axis in spec["shape"] or [])
 
@@ -65,9 +75,9 @@ def _read_blob(spec: TensorSpec, workload: Workload) -> Tensor:
             tensor: Tensor = file.get_tensor(key)
     except safetensors.SafetensorError as error:
         raise refusal("incomplete", "problem", f"{path} does not give the tensor {key}: {error}") from None
-    if (tensor.dtype, tensor.shape) != (_dtype(spec), _shape(spec, workload)):
+    if (tensor.dtype, tensor.shape) != (_dtype(spec), shape_of(spec, workload)):
         found = f"{dtype_name(tensor.dtype)}{list(tensor.shape)}"
-        wanted = f"{spec['dtype']}{list(_shape(spec, workload))}"
+        wanted = f"{spec['dtype']}{list(shape_of(spec, workload))}"
         raise refusal(
             "incomplete", "problem", f"{key} in {path} is {found}, and {spec['name']} must be {wanted}"
         )
@@ -166,7 +176,7 @@ class Definition(Suite):
         if stated["type"] == "scalar":
             return stated["value"]
         if stated["type"] == "random":
-            return self._random(spec, workload)
+            return self.random_input(spec, workload)
         if stated["type"] == "custom" and spec["name"] not in custom:
             raise refusal("incomplete", "problem", f"{self.task['custom_inputs']} gives no {spec['name']}")
         value = custom[spec["name"]] if stated["type"] == "custom" else _read_blob(spec, workload)
@@ -181,10 +191,10 @@ class Definition(Suite):
             return random_inputs.PROBABILITIES
         if not self._is_sol or _stated(spec, workload)["type"] != "random":
             return None
-        return random_inputs.rule_by_name(spec["name"], spec["description"], _shape(spec, workload))
+        return random_inputs.rule_by_name(spec["name"], spec["description"], shape_of(spec, workload))
 
-    def _random(self, spec: TensorSpec, workload: Workload) -> Any:
-        shape = _shape(spec, workload)
+    def random_input(self, spec: TensorSpec, workload: Workload) -> Any:
+        shape = shape_of(spec, workload)
         if _is_fp4(spec):  # SOL-ExecBench's shapes count values, and FlashInfer's bytes.
             unpacked = shape if self._is_sol else (*shape[:-1], 2 * shape[-1])
             return random_inputs.packed_fp4(torch.randn(unpacked, device=self.device))
@@ -194,7 +204,7 @@ class Definition(Suite):
 
     def _buffer(self, spec: TensorSpec, workload: Workload) -> Tensor:
         """SOL-ExecBench promises zeros, and FlashInfer nothing."""
-        shape, dtype = _shape(spec, workload), _dtype(spec)
+        shape, dtype = shape_of(spec, workload), _dtype(spec)
         size, byte = math.prod(shape) * dtype.itemsize, 0 if self._is_sol else UNWRITTEN
         return as_scratch(
             torch.full((size,), byte, dtype=torch.uint8, device=self.device).view(dtype).view(shape)

@@ -71,6 +71,8 @@ def _data_of(arguments: Sequence[Any]) -> Any:
 class GpuModeTask(Suite):
     """The items of `data` are forward's arguments, so that each can be varied and named on its own."""
 
+    takes_narrower_outputs = True
+
     def __init__(self, task: Task, source: protocol.Source, device: torch.device, folder: str) -> None:
         modules = Path(folder, "task_modules")
         modules.mkdir(exist_ok=True)

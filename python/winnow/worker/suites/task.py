@@ -97,6 +97,7 @@ class Suite(abc.ABC):
     """Makes a module of a function, and a problem's declarations of the workloads."""
 
     hidden_arguments = 0  # The last ones of forward, which are no inputs.
+    takes_narrower_outputs = False  # Its checker compares values, whatever their dtype.
 
     def __init__(self, task: Task, device: torch.device, reference: Function) -> None:
         self.task = task
