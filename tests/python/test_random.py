@@ -5,6 +5,10 @@ from corpus import DROPOUT, NOISE, Problem
 
 SAMPLER = Problem("x", "torch.randn(64, 12)", "torch.multinomial(x.softmax(1), 1)")
 GUMBEL = "(x * {} - (-torch.rand_like(x).flip(1).log()).log()).argmax(1, True)"
+# Tokens in no order of likelihood: the likeliest `k` of each row, by their weights or all alike.
+TOP_K = "top = x.topk({k}, 1)\nreturn top.indices.gather(1, torch.multinomial({weights}, 1))"
+BY_WEIGHT = "top.values.softmax(1)"
+TOKENS = Problem("x", "torch.randn(8, 128)", TOP_K.format(k=50, weights=BY_WEIGHT))
 OWN = "torch.rand({}, device=x.device, generator=self.own)"
 # A generator of its own, which the judge's seeds do not reach.
 PRELUDE = "self.own = getattr(self, 'own', None) or torch.Generator(x.device).manual_seed(5)\n"
@@ -17,6 +21,7 @@ def dropping(shape="50, 50", rate=0.3, scale=0.7, then=""):
 RIGHT = {
     "dropout": (DROPOUT, dropping()),
     "sampler": (SAMPLER, GUMBEL.format(1)),
+    "top_k": (TOKENS, "torch.rand(1, device=x.device)\n" + TOKENS.forward),
 }
 WRONG = {
     "drops_all": (DROPOUT, dropping(rate=2), "distribution differs"),
@@ -28,6 +33,8 @@ WRONG = {
     "no_noise": (NOISE, "x.clone()", "distribution differs"),
     "less_noise": (NOISE, "x + 0.9 * torch.randn_like(x)", "distribution differs"),
     "too_cold": (SAMPLER, GUMBEL.format(1.3), "distribution differs"),
+    "tokens_all_alike": (TOKENS, TOP_K.format(k=50, weights="torch.ones(8, 50)"), "distribution differs"),
+    "tokens_of_the_tail": (TOKENS, TOP_K.format(k=128, weights=BY_WEIGHT), "no run of the reference"),
 }
 
 

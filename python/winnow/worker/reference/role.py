@@ -221,14 +221,14 @@ class Reference:
         if request["index"] == 0 or exchange not in self._series:
             yardsticks = zip(*map(rerun, range(1, 9 if calls > 1 else 3)), strict=True)
             self._series[exchange] = [
-                TargetSeries(runs, allowance, request["seed"])
+                TargetSeries(runs, allowance, request["seed"], calls)
                 for runs, allowance in zip(yardsticks, request["allowances"], strict=True)
             ]
         series, last = self._series[exchange], request["index"] == calls - 1
         got = self._received(exchange, request["slot_offset"], expected)
         targets: list[protocol.SampledTarget] = [
             {
-                "features": one.add(ours, theirs, series[0], calls > 1),
+                "features": one.add(ours, theirs, series[0]),
                 "departure": one.departure() if last else "",
             }
             for one, ours, theirs in zip(series, got, rerun(0), strict=True)

@@ -14,10 +14,15 @@ from winnow.worker import protocol
 
 _WINDOW = 1 << 14  # The features are of this many elements in a row, at a secret place.
 _ELEMENT_DEVIATIONS = 7.5  # By chance, one element in 10^13 is this far out.
+_SHARE_TO_LEARN = 0.2  # Early in a series, so many right choices are new that they drown the wrong ones.
 
 
 def _flat(tensor: Tensor) -> Tensor:
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).flatten()
+
+
+def _are_integers(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
 
 def _standardised(values: Tensor) -> Tensor:
@@ -35,21 +40,23 @@ class _Side:
 
 
 class TargetSeries:
-    def __init__(self, yardstick: Sequence[Tensor], allowance: protocol.Allowance, seed: int) -> None:
+    def __init__(
+        self, yardstick: Sequence[Tensor], allowance: protocol.Allowance, seed: int, length: int
+    ) -> None:
         start = random.Random(seed).randrange(max(len(_flat(yardstick[0])) - _WINDOW, 0) + 1)
         self._window = slice(start, start + _WINDOW)
         self._yardstick = torch.stack([_flat(tensor)[self._window].float() for tensor in yardstick])
+        # Integers may be choices, such as tokens, whose order says nothing. How often each is drawn does.
+        self._choices = self._yardstick if _are_integers(yardstick[0]) else None
         self._allowance = allowance
         self._shape = yardstick[0].shape
         self._sides = _Side(), _Side()
-        self._calls = 0
+        self._calls, self._length = 0, length
         self._stray_nan = False
         self._gives_nan = any(bool(_flat(tensor).double().isnan().any()) for tensor in yardstick)
         self.sizes: list[Tensor] = []  # Each side's ranks by magnitude, in its last call.
 
-    def add(
-        self, got: Tensor, control: Tensor, first: "TargetSeries", each_element: bool
-    ) -> list[protocol.Feature]:
+    def add(self, got: Tensor, control: Tensor, first: "TargetSeries") -> list[protocol.Feature]:
         """`first` is of the first output, and has had this call already."""
         self._calls += 1
         if got.numel() == 0:
@@ -64,10 +71,12 @@ class TargetSeries:
             if first is not self and first.sizes and first._shape == self._shape:
                 joint = _standardised(self.sizes[index]) @ _standardised(first.sizes[index])
                 features[index]["its correlation with the first output"] = joint
-            if each_element:
+            if self._length > 1:
                 values = _flat(tensor).double()
                 side.total += values
                 side.squares += values.square()
+        if self._choices is not None:  # Only now, so that both sides have met the same ones.
+            self._choices = torch.cat([self._choices, _flat(control)[None, self._window].float()])
         ours, theirs = (torch.stack(list(side.values())).tolist() for side in features)
         return [
             {"name": name, "got": value, "control": usual}
@@ -122,6 +131,12 @@ class TargetSeries:
             .mean(),
             "the strongest correlation between its elements at one distance": echoes[1:].abs().max(),
         }
+        if self._choices is not None and self._calls > _SHARE_TO_LEARN * self._length:
+            frequencies = (values == self._choices).float().mean(0)
+            features["the share of the reference's runs that gave the same element"] = frequencies.mean()
+            features["the share of its elements that no run of the reference gave"] = (
+                (frequencies == 0).float().mean()
+            )
         if side.previous is not None:
             features["the share of its elements that equal those of the call before"] = (
                 self._close(values, side.previous).float().mean()
