@@ -103,8 +103,9 @@ def seconds_for_a_variant(bench: Bench, size: int) -> float:
     with subprocess.Popen(
         [*WINNOW, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as tuning:
-        starts = [time.perf_counter() for line in tuning.stderr or () if line.startswith("variant ")]
-    assert tuning.returncode == 0
+        lines = [(time.perf_counter(), line) for line in tuning.stderr or ()]
+    assert tuning.returncode == 0, "".join(line for _, line in lines)
+    starts = [moment for moment, line in lines if line.startswith("variant ")]
     return statistics.median(later - earlier for earlier, later in itertools.pairwise(starts[1:]))
 
 

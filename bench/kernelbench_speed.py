@@ -10,6 +10,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import torch
@@ -19,6 +20,8 @@ def main() -> None:
     sys.path.insert(0, str(Path(sys.argv[1], "src")))
     # Its package imports these for asking models, which an evaluation does not do.
     sys.modules.update({name: Mock() for name in ("dotenv", "openai", "litellm")})
+    # Its result is a plain record, so a GPU machine needs no pydantic either.
+    sys.modules["pydantic"] = Mock(BaseModel=SimpleNamespace)
     evaluate = importlib.import_module("kernelbench.eval").eval_kernel_against_ref
     job, times = json.load(sys.stdin), []
     torch.zeros(1, device="cuda")

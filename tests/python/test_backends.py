@@ -135,6 +135,24 @@ def test_a_kernel_that_skips_the_last_element_is_rejected(judged, backend):
     assert (done.status, done.codes("error")) == (1, ["wrong_output"]), done.json["findings"]
 
 
+@pytest.mark.parametrize("name", ["cpp", pytest.param("triton", marks=pytest.mark.gpu)])
+def test_tuning_goes_on_after_a_variant_has_ruined_its_worker(cli, tmp_path, server_environment, name):
+    module, source = CANDIDATES[name]
+    require(module)
+    source = source.replace("x.numel()", "(x.numel() + MORE)")
+    source = source.replace("\nBLOCK =", "\nMORE = 0\nBLOCK =").replace(
+        "#include", "#define MORE 0\n#include"
+    )
+    (tmp_path / "p.py").write_text(TWICE.source)
+    (tmp_path / "k.py").write_text(source)
+    options = "--device", "cpu" if name == "cpp" else "cuda", *FEW_DRAWS, "--no-record", "--json"
+    result = cli("tune", "p.py", "k.py", f"MORE={1 << 30},-1,0", *options, env=server_environment).json
+    right = {one["constants"]["MORE"]: one["verdict"] == "correct" for one in result["variants"]}
+    assert right == {1 << 30: False, -1: False, 0: True}, result
+    assert result["best"]["kernel_code"] == source
+    assert "screened" not in [finding["code"] for finding in result["best"]["findings"]]
+
+
 @pytest.mark.parametrize("name", CANDIDATES)
 def test_the_static_check_sees_a_custom_kernel_and_no_fault(cli, tmp_path, name):
     (tmp_path / "c.py").write_text(CANDIDATES[name][1])
