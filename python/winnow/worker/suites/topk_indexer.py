@@ -32,8 +32,8 @@ def _keys_at(cache: Tensor, tokens: Tensor) -> Tensor:
     pages, page_size, _, width = cache.shape
     keys, scales = cache.reshape(pages, -1).tensor_split([-page_size * _SCALE_BYTES], 1)
     page, offset = tokens // page_size, tokens % page_size
-    values = keys.unflatten(1, (page_size, width - _SCALE_BYTES))[page, offset].view(_FP8)
-    return values.float() * scales.unflatten(1, (page_size, _SCALE_BYTES))[page, offset].view(torch.float32)
+    values = keys.view(pages, page_size, width - _SCALE_BYTES)[page, offset].view(_FP8)
+    return values.float() * scales.view(pages, page_size, _SCALE_BYTES)[page, offset].view(torch.float32)
 
 
 class TopkIndexer(Definition):
