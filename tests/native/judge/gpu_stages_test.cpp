@@ -16,7 +16,7 @@ class OnGpu : public FakeJudge {
       const double device_us = worker.microseconds;
       worker.microseconds = std::max(device_us, worker.candidate.empty() ? 0 : launch_us);
       worker.unreported_us = worker.candidate.empty() ? 0 : unreported_us;
-      const protocol::BurstTimes times = FakeWorkers::burst(worker);
+      protocol::BurstTimes times = FakeWorkers::burst(worker);
       worker.microseconds = device_us;
       return times;
     });
