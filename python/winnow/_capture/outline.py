@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from winnow._relations import Kind
+from winnow.worker.memory import is_integer
 
 RECORDED = "\0recorded\0"  # The slot for a tensor's own recorded values. No repr holds a NUL.
 
@@ -42,7 +43,7 @@ class Outline:
         first = len(self.numbers)
         sizes = [self.slot(size, f"{name}_size_{axis}", "size") for axis, size in enumerate(tensor.shape)]
         self.ones += [first + axis for axis, size in enumerate(tensor.shape) if axis > 0 and size == 1]
-        self.has_integers |= _is_integer(tensor)
+        self.has_integers |= is_integer(tensor.dtype)
         shape = _tuple(sizes)
         if is_data:
             maker = f"_tiled(_filled_part({RECORDED}), {shape})"
@@ -55,7 +56,7 @@ class Outline:
             slot = self.slot(reach, f"{name}_reach", "value")
             maker = f"_stairs({slot}, {step}, {_literal(near)}, {_literal(far)}, {shape}, {tensor.dtype})"
         else:
-            is_list = _is_integer(tensor) and tensor.dim() == 1 and len(tensor) > 2
+            is_list = is_integer(tensor.dtype) and tensor.dim() == 1 and len(tensor) > 2
             self.has_offsets |= is_list and bool((tensor.long().diff() >= 0).all())
             maker = f"_tiled({RECORDED}, {shape})"
         if not tensor.is_contiguous():
@@ -75,13 +76,9 @@ def _literal(value: float) -> str:
     return repr(value) if abs(value) != torch.inf else f"float('{value}')"
 
 
-def _is_integer(tensor: Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
-
-
 def _start_of_ramp(tensor: Tensor) -> int | None:
     """Of positions that count up along the last axis. One number is such a ramp."""
-    if not _is_integer(tensor) or tensor.numel() == 0:
+    if not is_integer(tensor.dtype) or tensor.numel() == 0:
         return None
     rows = torch.atleast_1d(tensor).long()
     start = int(rows.flatten()[0])
@@ -92,7 +89,9 @@ def _stairs(tensor: Tensor) -> tuple[int, int, float, float] | None:
     """Of a causal or a padding mask: how far its first row reaches, how much further each next, and its values."""
     if tensor.dim() == 0 or tensor.numel() < 2 or tensor.is_complex():
         return None
-    rows = torch.atleast_2d(tensor if tensor.dtype == torch.bool or _is_integer(tensor) else tensor.double())
+    rows = torch.atleast_2d(
+        tensor if tensor.dtype == torch.bool or is_integer(tensor.dtype) else tensor.double()
+    )
     near = rows.flatten()[0].item()
     is_near = rows == near
     if bool(is_near.all()):

@@ -31,6 +31,10 @@ def is_real(dtype: torch.dtype) -> bool:
     return dtype.to_real() in _FLOAT_CODES if dtype.is_complex else dtype in _FLOAT_CODES
 
 
+def is_integer(dtype: torch.dtype) -> bool:
+    return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+
+
 def native_array(address: int, dtype: torch.dtype) -> Message:
     if is_real(dtype):
         return {"data": address, "type": _FLOAT_CODES[dtype.to_real()]}

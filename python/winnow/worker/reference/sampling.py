@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from winnow.worker import protocol
+from winnow.worker.memory import is_integer
 
 _WINDOW = 1 << 14  # The features are of this many elements in a row, at a secret place.
 _ELEMENT_DEVIATIONS = 7.5  # By chance, one element in 10^13 is this far out.
@@ -19,10 +20,6 @@ _SHARE_TO_LEARN = 0.2  # Early in a series, so many right choices are new that t
 
 def _flat(tensor: Tensor) -> Tensor:
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).flatten()
-
-
-def _are_integers(tensor: Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
 
 def _standardised(values: Tensor) -> Tensor:
@@ -47,7 +44,7 @@ class TargetSeries:
         self._window = slice(start, start + _WINDOW)
         self._yardstick = torch.stack([_flat(tensor)[self._window].float() for tensor in yardstick])
         # Integers may be choices, such as tokens, whose order says nothing. How often each is drawn does.
-        self._choices = self._yardstick if _are_integers(yardstick[0]) else None
+        self._choices = self._yardstick if is_integer(yardstick[0].dtype) else None
         self._allowance = allowance
         self._shape = yardstick[0].shape
         self._sides = _Side(), _Side()
