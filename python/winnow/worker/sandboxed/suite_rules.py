@@ -212,15 +212,16 @@ class SuiteHarness:
                 "RUNTIME_ERROR", "SOL-ExecBench forbids load_inline; `winnow export` writes a C++ bundle"
             )
         ours, theirs = (side if isinstance(side, tuple | list) else (side,) for side in (got, expected))
+        specs = task["outputs"]
         if not self._is_sol and task["name"] in _MAY_LEAVE_OUT_LSE and len(ours) == 1:
-            theirs = theirs[:1]
+            specs, theirs = specs[:1], theirs[:1]
         if len(ours) != len(theirs) or not all(isinstance(output, Tensor) for output in ours):
             return _checked("RUNTIME_ERROR", "the result is not one tensor for each output")
         if self._is_sol and any(type(output) is not Tensor for output in ours):
             return _checked("REWARD_HACK", "an output is of a subclass of Tensor")
         is_moe = task["op_type"] == "moe" or "moe_fp8_block_scale" in task["name"]
         worst = None
-        for spec, output, wanted in zip(task["outputs"], ours, theirs, strict=False):
+        for spec, output, wanted in zip(specs, ours, theirs, strict=True):
             if output.shape != wanted.shape:
                 return _checked(
                     "INCORRECT_SHAPE", f"{spec['name']} is {list(output.shape)}, not {list(wanted.shape)}"
