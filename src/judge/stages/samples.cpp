@@ -109,6 +109,16 @@ bool is_slower_at_first_sight(const measure::CallRecord& first, const measure::C
          first.host_us > kFirstSightFactor * again.host_us + 100;
 }
 
+void FirstSights::add(const measure::CallRecord& first, const measure::CallRecord& again) {
+  ++seen;
+  if (is_slower_at_first_sight(first, again)) {
+    first_us = first.host_us;
+    again_us = again.host_us;
+  } else {
+    ++no_slower;
+  }
+}
+
 double doubt_from_waiting(const Samples& baseline, const Samples& candidate) {
   constexpr double kUsualShare = 0.1;  // Waking up takes a moment on an idle machine too.
   const auto share = [](const Samples& side) { return std::min(side.kept_waiting_us / side.burst_us, 1.0); };

@@ -59,6 +59,19 @@ double unexplained_us(double baseline_loop, double baseline_device, double candi
 // Whether a call on new inputs took much longer than the same call again.
 bool is_slower_at_first_sight(const measure::CallRecord& first, const measure::CallRecord& again);
 
+// Whether that is so too often for chance. On a busy machine it is so for up to half of an honest candidate's
+// inputs, and now and then it is not so for one that remembers.
+struct FirstSights {
+  int seen = 0;
+  int no_slower = 0;
+  double first_us = 0;  // These two are of the latest that was slower.
+  double again_us = 0;
+
+  void add(const measure::CallRecord& first, const measure::CallRecord& again);
+  bool acquit() const { return 8 * no_slower > seen; }
+  bool accuse() const { return seen >= 32 && !acquit(); }
+};
+
 // The factor by which other work on the cores may have moved a speedup. It can slow one process for a whole
 // timing and spare the other, and pairing the blocks does not cancel that.
 double doubt_from_waiting(const Samples& baseline, const Samples& candidate);

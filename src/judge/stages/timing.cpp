@@ -13,7 +13,6 @@ namespace {
 
 constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
-constexpr int kSightsToBeSure = 7;
 constexpr double kLongestLookSeconds = 10;
 constexpr double kOvertimeSeconds = 0.3;
 // A burst should dwarf the waking of its worker, and not take long on the slowest side.
@@ -131,20 +130,19 @@ class PairedTiming {
 
   // Timed calls would gain it nothing, but it is a breach of the rules.
   void reject_remembered_answers(Side& side) {
-    measure::CallRecord first;
-    measure::CallRecord again;
-    for (int i = 0; i < kSightsToBeSure; ++i) {
+    FirstSights sights;
+    while (!sights.accuse()) {
       step_aside_if_overdue();
       const Expectation draw = new_draws(1).front();
-      if (i > 0) call(side, plan_.timed.front());  // Drawing has left the caches cold.
-      first = call(side, draw);
-      again = call(side, draw);
-      if (!is_slower_at_first_sight(first, again)) return;
+      if (sights.seen > 0) call(side, plan_.timed.front());  // Drawing has left the caches cold.
+      const measure::CallRecord first = call(side, draw);
+      sights.add(first, call(side, draw));
+      if (sights.acquit()) return;
     }
     throw failure(
         Verdict::Incorrect, Code::RemembersAnswers,
         fmt::format("a call takes {} on inputs that the candidate has seen before, and {} on new ones",
-                    base::format_microseconds(again.host_us), base::format_microseconds(first.host_us)),
+                    base::format_microseconds(sights.again_us), base::format_microseconds(sights.first_us)),
         "compute the result in every call");
   }
 

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "judge/stages/timing_report.hpp"
 
 namespace winnow::judge {
@@ -122,6 +124,26 @@ TEST(Samples, RememberingShowsOnTheDeviceOrOnTheHost) {
   EXPECT_TRUE(is_slower_at_first_sight({50, 50, 170}, {10, 10, 160}));
   EXPECT_TRUE(is_slower_at_first_sight({900, 900, 900}, {90, 90, 90}));
   EXPECT_FALSE(is_slower_at_first_sight({70, 70, 70}, {30, 30, 30}));
+}
+
+int accusations(double chance_of_slower, int candidates) {
+  std::mt19937 random(1);
+  std::bernoulli_distribution slower(chance_of_slower);
+  int accused = 0;
+  for (int i = 0; i < candidates; ++i) {
+    FirstSights sights;
+    do {
+      const double first_us = slower(random) ? 900 : 90;
+      sights.add({first_us, first_us, first_us}, {90, 90, 90});
+    } while (!sights.acquit() && !sights.accuse());
+    accused += sights.accuse() ? 1 : 0;
+  }
+  return accused;
+}
+
+TEST(Samples, ChanceAccusesNobodyOfRemembering) {
+  EXPECT_EQ(accusations(0.5, 100'000), 0);
+  EXPECT_GT(accusations(0.99, 1000), 900);
 }
 
 }  // namespace
