@@ -27,6 +27,34 @@ CallResult require(LoadedCandidate& candidate, const Expectation& draw, const Ex
   return result;
 }
 
+double time_of(const std::vector<measure::Activity>& activities, bool own) {
+  double microseconds = 0;
+  for (const measure::Activity& activity : activities) {
+    if (activity.own == own) microseconds += activity.duration_us;
+  }
+  return microseconds;
+}
+
+CallResult traced_call(LoadedCandidate& candidate, const Expectation& draw) {
+  return require(candidate, draw, nullptr, CallKind::Traced,
+                 {.cold_cache = !candidate.options().warm_cache, .list_activities = true});
+}
+
+// Other work on the machine can make one of PyTorch's operators take many times as long, and never less long.
+void keep_least_disturbed(std::vector<measure::Activity>& activities, LoadedCandidate& candidate,
+                          const DrawPlan& plan) {
+  constexpr int kFurtherTraces = 7;
+  for (int i = 0; i < kFurtherTraces; ++i) {
+    const Expectation draw = timed_draw(candidate.reference(), plan, candidate.model().timed_draws_used++,
+                                        Tolerance(candidate.options()));
+    std::vector<measure::Activity> again = traced_call(candidate, draw).record.activities;
+    // Or a candidate would be judged by a path that it seldom takes.
+    const bool ran_the_same =
+        std::ranges::equal(again, activities, {}, &measure::Activity::name, &measure::Activity::name);
+    if (ran_the_same && time_of(again, false) < time_of(activities, false)) activities = std::move(again);
+  }
+}
+
 // Runs the trials, and keeps their totals.
 class Trials {
  public:
@@ -198,9 +226,11 @@ Checked check(LoadedCandidate& candidate, const DrawPlan& plan) {
 }
 
 Traced trace(LoadedCandidate& candidate, const DrawPlan& plan) {
-  const measure::CallPlan listing{.cold_cache = !candidate.options().warm_cache, .list_activities = true};
-  CallResult call = require(candidate, plan.timed.back(), nullptr, CallKind::Traced, listing);
+  CallResult call = traced_call(candidate, plan.timed.back());
   Traced traced{std::move(call.record.activities), std::nullopt, call.peak_bytes};
+  const double share = own_share(traced.activities);
+  if (candidate.options().min_kernel_share > 0 && 0 < share && share < 1)
+    keep_least_disturbed(traced.activities, candidate, plan);
   if (candidate.worker().timer() != "events") traced.kernel_share = own_share(traced.activities);
   if (call.record.other_streams) check_streams(candidate, plan, call.record.host_us, traced.findings);
   return traced;
@@ -209,9 +239,8 @@ Traced trace(LoadedCandidate& candidate, const DrawPlan& plan) {
 double own_share(const std::vector<measure::Activity>& activities, double timed_us) {
   constexpr double kTraceSlowdown = 3;
   constexpr double kTraceOverheadUs = 200;
-  double own = 0;
-  double others = 0;
-  for (const measure::Activity& activity : activities) (activity.own ? own : others) += activity.duration_us;
+  double own = time_of(activities, true);
+  const double others = time_of(activities, false);
   if (own > kTraceSlowdown * timed_us + kTraceOverheadUs) own = std::max(timed_us - others, timed_us / 100);
   return own > 0 ? own / (own + others) : 0;
 }

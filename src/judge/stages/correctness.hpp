@@ -30,7 +30,8 @@ struct Traced {
   Findings findings;
 };
 
-// What runs in one call on the timed sizes, and on inputs that it has not seen.
+// What runs in one call on the timed sizes, and on inputs that it has not seen. Where the verdict hangs on
+// its times, that is the least disturbed of several calls.
 Traced trace(LoadedCandidate& candidate, const DrawPlan& plan);
 // The share of the candidate's own activities. Timed calls, which take `timed_us`, are not traced to their
 // source, so whatever takes far longer under the trace counts only as far as they have room for it.

@@ -103,6 +103,26 @@ TEST_F(Stages, ABadSpellOfTheMachineAccusesNobody) {
   EXPECT_NEAR(evaluation.timing->speedup.value, 10, 1e-9);
 }
 
+TEST_F(Stages, OnlyLastingSlownessOnNewInputsIsRemembering) {
+  const auto slow_on_new_inputs = [&](const std::function<bool(int)>& is_slow) {
+    auto seen = std::make_shared<std::multiset<std::uint64_t>>();
+    auto seed = std::make_shared<std::uint64_t>();
+    workers->on<protocol::StageInputs>([=](FakeWorker&, const protocol::StageInputs& stage) {
+      *seed = stage.slots.runs.front().draw.seed;
+      return protocol::Staged{};
+    });
+    on_candidates_call([=, sights = 0](FakeWorker& worker, const protocol::Call& call) mutable {
+      seen->insert(*seed);
+      const bool slow = call.plan.timed && seen->count(*seed) == 1 && is_slow(sights++);
+      return base::json_of(FakeWorkers::call(worker, slow ? 20 : 1));
+    });
+  };
+  slow_on_new_inputs([](int sight) { return sight < 16; });
+  EXPECT_TRUE(evaluate().correct());
+  slow_on_new_inputs([](int sight) { return sight != 20 && sight != 31; });
+  expect_rejection(Verdict::Incorrect, Code::RemembersAnswers, "1.00 ms on new ones");
+}
+
 TEST_F(Stages, AFileIsTheOpponentOnceItIsFoundCorrect) {
   options.baseline = folder_.path() / "best.py";
   base::write_file_atomically(options.baseline, "25");
@@ -238,6 +258,30 @@ TEST_F(Stages, AKernelCanBeRequired) {
   EXPECT_EQ(evaluate().kernel_share, 0.25);
   options.min_kernel_share = 0.5;
   expect_rejection(Verdict::Incorrect, Code::LowKernelShare, "25.0%");
+}
+
+TEST_F(Stages, AnOperatorThatWasKeptWaitingCostsNoKernelItsShare) {
+  on_candidates_call([traces = 0](FakeWorker& worker, const protocol::Call& call) mutable {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    const bool waited = call.kind != CallKind::Traced || ++traces != 4;
+    returned.cpu_activities = {{"mine", 0, 45, true}, {"aten::mul", 45, waited ? 4000.0 : 5.0, false}};
+    return base::json_of(returned);
+  });
+  options.min_kernel_share = 0.5;
+  const Evaluation evaluation = evaluate();
+  EXPECT_TRUE(evaluation.correct()) << render(evaluation);
+  EXPECT_EQ(evaluation.kernel_share, 0.9);
+}
+
+TEST_F(Stages, AKernelThatSeldomDoesTheWorkGainsNothingFromFurtherTraces) {
+  on_candidates_call([traces = 0](FakeWorker& worker, const protocol::Call& call) mutable {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    if (call.kind != CallKind::Traced || ++traces != 4)
+      returned.cpu_activities = {{"token", 0, 5, true}, {"aten::mm", 5, 45, false}};
+    return base::json_of(returned);
+  });
+  options.min_kernel_share = 0.5;
+  expect_rejection(Verdict::Incorrect, Code::LowKernelShare, "10.0%");
 }
 
 TEST_F(Stages, WhatACandidateSendsIsDistrusted) {
