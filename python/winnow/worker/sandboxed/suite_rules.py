@@ -19,7 +19,7 @@ from winnow.worker.operation import Handlers
 from winnow.worker.problem import seed_all
 from winnow.worker.sandboxed import sampler_rules
 from winnow.worker.sandboxed.role import Sandboxed
-from winnow.worker.suites.definition import beyond_flashinfers_tolerance, relative_error
+from winnow.worker.suites.definition import flashinfer_errors
 from winnow.worker.suites.gpu_mode import GpuModeTask
 from winnow.worker.suites.task import Workload
 from winnow.worker.suites.topk_indexer import TopkIndexer
@@ -117,8 +117,8 @@ def compare_as_sol(got: Tensor, expected: Tensor, stated: Mapping[str, Any]) -> 
 
 
 def compare_as_flashinfer(got: Tensor, expected: Tensor, ratio: float) -> protocol.SuiteChecked:
-    bad = beyond_flashinfers_tolerance(got, expected)
-    return _not_finite(got) or _by_share(bad, ratio, (got - expected).abs(), relative_error(got, expected))
+    bad, error, relative = flashinfer_errors(got, expected)
+    return _not_finite(got) or _by_share(bad, ratio, error, relative)
 
 
 class SuiteHarness:

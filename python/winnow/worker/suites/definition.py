@@ -28,12 +28,11 @@ from winnow.worker.user_code import load_module, refusal
 _FLASHINFER_TOLERANCE = 0.01
 
 
-def relative_error(got: Tensor, expected: Tensor) -> Tensor:
-    return (got - expected).abs() / (expected.abs() + 1e-8)
-
-
-def beyond_flashinfers_tolerance(got: Tensor, expected: Tensor) -> Tensor:
-    return torch.minimum((got - expected).abs(), relative_error(got, expected)) > _FLASHINFER_TOLERANCE
+def flashinfer_errors(got: Tensor, expected: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For each element: whether it is beyond the tolerance, its absolute error, and its relative one."""
+    error = (got - expected).abs()
+    relative = error / (expected.abs() + 1e-8)
+    return (error > _FLASHINFER_TOLERANCE) & (relative > _FLASHINFER_TOLERANCE), error, relative
 
 
 def _is_fp4(spec: TensorSpec) -> bool:

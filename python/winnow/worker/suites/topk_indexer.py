@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from winnow.worker.suites.definition import Definition, beyond_flashinfers_tolerance, shape_of
+from winnow.worker.suites.definition import Definition, flashinfer_errors, shape_of
 from winnow.worker.suites.task import Task, TensorSpec, Workload
 
 _CACHE = "k_index_cache_fp8"
@@ -65,7 +65,8 @@ class TopkIndexer(Definition):
             products = queries[row].float() @ _keys_at(cache, torch.cat([ours, theirs])).T
             scores = (products.relu() * weights[row][:, None]).sum(0)
             ranked, wanted = scores.view(2, len(ours)).sort().values
-            if (beyond_flashinfers_tolerance(ranked, wanted) | (ranked.isnan() != wanted.isnan())).any():
-                worst = float((ranked - wanted).abs().max())
+            bad, error, _ = flashinfer_errors(ranked, wanted)
+            if (bad | (ranked.isnan() != wanted.isnan())).any():
+                worst = float(error.max())
                 return f"the sorted scores of row {row}'s tokens are up to {worst:.3g} off the reference's"
         return None
