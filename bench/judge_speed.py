@@ -110,7 +110,7 @@ def seconds_for_a_variant(bench: Bench, size: int) -> float:
 
 
 def kernelbench_rows(checkout: Path, size: int) -> dict[str, float]:
-    kinds = ["triton"] * 6 + ["cuda"] * 2
+    kinds = ["triton"] * 6 + ["cuda"]
     job = {"problem": problem(size), "candidates": [[kind, candidate(kind, "cuda")] for kind in kinds]}
     script = Path(__file__).with_name("kernelbench_speed.py")
     output = subprocess.check_output([sys.executable, script, checkout], input=json.dumps(job), text=True)

@@ -9,6 +9,7 @@ bool StoppingRule::enough(std::size_t pairs, const Ratio& speedup, double elapse
   if (pairs < kLeastPairs) return false;
   const double half_width = std::log(speedup.high / speedup.low) / 2;
   const bool beyond_doubt = std::abs(std::log(speedup.value)) > margin + 5 * (half_width + std::log(doubt));
+  if (beyond_doubt && pairs >= clear_pairs && pairs < kUsualPairs && half_width <= 2 * precision) return true;
   if (pairs < kUsualPairs) return elapsed_seconds > (beyond_doubt ? seconds : 5 * seconds);
   return half_width <= std::max(precision, std::log(doubt) / 3) || pairs >= kMostPairs ||
          elapsed_seconds > (beyond_doubt ? seconds / 8 : seconds);

@@ -415,7 +415,7 @@ std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& o
 void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options) {
   if (!reference.device().gpu) return;
   constexpr double kUsualDraws =
-      2 * measure::StoppingRule::kUsualPairs * measure::kGpuBlockCalls + kRoundsWithBursts * kMostBurstCalls;
+      measure::StoppingRule::kUsualPairs * measure::kGpuBlockCalls + kRoundsWithBursts * kMostBurstCalls;
   constexpr double kMostSeconds = 1.5;
   // Larger ones would leave the reference's cache before they are used.
   const auto room = most_burst_bytes(reference.device(), options) / plan.timed.front().exchange_bytes;

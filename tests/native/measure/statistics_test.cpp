@@ -81,6 +81,16 @@ TEST(Stopping, ATenthOfAMicrosecondIsATie) {
   EXPECT_EQ(classify({1.05, 1.04, 1.06}, rule.margin_at(50)), Outcome::Faster);
 }
 
+TEST(Stopping, AClearAndSteadyOutcomeOnADeviceNeedsFourPairs) {
+  const StoppingRule rule = StoppingRule::for_gpu();
+  const Ratio twice{2, 1.985, 2.015};
+  EXPECT_TRUE(rule.enough(4, twice, 0.1));
+  EXPECT_FALSE(rule.enough(3, twice, 0.1));
+  EXPECT_FALSE(rule.enough(4, {2, 1.9, 2.1}, 0.1));
+  EXPECT_FALSE(rule.enough(4, {1.03, 1.026, 1.034}, 0.1));
+  EXPECT_FALSE(StoppingRule::for_cpu().enough(4, twice, 0.1));
+}
+
 TEST(Stopping, ASlowReferenceGetsFewCalls) {
   EXPECT_EQ(calls_per_block(3.0, true), 1);
   EXPECT_EQ(calls_per_block(1e-3, false), 5);
