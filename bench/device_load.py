@@ -10,31 +10,42 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from winnow.worker import protocol
+
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+
+
+STARTS = {protocol.START_TRUSTED.name, protocol.START_SANDBOXED.name}
+DRAWS = {
+    request.name
+    for request in (
+        protocol.LIST_WEIGHTS,
+        protocol.DRAW_INPUTS,
+        protocol.EXPECT,
+        protocol.CONTRAST,
+        protocol.COUNT_OPERATIONS,
+    )
+}
 
 
 class Event(NamedTuple):
     start: float
     end: float
-    kind: str  # "lock", or the worker's role: "reference" or "runner".
+    is_lock: bool  # Or else a request to a worker.
     what: str
 
 
 def read_trace(text):
-    events, roles = [], {}
-    for start, pid, what, ms in re.findall(r"winnow: ([\d.]+) (?:lock|worker (\d+)) (\w+) ([\d.]+) ms", text):
-        if what in ("reference", "runner"):
-            roles[pid], what = what, "start"
-        events.append(Event(float(start), float(start) + float(ms) / 1e3, roles.get(pid, "lock"), what))
-    return events
+    found = re.findall(r"winnow: ([\d.]+) (lock|worker \d+) (\w+) ([\d.]+) ms", text)
+    return [Event(float(at), float(at) + float(ms) / 1e3, who == "lock", what) for at, who, what, ms in found]
 
 
 def _activity(event):
-    if event.kind == "lock":
+    if event.is_lock:
         return "measuring" if event.what == "measure" else None
-    if event.what == "start":
+    if event.what in STARTS:
         return "starting a worker and its CUDA context"
-    if event.what in ("inventory", "probe", "expect", "contrast", "census"):
+    if event.what in DRAWS:
         return "drawing new inputs"
     return "checking"
 

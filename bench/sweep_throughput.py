@@ -21,6 +21,7 @@ from pathlib import Path
 import winnow
 from device_load import Load, read_trace, shares_of_time
 from harness import WINNOW, problem_source
+from winnow.worker import protocol
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 REPLY_SECONDS = 2
@@ -133,7 +134,7 @@ def sweep(options, folder):
     timings = [run["timing"] for run in runs if run["timing"]]
     events = read_trace(trace.read_text())
     # From the first candidate's worker to the last answer. Before that, PyTorch loads and the models think.
-    start = min(event.start for event in events if (event.kind, event.what) == ("runner", "start"))
+    start = min(event.start for event in events if event.what == protocol.START_SANDBOXED.name)
     end = max(event.end for event in events)
     waits = collections.Counter()
     for event in events:
