@@ -88,8 +88,10 @@ int export_command(const Context& context, Arguments& arguments) {
   order.name = name.value_or(exporting::default_name(order.problem));
   order.format = suite_of(format);
   order.author = author;
+  // A large layer takes minutes, so a log or a calling program is told of the stages too.
+  const auto announce = [](std::string_view stage) { Context::progress(std::string(stage) + "..."); };
   const exporting::Outcome outcome =
-      exporting::export_kernel(context.installation, {.spare_worker = false}, order, Context::stage);
+      exporting::export_kernel(context.installation, {.spare_worker = false}, order, announce);
   context.print(to_json(outcome), render(outcome));
   return outcome.exit_status();
 }

@@ -133,6 +133,7 @@ def test_from_a_model_to_a_package(scene):
     report = scene.report
     scale, odd = report.attempts
     assert (odd.pattern, odd.status) == ("odd", "not_captured") and "steps" in odd.reason
+    assert "testing the package..." in map(str.strip, scene.lines)
     assert (scale.pattern, scale.status, scale.run.ending) == ("layers.*.scale", "kept", "submitted")
     assert report.helped and report.summary.startswith("TinyNet is faster, with 1 of 2 kernels")
     assert [(one.workload, one.kernel_calls, one.outputs.verdict) for one in report.measurements] == [
