@@ -33,10 +33,19 @@ std::uint64_t candidate_bytes(const DrawPlan& plan, const device::Specs& device)
   return bytes;
 }
 
-std::shared_ptr<const DrawPlan> awaited(std::future<std::shared_ptr<const DrawPlan>>& planning) {
-  for (base::Wait wait; planning.wait_for(base::Seconds(0.05)) != std::future_status::ready;)
+template <typename Future>
+auto awaited(Future& work) {
+  for (base::Wait wait; work.wait_for(base::Seconds(0.05)) != std::future_status::ready;)
     wait.go_on("the problem's draws and its baseline");
-  return planning.get();
+  return work.get();
+}
+
+template <typename Work>
+auto in_background(Work work) {
+  return std::async(std::launch::async, [work, token = base::current_stop_token()] {
+    const base::CancelScope scope(token);
+    return work();
+  });
 }
 
 // One attempt. The steps fill in the evaluation as they go, and throw the Failure that ends it.
@@ -61,6 +70,8 @@ class Pipeline {
         judge(*plan);
       }
     });
+    // A broken problem comes first: it may be why the candidate failed.
+    if (auto broken = failure_of([&] { await_opponents(); })) failed = std::move(broken);
     if (!failed && shared_ != nullptr) pass_worker_on();
     candidate_.reset();
     if (failed) failed = blame_shortage(*failed, options_);
@@ -163,17 +174,22 @@ class Pipeline {
     });
   }
 
-  // The reference's work goes on while the candidate builds.
+  // The draws are made while the candidate builds, and the opponents start while it is checked, at the
+  // latest.
+  void prepare_problem() {
+    planning_ = in_background([this] { return warm_->plan(options_); });
+    if (depth_ == Depth::Check || !options_.timed) return;
+    opponents_ = in_background([this, planning = planning_] {
+      const auto plan = planning.get();
+      if (!failed_to_load_) warm_->prepare_opponents(options_, *plan);
+    });
+  }
+
+  void await_opponents() {
+    if (opponents_.valid()) awaited(opponents_);
+  }
+
   std::shared_ptr<const DrawPlan> load(Company company) {
-    std::atomic<bool> candidate_failed = false;
-    const auto prepare_problem = [&, token = base::current_stop_token()] {
-      const base::CancelScope scope(token);
-      auto plan = warm_->plan(options_);
-      if (depth_ != Depth::Check && options_.timed && !candidate_failed)
-        warm_->prepare_opponents(options_, *plan);
-      return plan;
-    };
-    std::future<std::shared_ptr<const DrawPlan>> planning;
     // The driver makes the next candidate's context while this one compiles, unless a new problem needs it.
     const bool is_warm = warm_->reference().known_facts().has_value();
     const auto look_ahead = [&](LoadedCandidate& /*started*/) {
@@ -183,12 +199,11 @@ class Pipeline {
                     .company = company,
                     .progress = progress_,
                     .log = &log_,
-                    .on_admission = [&] { planning = std::async(std::launch::async, prepare_problem); }};
+                    .on_admission = [&] { prepare_problem(); }};
     purpose.before_import = look_ahead;
     const auto failed = failure_of([&] { start_candidate(purpose); });
-    candidate_failed = failed.has_value();
-    // A broken problem comes first: it may be why the candidate failed.
-    auto plan = planning.valid() ? awaited(planning) : nullptr;
+    failed_to_load_ = failed.has_value();
+    auto plan = planning_.valid() ? awaited(planning_) : nullptr;
     if (failed) throw Failure(*failed);
     candidate_->reserve((options_.has_baseline_file() ? 2 : 1) * candidate_bytes(*plan, warm_->device()));
     candidate_->extend_timeout(plan->extra_timeout(options_));
@@ -226,6 +241,7 @@ class Pipeline {
   }
 
   void measure(const DrawPlan& plan, std::uint64_t peak_bytes) {
+    await_opponents();
     std::optional<LoadedCandidate> baseline;
     if (options_.has_baseline_file()) baseline.emplace(load_baseline(plan));
     say("timing");
@@ -318,6 +334,9 @@ class Pipeline {
   bool unharmed_ = false;
   std::shared_ptr<WarmProblem> warm_;
   std::optional<LoadedCandidate> candidate_;
+  std::atomic<bool> failed_to_load_ = false;
+  std::shared_future<std::shared_ptr<const DrawPlan>> planning_;
+  std::future<void> opponents_;
 };
 
 }  // namespace

@@ -383,8 +383,12 @@ class Reference:
 
     def _release_spare_memory(self) -> None:
         """What PyTorch's allocator keeps here, the candidate cannot have."""
-        if (
-            self.device.type == "cuda"
-            and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _LARGE_BYTES
-        ):
+        if self.device.type != "cuda":
+            return
+        # memory_reserved() and memory_allocated() would each flatten and sort all of this, for every draw.
+        counts = torch.cuda.memory_stats_as_nested_dict()
+        reserved, allocated = (
+            counts[name]["all"]["current"] for name in ("reserved_bytes", "allocated_bytes")
+        )
+        if reserved - allocated > _LARGE_BYTES:
             torch.cuda.empty_cache()
