@@ -180,7 +180,7 @@ class Pipeline {
     planning_ = in_background([this] { return warm_->plan(options_); });
     if (depth_ == Depth::Check || !options_.timed) return;
     opponents_ = in_background([this, planning = planning_] {
-      const auto plan = planning.get();
+      const auto& plan = planning.get();
       if (!failed_to_load_) warm_->prepare_opponents(options_, *plan);
     });
   }
