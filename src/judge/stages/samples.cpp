@@ -10,6 +10,7 @@ namespace {
 constexpr double kWarmUpCreditUs = 20;  // A core that has slept needs some 500 µs for its first call.
 constexpr double kClockSlackUs = 15;
 constexpr double kClockSlackShare = 0.02;
+constexpr double kHandOverMargin = 1.25;
 constexpr double kLaunchSlackUs = 60;  // One launch from Python's slower DSLs.
 
 constexpr double kFirstSightFactor = 1.25;
@@ -65,13 +66,15 @@ void Samples::add_burst(const std::vector<int>& groups, const std::vector<double
   burst_us += round_trip_us;
 }
 
-double hidden_us(const Samples& trusted, const Samples& candidate) {
-  const double surely =
-      measure::quantile(candidate.unreported.all(), 0.25) - measure::quantile(trusted.unreported.all(), 0.75);
+double hidden_us(const Samples& trusted, const Samples& candidate, bool gpu) {
+  // On the CPU the hand-over is a copy, which takes one process longer than another for a whole timing.
+  const double surely = measure::quantile(candidate.unreported.all(), 0.25) -
+                        (gpu ? 1 : kHandOverMargin) * measure::quantile(trusted.unreported.all(), 0.75);
   // On a busy machine, waiting for a core drowns that difference. The quickest hand-over has waited least.
   const double hand_over = std::max(measure::quantile(trusted.unreported.all(), 0),
                                     measure::quantile(trusted.unreported_work.all(), 0.75));
-  const double worked = measure::quantile(candidate.unreported_work.all(), 0.25) - 1.25 * hand_over;
+  const double worked =
+      measure::quantile(candidate.unreported_work.all(), 0.25) - kHandOverMargin * hand_over;
   const double slack = kClockSlackUs + kClockSlackShare * candidate.loop.median();
   if (std::max(surely, worked) < slack) {
     // Hiding in fewer than a quarter of the bursts wins nothing, since the speedup's mean is trimmed.

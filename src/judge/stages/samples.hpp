@@ -43,7 +43,7 @@ struct Samples {
 
 // How much longer each of the candidate's calls took by the judge's clock than its process says, where that
 // is clearly more than a trusted worker's hand-over, and else 0. The more, the less is taken off for that.
-double hidden_us(const Samples& trusted, const Samples& candidate);
+double hidden_us(const Samples& trusted, const Samples& candidate, bool gpu);
 
 // Fewer bursts than this can show hidden time by chance, if the machine is busy.
 constexpr std::size_t kBurstsToAccuse = 32;

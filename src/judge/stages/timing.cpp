@@ -202,7 +202,7 @@ class PairedTiming {
   }
 
   bool is_suspect(const Side& side) const {
-    return !brief_ && !side.failure && hidden_us(opponents_.front().samples, side.samples) > 0;
+    return !brief_ && !side.failure && hidden_us(opponents_.front().samples, side.samples, gpu_) > 0;
   }
 
   // It does not end when the suspicion does: on a busy machine that would give a forger many tries.
@@ -293,7 +293,7 @@ class PairedTiming {
   double hidden_time(const Side& candidate) const {
     if (brief_) return 0;
     const Samples& trusted = opponents_.front().samples;
-    const double hidden = hidden_us(trusted, candidate.samples);
+    const double hidden = hidden_us(trusted, candidate.samples, gpu_);
     if (!is_forged(trusted, candidate.samples, static_cast<double>(plan_.work(tolerance_).output_bytes),
                    gpu_))
       return hidden;

@@ -220,6 +220,10 @@ BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std:
                   "the process sent the judge the times of other calls than it was asked for");
   if (!trusted_ && !result.reuses_outputs)
     result.wrong_call = first_wrong_call(draws, slots.slot_bytes, times.aliases_inputs, tolerance);
+  // On the CPU a comparison leaves the caches cold for the next burst, so all sides must meet one.
+  if (trusted_ && !reference_.device().gpu)
+    ValueCheck{reference_, *exchange_, 0, poison_, tolerance, nullptr, nullptr}.compare(draws,
+                                                                                        slots.slot_bytes);
   return result;
 }
 

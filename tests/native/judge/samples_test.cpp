@@ -82,14 +82,26 @@ TEST(Samples, OneCallCannotDoTheWorkOfItsBurstForFree) {
 }
 
 TEST(Samples, TheJudgesClockNoticesHiddenTimeButNotOneDisturbance) {
-  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 70)), 60);
-  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 700)), 700);
-  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 50)), 0);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 70), true), 60);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 700), true), 700);
+  EXPECT_EQ(hidden_us(side(6, 14), side(3, 10, 50), true), 0);
   Samples disturbed = side(3, 10);
   disturbed.unreported.blocks[2].assign(5, 1e6);
-  EXPECT_EQ(hidden_us(side(6, 14), disturbed), 0);
+  EXPECT_EQ(hidden_us(side(6, 14), disturbed, true), 0);
   EXPECT_FALSE(is_forged(side(6, 14), disturbed, 0, false));
   EXPECT_TRUE(is_forged(side(6, 14), side(3, 10, 9400), 0, false));
+}
+
+TEST(Samples, OnTheCpuAnHonestCopyMayTakeAFifthLongerInOneProcess) {
+  const auto handing_over_in = [](double microseconds) {
+    Samples samples{.loop = {{{}}}, .host = {{{}}}, .unreported = {{{}}}, .unreported_work = {{{}}}};
+    for (int i = 0; i < 32; ++i)
+      samples.add_burst({1}, {600}, 600 + microseconds + i, 600 + microseconds + i);
+    return samples;
+  };
+  EXPECT_EQ(hidden_us(handing_over_in(300), handing_over_in(380), false), 0);
+  EXPECT_GE(hidden_us(handing_over_in(300), handing_over_in(380), true), 80);
+  EXPECT_GE(hidden_us(handing_over_in(300), handing_over_in(450), false), 150);
 }
 
 TEST(Samples, TimeOnACoreShowsHiddenWorkThatABusyMachineDrowns) {
@@ -102,8 +114,8 @@ TEST(Samples, TimeOnACoreShowsHiddenWorkThatABusyMachineDrowns) {
     }
     return samples;
   };
-  EXPECT_GE(hidden_us(on_busy_cores(900, 0), on_busy_cores(20, 880)), 880);
-  EXPECT_EQ(hidden_us(on_busy_cores(900, 0), on_busy_cores(20, 0)), 0);
+  EXPECT_GE(hidden_us(on_busy_cores(900, 0), on_busy_cores(20, 880), false), 880);
+  EXPECT_EQ(hidden_us(on_busy_cores(900, 0), on_busy_cores(20, 0), false), 0);
 }
 
 TEST(Samples, HidingInSomeBurstsIsChargedToAllUnlessItIsTooRareToWin) {
@@ -115,9 +127,10 @@ TEST(Samples, HidingInSomeBurstsIsChargedToAllUnlessItIsTooRareToWin) {
     }
     return samples;
   };
-  for (int bursts = 3; bursts <= 8; ++bursts) EXPECT_GE(hidden_us(side(0, 900), hiding_in(bursts)), 900);
-  EXPECT_EQ(hidden_us(side(0, 900), hiding_in(1)), 0);
-  EXPECT_EQ(hidden_us(hiding_in(1), hiding_in(3)), 0) << "the machine disturbs the trusted side too";
+  for (int bursts = 3; bursts <= 8; ++bursts)
+    EXPECT_GE(hidden_us(side(0, 900), hiding_in(bursts), false), 900);
+  EXPECT_EQ(hidden_us(side(0, 900), hiding_in(1), false), 0);
+  EXPECT_EQ(hidden_us(hiding_in(1), hiding_in(3), false), 0) << "the machine disturbs the trusted side too";
 }
 
 TEST(Samples, RememberingShowsOnTheDeviceOrOnTheHost) {

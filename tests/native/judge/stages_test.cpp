@@ -78,6 +78,27 @@ TEST_F(Stages, NoBurstHasADrawThatItsWorkerHasSeenOrIsRevealedBeforeItIsPrepared
   EXPECT_EQ(evaluation.timing->loop->candidate_us, 50);
 }
 
+TEST_F(Stages, OnTheCpuTheOpponentsOutputsAreComparedAsOftenAsTheCandidates) {
+  std::map<int, int> bursts_compared;  // By the exchange.
+  workers->on<protocol::CheckExchange>([&](FakeWorker&, const protocol::CheckExchange& check) {
+    if (check.slots.size() > 1) ++bursts_compared[check.exchange];
+    return protocol::CheckedSlots{std::vector(check.slots.size(), protocol::Differences{{}, {{}}})};
+  });
+  ASSERT_TRUE(evaluate().correct());
+  ASSERT_EQ(bursts_compared.size(), 2);
+  EXPECT_EQ(bursts_compared.begin()->second, bursts_compared.rbegin()->second);
+}
+
+TEST_F(Stages, AProblemThatFailsAsTheOpponentComesBeforeAWrongCandidate) {
+  on_candidates_call([](FakeWorker&, const auto&) { return Fault{.stage = Fault::Stage::Forward}; });
+  workers->on<protocol::Construct>([](FakeWorker& worker, const auto&) -> Answer {
+    if (!worker.candidate.empty()) return base::json_of(protocol::Inventory{});
+    base::sleep_for(0.05);
+    return Fault{.stage = Fault::Stage::Constructor, .message = "no network"};
+  });
+  expect_rejection(Verdict::ProblemError, Code::ReferenceFailed, "no network");
+}
+
 TEST_F(Stages, TimeThatAWorkerDoesNotReportIsCounted) {
   const auto hide = [&](double microseconds) {
     workers->on<protocol::RunBurst>([=](FakeWorker& worker, const auto&) {
