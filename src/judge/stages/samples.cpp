@@ -15,6 +15,8 @@ constexpr double kLaunchSlackUs = 60;  // One launch from Python's slower DSLs.
 
 constexpr double kFirstSightFactor = 1.25;
 
+double share_kept_waiting(const Samples& side) { return std::min(side.kept_waiting_us / side.burst_us, 1.0); }
+
 }  // namespace
 
 std::vector<double> Series::all() const {
@@ -124,9 +126,16 @@ void FirstSights::add(const measure::CallRecord& first, const measure::CallRecor
 
 double doubt_from_waiting(const Samples& baseline, const Samples& candidate) {
   constexpr double kUsualShare = 0.1;  // Waking up takes a moment on an idle machine too.
-  const auto share = [](const Samples& side) { return std::min(side.kept_waiting_us / side.burst_us, 1.0); };
-  const double most = std::max(share(baseline), share(candidate));
+  const double most = std::max(share_kept_waiting(baseline), share_kept_waiting(candidate));
   return most > kUsualShare ? 1 + 2 * most : 1;
+}
+
+double doubt_from_stalls(const Samples& baseline, const Samples& candidate) {
+  constexpr double kMostDoubt = 20;  // The waits of several threads can add up to the whole.
+  const Samples& slower = baseline.loop.median() > candidate.loop.median() ? baseline : candidate;
+  const double share = share_kept_waiting(slower);
+  // Twice, because a thread spins while it waits for another, and that counts as running.
+  return std::clamp(2 * share / std::max(1 - share, 1 / kMostDoubt), 1.0, kMostDoubt);
 }
 
 }  // namespace winnow::judge

@@ -76,4 +76,8 @@ struct FirstSights {
 // timing and spare the other, and pairing the blocks does not cancel that.
 double doubt_from_waiting(const Samples& baseline, const Samples& candidate);
 
+// The same for calls on several cores. Each parallel loop stalls until its last thread has had a turn, so
+// nearly all of the slower side's time may be waiting.
+double doubt_from_stalls(const Samples& baseline, const Samples& candidate);
+
 }  // namespace winnow::judge

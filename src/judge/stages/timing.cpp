@@ -274,8 +274,9 @@ class PairedTiming {
   }
 
   double doubt_for(const Side& candidate) {
-    return std::max(doubt_from_waiting(baseline_for(candidate).samples, candidate.samples),
-                    cpu_watch_.doubt());
+    const Samples& baseline = baseline_for(candidate).samples;
+    return std::max({doubt_from_waiting(baseline, candidate.samples),
+                     gpu_ ? 1 : doubt_from_stalls(baseline, candidate.samples), cpu_watch_.doubt()});
   }
 
   bool enough(double seconds) {

@@ -70,6 +70,22 @@ TEST(Timing, ABusyMachineTurnsASmallDifferenceIntoATie) {
   EXPECT_EQ(report_timing(side(0, 1000), kept, false, 0, doubt).timing.outcome, Outcome::Faster);
 }
 
+TEST(Timing, ASideThatMostlyWaitsForCoresDoesNotLoseByThat) {
+  const auto waiting = [](double loop, double share) {
+    Samples samples = side(0, loop);
+    samples.kept_waiting_us = share * samples.burst_us;
+    return samples;
+  };
+  const auto outcome = [](const Samples& baseline, const Samples& candidate) {
+    return report_timing(baseline, candidate, false, 0, doubt_from_stalls(baseline, candidate))
+        .timing.outcome;
+  };
+  EXPECT_EQ(outcome(waiting(1700, 0.88), waiting(150, 0.2)), Outcome::Tie);
+  EXPECT_EQ(outcome(waiting(150, 0.2), waiting(1200, 0.88)), Outcome::Tie);
+  EXPECT_EQ(outcome(waiting(1200, 0.2), waiting(150, 0.88)), Outcome::Faster);
+  EXPECT_EQ(outcome(waiting(9000, 2), waiting(150, 0.2)), Outcome::Faster);
+}
+
 TEST(Samples, OneCallCannotDoTheWorkOfItsBurstForFree) {
   const auto each = [](const std::vector<int>& groups, const std::vector<double>& host_us) {
     Samples samples{.loop = {{{}}}, .host = {{{}}}, .unreported = {{{}}}, .unreported_work = {{{}}}};
