@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,22 @@ def pytest_configure(config):
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Each worker would start a pool for all cores.
         for lane in range(LANES):
             scene.enter_context(serving(f"gpu{lane}", **lane_variables(lane)))
+
+
+def seed_by(name):
+    """Weights and inputs must not depend on what a worker ran before, nor be alike in a test and its fixture."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(zlib.crc32(name.encode()))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef):
+    seed_by(fixturedef.argname)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    seed_by(item.originalname)
 
 
 @pytest.hookimpl(tryfirst=True)

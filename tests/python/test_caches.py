@@ -72,7 +72,7 @@ def test_a_workload_gives_weighted_sets_and_ranges(problem):
         ("layer.update(", "copy.deepcopy(layer).update(", "input_modified", "in cache.layers[1].keys after the call"),
         ("layer.update(", "copy.copy(layer).update(", "wrong_structure", "sets cache.layers[1].length to"),
         ("        scores =", "        layer.keys = layer.keys * (1 + hasattr(layer, 'length')) if mask is None else layer.keys\n        scores =", "input_modified", "cache.layers[1].keys after the call"),
-        ("weight), positions)", "weight), positions.clamp(max=40))", "wrong_output", "positions_start = 63"),
+        ("        scores =", "        x = x * (positions[0] <= 40)\n        scores =", "wrong_output", "positions_start = 63"),
         ("        scores =", "        x = x * (len(x) not in (5, 11))\n        scores =", "wrong_output", "x_size_0 = "),
     ],
     ids=["no_write", "nothing_stored", "wrong_write", "late_position", "odd_length"],
