@@ -19,8 +19,7 @@ Failure with_hardware_in_mind(Failure failed, const device::Specs& device, const
     const auto solution =
         candidate.name.ends_with(".py") ? std::nullopt : problem::solution_of(candidate.text);
     if (solution && problem.entry.are_functions()) names = solution->hardware;
-    const auto is_cuda = [](const std::string& path) { return path.ends_with(".cu"); };
-    if (solution && std::ranges::any_of(solution->compiled, is_cuda) && !device.gpu) names = {"a GPU"};
+    if (solution && solution->needs_gpu && !device.gpu) names = {"a GPU"};
     file = candidate.name;
   }
   if (device::is_among_hardware(device, names)) return failed;

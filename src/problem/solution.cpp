@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::string_view kSolutionName = "WINNOW_SOLUTION";
 constexpr std::size_t kMaxSolutionFiles = 1000;
+// Of both dialects. `cuda_cpp` is left out: it is SOL-ExecBench's only word for plain C++ too.
+constexpr std::string_view kGpuLanguages =
+    "triton tilelang cuda cute_dsl cutile cudnn_frontend cutlass cudnn cublas";
 
 using Words = std::vector<std::string>;
 using Sources = std::map<std::string, std::string>;
@@ -59,8 +62,13 @@ bool is_python(const base::Path& file) { return file.extension() == ".py"; }
 bool is_compiled(const base::Path& file) {
   return base::is_among(file.extension().string(), ".cu .cpp .cc .cxx .c");
 }
-bool is_header(const base::Path& file) {
-  return base::is_among(file.extension().string(), ".h .hpp .cuh .inl .inc");
+bool is_source(const base::Path& file) {
+  return is_python(file) || is_compiled(file) ||
+         base::is_among(file.extension().string(), ".h .hpp .cuh .inl .inc");
+}
+
+std::string text_of_source(const base::Path& file) {
+  return document_text(file, base::read_user_file(file, base::kMaxSourceBytes));
 }
 
 // On the same lines, so that a person can read it and an edit can find its text.
@@ -102,6 +110,12 @@ Solution how_to_build(const StatedSolution& stated_solution, const Sources& sour
                            base::shorten(spec.entry_point, 200));
   if (!sources.contains(solution.entry_file))
     throw base::UsageError("the entry point's file {} is not among the sources", solution.entry_file);
+  const auto is_for_gpus = [](const std::string& language) {
+    return base::is_among(language, kGpuLanguages);
+  };
+  solution.needs_gpu =
+      std::ranges::any_of(spec.languages.value_or(Words{spec.language}), is_for_gpus) ||
+      std::ranges::any_of(sources, [](const auto& one) { return one.first.ends_with(".cu"); });
   if (is_python(solution.entry_file)) return solution;
 
   solution.binding = spec.binding.value_or(spec.languages ? Binding::Torch : Binding::TvmFfi);
@@ -121,7 +135,8 @@ Solution how_to_build(const StatedSolution& stated_solution, const Sources& sour
 }
 
 std::string solution_text(const StatedSolution& stated_solution, const EntryPoints& entry) {
-  if (!stated_solution.definition.empty() && stated_solution.definition != entry.task) {
+  if (!stated_solution.definition.empty() && !entry.task.empty() &&
+      stated_solution.definition != entry.task) {
     throw base::UsageError("it is a solution for the definition {}, and the problem is {}",
                            base::shorten(stated_solution.definition, 200), entry.task);
   }
@@ -139,13 +154,27 @@ std::string solution_text(const StatedSolution& stated_solution, const EntryPoin
   return text;
 }
 
+// SOL-ExecBench's command takes a source that has no content from the file of that name beside the JSON.
+void fill_in_from(const base::Path& folder, std::vector<StatedSource>& sources) {
+  checked_sources(sources);  // No path may leave the folder.
+  std::size_t bytes = 0;
+  for (auto& [path, content] : sources) {
+    const base::Path file = folder / path;
+    std::error_code missing;
+    if (!content.empty() || !is_source(file) || !std::filesystem::is_regular_file(file, missing)) continue;
+    content = text_of_source(file);
+    bytes += content.size();
+    if (bytes > base::kMaxSourceBytes)
+      throw base::UsageError("it is larger than the limit of {}", base::format_bytes(base::kMaxSourceBytes));
+  }
+}
+
 std::vector<StatedSource> sources_under(const base::Path& folder) {
   std::vector<StatedSource> sources;
   std::size_t bytes = 0;
   for (const base::Path& file : files_under(folder)) {
-    if (!is_python(file) && !is_compiled(file) && !is_header(file)) continue;
-    sources.push_back({file.lexically_relative(folder),
-                       document_text(file, base::read_user_file(file, base::kMaxSourceBytes))});
+    if (!is_source(file)) continue;
+    sources.push_back({file.lexically_relative(folder), text_of_source(file)});
     bytes += sources.back().content.size();
     if (bytes > base::kMaxSourceBytes || sources.size() > kMaxSolutionFiles)
       throw base::UsageError("its sources are beyond the limit of {} files and {}", kMaxSolutionFiles,
@@ -196,11 +225,14 @@ StatedSolution solution_in_kit(const base::Path& folder, const Json& config, con
 
 }  // namespace
 
-base::Source read_solution(const std::string& name, std::string_view json, const EntryPoints& entry) {
+base::Source read_solution(const std::string& name, std::string_view json, const EntryPoints& entry,
+                           const std::optional<base::Path>& folder) {
   const Json document = parse_json_document(name, json);
   return {name, in_place(name, [&] {
             if (document.contains("reference")) throw base::UsageError("it is a definition, and no solution");
-            return solution_text(base::from_json<StatedSolution>(document, base::Reading::Record), entry);
+            auto stated = base::from_json<StatedSolution>(document, base::Reading::Record);
+            if (folder && stated.spec.languages) fill_in_from(*folder, stated.sources);
+            return solution_text(stated, entry);
           })};
 }
 

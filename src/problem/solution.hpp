@@ -27,12 +27,14 @@ struct Solution {
   std::vector<std::string> cuda_cflags;
   std::vector<std::string> ld_flags;
   std::vector<std::string> hardware;
+  bool needs_gpu = false;  // Whatever `hardware` says, which is often just LOCAL.
   WINNOW_FIELDS(name, entry_file, function, binding, takes_outputs, is_package, is_loose, compiled, cflags,
-                cuda_cflags, ld_flags, hardware)
+                cuda_cflags, ld_flags, hardware, needs_gpu)
 };
 
-// These two throw a UsageError that names the file.
-base::Source read_solution(const std::string& name, std::string_view json, const EntryPoints& entry);
+// These two throw a UsageError that names the file. `folder` is where the JSON lies, if it is a user's file.
+base::Source read_solution(const std::string& name, std::string_view json, const EntryPoints& entry,
+                           const std::optional<base::Path>& folder = {});
 // It holds a solution.json, the contest kit's config.toml, or just the sources.
 base::Source read_solution_folder(const base::Path& folder, const EntryPoints& entry);
 

@@ -20,6 +20,20 @@ def run(x, norm_weight, eps, y, scale):
 """
 ACCUMULATING = WRITING.replace("y.copy_", "y.add_")
 WITHOUT_WEIGHT = RETURNING.replace(" * norm_weight", "")
+TRITON = """import triton
+import triton.language as tl
+
+@triton.jit
+def norm(x, weight, eps, y, scale):
+    at = tl.program_id(0) * 16 + tl.arange(0, 16)
+    row = tl.load(x + at)
+    factor = tl.rsqrt(tl.sum(row * row) / 16 + eps)
+    tl.store(y + at, row * factor * tl.load(weight + at % 16))
+    tl.store(scale + tl.program_id(0), factor)
+
+def run(x, norm_weight, eps, y, scale):
+    norm[(len(x),)](x, norm_weight, eps, y, scale)
+"""
 
 NORM_LOOP = """
   for (int64_t row = 0; row < rows; ++row) {

@@ -155,6 +155,41 @@ def test_a_failure_is_not_blamed_on_a_solution_for_other_hardware(data, both):
     assert both(data["sol"], solution({"main.py": samples.WRITING}, target_hardware=["B200"])).status == 0
 
 
+def test_a_solution_in_a_gpus_language_is_not_blamed_on_the_cpu(data, both):
+    done = both(data["sol"], solution({"main.py": samples.TRITON}, languages=["triton"]))
+    assert (done.status, done.codes("error")) == (3, ["missing_hardware"])
+    assert "mine.json is for a GPU" in done.json["findings"][0]["message"]
+    assert "Triton needs a GPU" in both(data["sol"], samples.TRITON).json["findings"][0]["remedy"]
+
+
+def test_a_source_without_content_is_the_file_beside_a_solution_of_sol_execbench(
+    data, both, tmp_path, monkeypatch
+):
+    write(tmp_path / "main.py", samples.WRITING)
+    assert both(data["sol"], solution({"main.py": ""})).json["verdict"] == "correct"
+    stated = both(data["sol"], solution({"main.py": samples.WITHOUT_WEIGHT}))
+    assert stated.codes("error") == ["wrong_output"]
+    assert both(data["flashinfer"], solution({"main.py": ""}, language="python")).codes("error") == [
+        "no_model"
+    ]
+    outside = both(data["sol"], write(tmp_path / "inner" / "mine.json", solution({"../main.py": ""})))
+    assert outside.status == 2 and "leaves the bundle" in outside.json["error"]["message"]
+    # A client's text names no file of the judge's.
+    monkeypatch.chdir(tmp_path)
+    with winnow.Judge(device="cpu") as judge:
+        sent = judge.evaluate(data["sol"], json.dumps(solution({"main.py": ""})))
+    assert sent.findings[0].code == "no_model"
+
+
+def test_a_solution_is_checked_without_its_problem(cli, tmp_path):
+    right = write(tmp_path / "right" / "solution.json", solution({"main.py": samples.TRITON}))
+    assert [cli("check", path, "--json").json["findings"] for path in (right, right.parent)] == [[], []]
+    done = cli("check", write(tmp_path / "wrong.json", solution({"main.py": "\ndef run(:\n"})), "--json")
+    assert done.status == 1 and [(one["code"], one["line"]) for one in done.json["findings"]] == [
+        ("syntax_error", 2)
+    ]
+
+
 def test_a_tasks_own_checker_decides_on_winnows_draws(data, both, warm, tmp_path):
     """The submission has another order and a narrower dtype than the reference, and leaves the buffer alone."""
     kernel = write(tmp_path / "submission.py", samples.SUBMISSION)

@@ -1,6 +1,7 @@
 #include "judge/result/failure.hpp"
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 
 namespace winnow::judge {
 
@@ -113,6 +114,10 @@ Failure blame_candidate(const Fault& fault, const std::string& during, const Wan
     case Fault::Kind::Exception:
       break;
   }
+  // Triton's words for having found no GPU.
+  if (base::contains(fault.message, "0 active drivers"))
+    return as(ended, Code::Exception,
+              "Triton needs a GPU: run it with --device cuda on a machine that has one");
   return as(ended, Code::Exception);
 }
 
