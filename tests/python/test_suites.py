@@ -101,6 +101,15 @@ def test_a_weight_that_the_suite_draws_as_ones_is_perturbed(data, both):
     assert statuses(done) == ("incorrect", ["PASSED"] * 2) and done.codes("error") == ["wrong_output"]
 
 
+def test_a_dict_of_outputs_is_right_but_fails_in_flashinfers_harness(data, both):
+    by_name = samples.RETURNING.replace("return x * scale[:, None] * norm_weight, scale", "")
+    by_name += "    return {'scale': scale, 'y': x * scale[:, None] * norm_weight}\n"
+    assert statuses(both(data["sol"], by_name)) == ("correct", ["PASSED"] * 2)
+    done = both(data["flashinfer"], by_name)
+    assert statuses(done) == ("correct", ["RUNTIME_ERROR"]) and "no dict" in done.json["native"]["reason"]
+    assert statuses(both(data["flashinfer"], samples.WRITING + "    return {}\n")) == ("correct", ["PASSED"])
+
+
 def test_outputs_arrive_zeroed_in_one_suite_and_unwritten_in_the_other(data, both):
     assert statuses(both(data["sol"], samples.ACCUMULATING)) == ("correct", ["PASSED"] * 2)
     assert statuses(both(data["flashinfer"], samples.ACCUMULATING)) == ("incorrect", ["INCORRECT_NUMERICAL"])

@@ -4,6 +4,8 @@ As in the suites' harnesses, the reference and the candidate share one process. 
 and nothing here has a say in winnow's own verdict.
 """
 
+import dataclasses
+import functools
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -21,7 +23,7 @@ from winnow.worker.sandboxed import sampler_rules
 from winnow.worker.sandboxed.role import Sandboxed
 from winnow.worker.suites.definition import flashinfer_errors
 from winnow.worker.suites.gpu_mode import GpuModeTask
-from winnow.worker.suites.task import Workload
+from winnow.worker.suites.task import Function, Workload
 from winnow.worker.suites.topk_indexer import TopkIndexer
 from winnow.worker.user_code import UserCode, UserError
 
@@ -65,6 +67,14 @@ def _cloned(arguments: Sequence[Any]) -> list[Any]:
     return [
         tree_map(lambda leaf: leaf.clone() if isinstance(leaf, Tensor) else leaf, one) for one in arguments
     ]
+
+
+def _returning_no_dict(function: Function, input_count: int, *arguments: Any) -> Any:
+    """Many published solutions return one. What a function returns beside its outputs is ignored."""
+    result = function(*arguments)
+    if isinstance(result, dict) and len(arguments) == input_count:
+        raise ValueError("FlashInfer's harness takes no dict: return a tuple in the order of the outputs")
+    return result
 
 
 def _not_finite(*tensors: Tensor) -> protocol.SuiteChecked | None:
@@ -140,7 +150,7 @@ class SuiteHarness:
 
     def check(self, request: protocol.SuiteCheck) -> protocol.SuiteChecked:
         """On one new draw."""
-        self._timed = []
+        self._timed, self._candidate = [], self._candidate_caller()
         workload = self._suite.task["workloads"][request["workload"]]
         try:
             with UserCode("inputs"):
@@ -183,8 +193,12 @@ class SuiteHarness:
             _worker.call(function, tuple(arguments), lambda _: "[]", native.encode(request["plan"]))
         return {"breach": self._breach() if request["candidate"] else ""}
 
-    def _candidate(self, *arguments: Any) -> Any:
-        return self._role.suite_call(*arguments)
+    def _candidate_caller(self) -> Function:
+        solution, task = self._role.solution, self._suite.task
+        if task["suite"] == "flashinfer":
+            strict = functools.partial(_returning_no_dict, solution.function, len(task["inputs"]))
+            solution = dataclasses.replace(solution, function=strict)
+        return solution.caller(self._suite)
 
     def _draw(self, workload: Workload) -> Sequence[Any]:
         if not isinstance(self._suite, GpuModeTask):
