@@ -22,6 +22,11 @@ Problem make_problem(const std::string& name, std::string_view bytes) {
 
 Problem read_problem(const base::Path& given) {
   const base::Path path = problem_file_in(given).value_or(given);
+  if (std::error_code missing; std::filesystem::is_directory(path, missing)) {
+    throw base::UsageError(
+        "the folder {} has no definition.json or task.yml. Name a problem's file, or a checkout with --suite",
+        path.string());
+  }
   Problem problem = make_problem(path.string(), base::read_user_file(path, base::kMaxSourceBytes));
   problem.source = base::located(std::move(problem.source));
   return problem;

@@ -110,6 +110,12 @@ Solution how_to_build(const StatedSolution& stated_solution, const Sources& sour
                            base::shorten(spec.entry_point, 200));
   if (!sources.contains(solution.entry_file))
     throw base::UsageError("the entry point's file {} is not among the sources", solution.entry_file);
+  if (sources.at(solution.entry_file).empty()) {
+    throw base::UsageError(
+        "the entry point's file {} has no content. In SOL-ExecBench's dialect it may lie beside the JSON's "
+        "file",
+        solution.entry_file);
+  }
   const auto is_for_gpus = [](const std::string& language) {
     return base::is_among(language, kGpuLanguages);
   };

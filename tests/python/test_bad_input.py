@@ -102,6 +102,7 @@ def test_a_varied_draw_that_kills_the_reference_worker_is_skipped(judged, device
     [
         (["missing.py", "right.py"], "cannot read missing.py"),
         (["right.py", "."], "Is a directory"),
+        ([".", "right.py"], "has no definition.json or task.yml"),
         (["right.py", "huge.py"], "larger than the limit of 4.00 MiB"),
         (["right.py", "right.py", "--device", "gpu"], "cpu, cuda or cuda:N"),
         (["right.py", "right.py", "--trials", "0"], "trials must be"),

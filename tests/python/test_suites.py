@@ -178,16 +178,14 @@ def test_a_source_without_content_is_the_file_beside_a_solution_of_sol_execbench
     assert both(data["sol"], solution({"main.py": ""})).json["verdict"] == "correct"
     stated = both(data["sol"], solution({"main.py": samples.WITHOUT_WEIGHT}))
     assert stated.codes("error") == ["wrong_output"]
-    assert both(data["flashinfer"], solution({"main.py": ""}, language="python")).codes("error") == [
-        "no_model"
-    ]
+    other_dialect = both(data["flashinfer"], solution({"main.py": ""}, language="python"))
+    assert other_dialect.status == 2 and "main.py has no content" in other_dialect.json["error"]["message"]
     outside = both(data["sol"], write(tmp_path / "inner" / "mine.json", solution({"../main.py": ""})))
     assert outside.status == 2 and "leaves the bundle" in outside.json["error"]["message"]
     # A client's text names no file of the judge's.
     monkeypatch.chdir(tmp_path)
-    with winnow.Judge(device="cpu") as judge:
-        sent = judge.evaluate(data["sol"], json.dumps(solution({"main.py": ""})))
-    assert sent.findings[0].code == "no_model"
+    with winnow.Judge(device="cpu") as judge, pytest.raises(winnow.UsageError, match="has no content"):
+        judge.evaluate(data["sol"], json.dumps(solution({"main.py": ""})))
 
 
 def test_a_solution_is_checked_without_its_problem(cli, tmp_path):
