@@ -166,7 +166,8 @@ TEST_F(SuiteFormats, ABadSolutionNamesItsFileAndItsCause) {
 
 TEST_F(SuiteFormats, EachDialectHasItsOwnDefaultsForCpp) {
   Json changes = Json::parse(R"({"spec": {"entry_point": "a.cu::run"},
-                                 "sources": [{"path": "a.cu"}, {"path": "inner/b.cpp"}, {"path": "c.h"}]})");
+                                 "sources": [{"path": "a.cu", "content": "x"}, {"path": "inner/b.cpp"},
+                                             {"path": "c.h"}]})");
   const auto built = [&] { return solution_of(solution_with(changes).text).value_or(Solution{}); };
   EXPECT_EQ(built().binding, Binding::Torch);
   EXPECT_THAT(built().compiled, ElementsAre("a.cu"));
