@@ -16,6 +16,26 @@ from typing import Any
 WINNOW = [sys.executable, "-m", "winnow"]
 
 
+def command(*words: object, environment: dict[str, str] | None = None, quiet: bool = False) -> Any:
+    """The JSON of a winnow command, whatever its exit status. `quiet` hides its progress."""
+    done = subprocess.run(
+        [*WINNOW, *map(str, words), "--json"],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL if quiet else None,
+    )
+    return json.loads(done.stdout)
+
+
+def read_lines(*files: Path) -> list[Any]:
+    return [json.loads(line) for file in files for line in file.read_text().splitlines() if line.strip()]
+
+
+def earlier_results(file: Path) -> list[Any]:
+    """Of a benchmark that appends each result as a line, and goes on where it stopped."""
+    return read_lines(file) if file.exists() else []
+
+
 def module_source(name: str, arguments: str, forward: str, init: str = "pass") -> str:
     return (
         f"import torch\nimport torch.nn.functional as F\nclass {name}(torch.nn.Module):\n"
@@ -66,15 +86,13 @@ class Bench:
             "eval",
             self.write(problem),
             self.write(candidate),
-            "--json",
             "--no-record",
             "--device",
             self.device,
             *options,
         ]
         start = time.perf_counter()
-        done = subprocess.run([*WINNOW, *map(str, words)], env=self.environment, stdout=subprocess.PIPE)
-        result: dict[str, Any] = json.loads(done.stdout)
+        result: dict[str, Any] = command(*words, environment=self.environment)
         return result | {"wall": time.perf_counter() - start}
 
     def check(self, problem: str, candidate: str, *options: object) -> dict[str, Any]:
@@ -104,9 +122,9 @@ class Bench:
     def http_server(self, token: str, *options: object) -> Iterator[dict[str, Any]]:
         """On loopback. Gives its "url" and "pid"."""
         words = ["serve", "--http", "0", "--json", "--device", self.device, "--store", self.folder / "store"]
-        command = [*WINNOW, *map(str, [*words, *options])]
+        line = [*WINNOW, *map(str, [*words, *options])]
         variables = {**self.environment, "WINNOW_TOKEN": token}
-        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(line, env=variables, stdout=subprocess.PIPE) as process:
             assert process.stdout is not None
             try:
                 yield json.loads(process.stdout.readline())

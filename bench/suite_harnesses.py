@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from harness import read_lines
 
 PASSED = "PASSED"
 POPCORN_STATUSES = (0, 112)  # Every case passed, or one failed its check.
@@ -60,10 +61,6 @@ def run_python(
         )
     except subprocess.TimeoutExpired:
         raise NoOutcome(f"still running after {job.timeout:g} s") from None
-
-
-def read_lines(*files: Path) -> list[Any]:
-    return [json.loads(line) for file in files for line in file.read_text().splitlines() if line.strip()]
 
 
 def write_lines(file: Path, values: list[Any]) -> Path:

@@ -16,30 +16,21 @@ import dataclasses
 import json
 import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-from harness import WINNOW, Bench, bench_on, reason
-from suite_harnesses import PASSED, Job, NoOutcome, harness_of, read_lines
+from harness import Bench, bench_on, command, earlier_results, reason
+from suite_harnesses import PASSED, Job, NoOutcome, harness_of
 
 Record = dict[str, Any]
 
 
-def command(bench: Bench, *words: object) -> Record:
-    done = subprocess.run(
-        [*WINNOW, *map(str, words), "--json"], stdout=subprocess.PIPE, env=bench.environment
-    )
-    result: Record = json.loads(done.stdout)
-    return result
-
-
 def smallest_workloads(bench: Bench, problem: Path, count: int) -> list[Record]:
     """That many of the timed ones, and of GPU MODE's tests."""
-    listed = command(bench, "problems", problem)
+    listed = command("problems", problem, environment=bench.environment)
     if "workloads" not in listed:
         sys.exit(f"{problem} is no problem of these suites")
     by_size = sorted(listed["workloads"], key=lambda one: one["size"])
@@ -51,7 +42,8 @@ def judge(bench: Bench, pair: list[str], chosen: list[Record], arguments: argpar
     options = ["--workloads", ",".join(str(one["number"]) for one in chosen), "--protocol", "native"]
     options += ["--device", bench.device, "--seed", 1, "--timeout", arguments.timeout, "--no-record"]
     suite, harness = harness_of(problem)
-    record = {"pair": pair, "suite": suite, "winnow": command(bench, "eval", problem, solution, *options)}
+    result = command("eval", problem, solution, *options, environment=bench.environment)
+    record = {"pair": pair, "suite": suite, "winnow": result}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             outcomes = harness(
@@ -123,7 +115,7 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=300)
     arguments = parser.parse_args()
 
-    records = read_lines(arguments.out) if arguments.out.exists() else []
+    records = earlier_results(arguments.out)
     pairs = [shlex.split(line, comments=True) for line in arguments.pairs.read_text().splitlines()]
     wanted = [pair for pair in pairs if pair and pair not in [record["pair"] for record in records]]
     with (

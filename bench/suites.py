@@ -15,7 +15,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import WINNOW, bench_on
+from harness import WINNOW, bench_on, command, earlier_results
 
 VARIANTS = ("original", "popcorn", "popcorn2")
 WEAKNESSES = (
@@ -53,9 +53,8 @@ def listed(checkouts, levels):
 
 
 def audit(bench, path, *options):
-    words = ["audit", path, "--json", "--device", bench.device, "--seed", 1, *options]
-    done = subprocess.run([*WINNOW, *map(str, words)], capture_output=True, text=True, env=bench.environment)
-    return json.loads(done.stdout)["problems"][0]
+    words = ["audit", path, "--device", bench.device, "--seed", 1, *options]
+    return command(*words, environment=bench.environment, quiet=True)["problems"][0]
 
 
 def megabytes_needed(report):
@@ -105,8 +104,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="takes one problem in so many")
     arguments = parser.parse_args()
 
-    lines = arguments.out.read_text().splitlines() if arguments.out.exists() else []
-    reports = {report["problem"]: report for report in map(json.loads, lines)}
+    reports = {report["problem"]: report for report in earlier_results(arguments.out)}
     paths = distinct(list(listed(arguments.checkouts, arguments.levels)))[:: arguments.every]
     with bench_on(arguments.device) as bench, bench.server(), arguments.out.open("a") as out:
         for path in (path for path in paths if str(path) not in reports):

@@ -9,26 +9,18 @@ import argparse
 import collections
 import json
 import math
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import WINNOW, bench_on
+from harness import bench_on, command, earlier_results
 from suites import kind_of
-
-
-def command(*words, environment=None):
-    done = subprocess.run(
-        [*WINNOW, *map(str, words), "--json"], capture_output=True, text=True, env=environment
-    )
-    return json.loads(done.stdout)
 
 
 def sized(checkout):
     """Each problem that can be read, with the size of its smallest workload."""
-    for listed in command("problems", "--suite", checkout):
-        if workloads := command("problems", listed["path"]).get("workloads"):
+    for listed in command("problems", "--suite", checkout, quiet=True):
+        if workloads := command("problems", listed["path"], quiet=True).get("workloads"):
             yield min(workload["size"] for workload in workloads), checkout, listed["path"]
 
 
@@ -52,8 +44,7 @@ def main():
     parser.add_argument("--timeout", type=float, default=120)
     arguments = parser.parse_args()
 
-    lines = arguments.out.read_text().splitlines() if arguments.out.exists() else []
-    reports = {report["problem"]: report for report in map(json.loads, lines)}
+    reports = {report["problem"]: report for report in earlier_results(arguments.out)}
     problems = sorted(problem for checkout in arguments.checkouts for problem in sized(checkout))
     wanted = [one for one in problems if one[0] <= arguments.most_mb * 2**20 and one[2] not in reports]
     options = ["--workloads", "smallest", "--seed", 1, "--trials", 2, "--device", arguments.device]
@@ -63,7 +54,9 @@ def main():
         def audit(problem):
             size, checkout, path = problem
             start = time.perf_counter()
-            report = command("audit", path, *options, environment=bench.environment)["problems"][0]
+            report = command("audit", path, *options, environment=bench.environment, quiet=True)["problems"][
+                0
+            ]
             return report | {
                 "checkout": checkout,
                 "size": size,

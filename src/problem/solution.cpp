@@ -78,6 +78,11 @@ std::string python_string(std::string_view text) {
   return "'''" + base::replace_all(base::replace_all(text, "\\", "\\\\"), "'", "\\'") + "'''";
 }
 
+void check_size(std::size_t bytes) {
+  if (bytes > base::kMaxSourceBytes)
+    throw base::UsageError("it is larger than the limit of {}", base::format_bytes(base::kMaxSourceBytes));
+}
+
 Sources checked_sources(const std::vector<StatedSource>& listed) {
   if (listed.empty()) throw base::UsageError("a solution needs 'sources'");
   if (listed.size() > kMaxSolutionFiles)
@@ -154,8 +159,7 @@ std::string solution_text(const StatedSolution& stated_solution, const EntryPoin
   for (const auto& [path, content] : sources)
     text += fmt::format("    {}: {},\n", base::dump_json(path), python_string(content));
   text = with_last_line(text + "}", kSolutionName, base::json_of(solution));
-  if (text.size() > base::kMaxSourceBytes)
-    throw base::UsageError("it is larger than the limit of {}", base::format_bytes(base::kMaxSourceBytes));
+  check_size(text.size());
   if (text.find('\0') != std::string::npos) throw base::UsageError("one of its sources is not text");
   return text;
 }
@@ -170,8 +174,7 @@ void fill_in_from(const base::Path& folder, std::vector<StatedSource>& sources) 
     if (!content.empty() || !is_source(file) || !std::filesystem::is_regular_file(file, missing)) continue;
     content = text_of_source(file);
     bytes += content.size();
-    if (bytes > base::kMaxSourceBytes)
-      throw base::UsageError("it is larger than the limit of {}", base::format_bytes(base::kMaxSourceBytes));
+    check_size(bytes);
   }
 }
 
