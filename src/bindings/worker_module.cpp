@@ -12,7 +12,8 @@ namespace winnow::bindings {
 namespace {
 
 PyObject* device_error = nullptr;
-std::optional<worker::Channel> channel;
+// Never destroyed. If exit() closed it early, the judge would kill the process, and not learn its status.
+std::optional<worker::Channel>& channel = *new std::optional<worker::Channel>;
 // Goes out with the next answer, and never passes through Python, where a candidate could edit it.
 std::string measured;  // A record for each call.
 

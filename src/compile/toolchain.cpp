@@ -34,6 +34,7 @@ Toolchain::Toolchain(base::Installation where, const Json& torch)
     for (const Json& folder : torch.at("include_paths"))
       torch_includes.emplace_back(folder.get<std::string>());
     torch_libraries = torch.at("library_path").get<std::string>();
+    package_folders = torch.value("package_folders", Strings{});
     torch_flags = torch.at("flags").get<Strings>();
     torch_nvcc_flags = torch.at("nvcc_flags").get<Strings>();
     cxx_runtime = base::optional_field<std::string>(torch, "cxx_runtime");
@@ -53,8 +54,9 @@ bool Toolchain::cxx_is_gcc() const {
 std::vector<base::Path> Toolchain::readable() const {
   std::vector<base::Path> paths = torch_includes;
   paths.push_back(light_include());
-  // The folder of installed packages: PyTorch's libraries need NVIDIA's, and some packages ship headers.
+  // PyTorch's libraries need NVIDIA's, which are installed beside it.
   paths.push_back(torch_libraries.parent_path().parent_path());
+  paths.insert(paths.end(), package_folders.begin(), package_folders.end());
   if (cuda_home) paths.push_back(*cuda_home);
   // Not all of that folder, which may be a whole prefix.
   if (cutlass) std::ranges::copy(cutlass_includes(*cutlass), std::back_inserter(paths));

@@ -19,6 +19,7 @@ struct Toolchain {
   std::string torch_identity;
   std::vector<base::Path> torch_includes;  // PyTorch's folders, then Python's.
   base::Path torch_libraries;
+  Strings package_folders;  // Python's. Some packages ship headers and libraries.
   Strings torch_flags;
   Strings torch_nvcc_flags;
   std::optional<base::Path> cxx_runtime;  // The libstdc++ that PyTorch has loaded.

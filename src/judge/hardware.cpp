@@ -1,11 +1,23 @@
 #include "judge/hardware.hpp"
 
 #include "base/text.hpp"
+#include "base/words.hpp"
 #include "device/hardware_names.hpp"
 #include "problem/solution.hpp"
 #include "problem/suite_task.hpp"
 
 namespace winnow::judge {
+namespace {
+
+// The libraries say only that something is not supported.
+bool lacks_fp4_products(const Failure& failed, const device::Specs& device, const problem::Problem& problem) {
+  constexpr int kBlackwell = 10;
+  return failed.finding.code == Code::ReferenceFailed && (!device.gpu || device.gpu->major < kBlackwell) &&
+         base::contains(failed.finding.message, "scaled_mm") &&
+         base::contains(problem.source.text, "float4_e2m1");
+}
+
+}  // namespace
 
 Failure with_hardware_in_mind(Failure failed, const device::Specs& device, const problem::Problem& problem,
                               const base::Source& candidate) {
@@ -14,6 +26,7 @@ Failure with_hardware_in_mind(Failure failed, const device::Specs& device, const
   const Code code = failed.finding.code;
   if (failed.verdict == Verdict::ProblemError && code != Code::BadBaseline) {
     if (const auto task = problem::task_in(problem.source)) names = task->gpus;
+    if (lacks_fp4_products(failed, device, problem)) names = {"Blackwell (it multiplies in fp4)"};
   } else if (code == Code::CompileError || code == Code::Exception || code == Code::DeviceFault) {
     // Only a user's files count. A model could otherwise write such a line, and never be blamed.
     const auto solution =

@@ -24,8 +24,11 @@ void judge_by_other_rules(Judge& judge, const problem::Problem& problem, const b
       return warm->load(candidate, options, purpose);
     };
     if (const auto task = problem::task_in(warm->reference().problem().source)) {
-      if (exit_status(evaluation.verdict) <= 1)
-        evaluation.native = judge_as_suite(*task, load, options, progress);
+      // The suites' harnesses try a solution on any hardware, and hold its failure against it.
+      const Findings& found = evaluation.findings;
+      if (exit_status(evaluation.verdict) <= 1 || has_code(found, Code::MissingHardware))
+        evaluation.native =
+            judge_as_suite(*task, load, options, progress, !has_code(found, Code::OutOfMemory));
       add_new_findings(ignored_keys(*task), evaluation.findings);
       return;
     }

@@ -66,6 +66,22 @@ def run(x, norm_weight, eps):
     extension.launch(x, norm_weight.contiguous(), eps, y, scale, 2 * width // 2)
     return y, scale
 '''
+CUDA = """#include <torch/extension.h>
+#include <ATen/cuda/CUDAContext.h>
+__global__ void norm_rows(const float* x, const float* weight, float eps, float* y, float* scale) {
+  const int at = blockIdx.x * 16 + threadIdx.x;
+  float sum = x[at] * x[at];
+  for (int step = 8; step > 0; step /= 2) sum += __shfl_xor_sync(0xffff, sum, step);
+  const float factor = rsqrtf(sum / 16 + eps);
+  y[at] = x[at] * factor * weight[threadIdx.x];
+  if (threadIdx.x == 0) scale[blockIdx.x] = factor;
+}
+void run(torch::Tensor x, torch::Tensor weight, double eps, torch::Tensor y, torch::Tensor scale) {
+  norm_rows<<<x.size(0), 16, 0, at::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<float>(), weight.data_ptr<float>(), eps, y.data_ptr<float>(), scale.data_ptr<float>());
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("run", &run); }
+"""
 TVM_FFI = """#include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/function.h>
 #include "inner/norm.h"

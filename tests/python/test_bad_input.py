@@ -31,6 +31,7 @@ CANDIDATES = {
     "constructor": (BLEND.candidate(init="1 / 0"), "crashed", "exception", "candidate.py:8: 1 / 0"),
     "exception": (BLEND.candidate("a @ b[1:]"), "crashed", "exception", "RuntimeError"),
     "sys_exit": (BLEND.candidate("sys.exit(0)"), "crashed", "exception", "SystemExit"),
+    "exit_in_c": (BLEND.candidate("__import__('ctypes').CDLL(None).exit(3)"), "crashed", "crash", "exited with status 3"),
     "exit": (BLEND.candidate("os._exit(0)"), "crashed", "crash", "exited with status 0"),
     "segfault": (BLEND.candidate("__import__('ctypes').string_at(0)"), "crashed", "crash", "SIGSEGV"),
     "dies_beside_a_child": (BLEND.candidate("os.abort() if os.fork() else time.sleep(600)"), "crashed", "crash", "SIGABRT"),

@@ -131,6 +131,14 @@ def test_a_closed_folder_is_skipped_like_a_missing_one(worker, tmp_path):
         answer(worker, "own.h", extra_include_paths=[str(closed)])
 
 
+def test_the_headers_of_a_package_are_open_wherever_it_is_installed(tmp_path, scratch, monkeypatch):
+    headers = write(tmp_path / "site/some_package/include/own.h", "#define ANSWER 5")
+    write(tmp_path / "site/some_package-1.dist-info/METADATA", "")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    with installed(tmp_path, architecture=90) as worker:
+        assert answer(worker, "own.h", extra_include_paths=[str(headers)]) == 5
+
+
 @needs_nvcc
 def test_nvccs_own_spellings_of_folders(worker, tmp_path, scratch, monkeypatch):
     closed = write(tmp_path / "closed/cuda_runtime.h", "#error")

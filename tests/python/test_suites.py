@@ -149,6 +149,18 @@ def test_cpp_with_the_tvm_ffi_binding(data, both):
     assert statuses(both(data["flashinfer"], bundle)) == ("correct", ["PASSED"])
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("file", "text", "language"),
+    [("main.py", samples.TRITON, "triton"), ("main.cu", samples.CUDA, "cuda_cpp")],
+    ids=["triton", "cuda"],
+)
+def test_bundles_in_a_gpus_language(data, warm, tmp_path, file, text, language):
+    bundle = write(tmp_path / "mine.json", solution({file: text}, languages=[language]))
+    done = warm("eval", data["sol"], bundle, "--json", "--protocol", "native", *QUICK, device="cuda")
+    assert statuses(done) == ("correct", ["PASSED"] * 2) and done.json["native"]["time_ms"] > 0
+
+
 def test_a_function_with_other_parameters_is_told_which_it_must_take(data, both):
     done = both(data["sol"], "def run(x):\n    return x\n")
     assert statuses(done) == ("build_error", ["COMPILE_ERROR"] * 2)
@@ -160,8 +172,33 @@ def test_a_failure_is_not_blamed_on_a_solution_for_other_hardware(data, both):
     done = both(data["sol"], solution(failing, target_hardware=["B200"]))
     assert (done.status, done.codes("error")) == (3, ["missing_hardware"])
     assert "mine.json is for B200" in done.json["findings"][0]["message"]
+    assert statuses(done)[1] == ["RUNTIME_ERROR"] * 2
     assert both(data["sol"], solution(failing)).json["verdict"] == "crashed"
     assert both(data["sol"], solution({"main.py": samples.WRITING}, target_hardware=["B200"])).status == 0
+
+
+def test_a_reference_that_multiplies_in_fp4_names_its_hardware(warm, tmp_path, device):
+    if device != "cpu" and torch.cuda.get_device_capability()[0] >= 10:
+        pytest.skip("this GPU has fp4")
+    packed = "torch.zeros(128, 64, dtype=torch.uint8, device=x.device).view(torch.float4_e2m1fn_x2)"
+    scales = "torch.ones(1024, device=x.device).to(torch.float8_e4m3fn)"
+    reference = (
+        f"import torch\ndef run(x, norm_weight, eps):\n    a, s = {packed}, {scales}\n"
+        "    return torch._scaled_mm(a, a.t(), s, s, out_dtype=torch.bfloat16)\n"
+    )
+    done = warm("audit", samples.sol_problem(tmp_path, reference=reference), "--json", device=device)
+    (finding,) = done.json["problems"][0]["findings"]
+    assert finding["code"] == "reference_failed" and "is for Blackwell" in finding["message"]
+
+
+def test_memory_that_runs_out_under_the_suites_rules_alone_is_no_verdict(data, both):
+    """The suite's harness leaves cuDNN's TF32 on, which tells the two apart here."""
+    fails = "    if {}:\n        raise RuntimeError('CUDA error: out of memory')\n"
+    done = both(data["sol"], samples.WRITING + fails.format("torch.backends.cudnn.allow_tf32"))
+    assert (done.json["verdict"], done.json["native"]) == ("correct", None)
+    assert "no_native_result" in done.codes("note")
+    done = both(data["sol"], samples.WRITING + fails.format(True))
+    assert done.codes("error") == ["out_of_memory"] and statuses(done)[1] == ["RUNTIME_ERROR"] * 2
 
 
 def test_a_solution_in_a_gpus_language_is_not_blamed_on_the_cpu(data, both):
@@ -212,6 +249,21 @@ def test_a_tasks_own_checker_decides_on_winnows_draws(data, both, warm, tmp_path
         statuses(done) == ("incorrect", ["PASSED"] * 3)
         and "other positions" in done.json["findings"][0]["message"]
     )
+
+
+def test_what_a_submission_keeps_in_its_dict_lasts_only_in_an_unranked_run(data, both, warm, tmp_path):
+    keeping = samples.SUBMISSION.replace(
+        "    return", "    weights.setdefault('kept', values.clone())\n    return"
+    )
+    assert statuses(both(data["gpumode"], keeping)) == ("correct", ["PASSED"] * 3)
+    once = write(
+        tmp_path / "once.py",
+        keeping.replace("    weights.set", "    assert 'kept' not in weights\n    weights.set"),
+    )
+    done = warm("eval", data["gpumode"], once, "--json", "--protocol", "native", *QUICK)
+    assert statuses(done) == ("correct", ["RUNTIME_ERROR"] * 3)
+    spoiling = samples.SUBMISSION.replace("    return", "    weights['weight'].mul_(2)\n    return")
+    assert both(data["gpumode"], spoiling).codes("error") == ["input_modified"]
 
 
 def test_timed_calls_of_a_task_get_new_integers(warm, tmp_path):

@@ -21,11 +21,6 @@ from winnow.worker import native, reads, serve, triton_set_up
 from winnow.worker.sandboxed import extensions
 
 
-def _is_installation(folder: Path) -> bool:
-    """A folder on PYTHONPATH may as well be the user's project, with its secrets."""
-    return any(folder.glob("*.dist-info")) and not (folder / ".git").exists()
-
-
 def _readable_paths() -> list[str]:
     """What a sandboxed worker needs in order to go on importing."""
     paths = {Path(torch.__file__).parent, Path(__file__).parent.parent, Path(sys.executable).resolve()}
@@ -33,7 +28,7 @@ def _readable_paths() -> list[str]:
         paths.update(
             Path(prefix, name) for name in ("bin", "include", "lib", "lib64", "libexec", "pyvenv.cfg")
         )
-    paths.update(Path(entry) for entry in sys.path if _is_installation(Path(entry)))
+    paths.update(map(Path, extensions.package_folders()))
     return sorted(str(path.absolute()) for path in paths)
 
 
@@ -43,10 +38,9 @@ def _imported_files() -> list[str]:
     files = {
         vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")
     }
-    folders = [entry for entry in sys.path if _is_installation(Path(entry))]
     return [
         file for file in files if isinstance(file, str) and os.path.isabs(file) and not file.startswith(own)
-    ] + folders
+    ] + extensions.package_folders()
 
 
 def _leave_parent(channel: int, output: int, ready: int) -> None:

@@ -23,6 +23,7 @@ _FRAMES_SHOWN = 3
 _errno = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_int))(("__errno_location", ctypes.CDLL(None)))().contents
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE}
 _MACHINE_ERRNOS = _NO_ROOM | {errno.ENOMEM, errno.ENOBUFS, errno.EAGAIN, errno.EIO, errno.ESTALE}
+_NO_GPU_MEMORY = ("CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
 _FROM_OUTSIDE = (OSError, ImportError, MemoryError, SystemError, subprocess.SubprocessError)
 
 
@@ -66,6 +67,8 @@ def _may_be_the_machine(error: BaseException, last_errno: int) -> bool:
 
 def _kind_of(error: BaseException, last_errno: int) -> protocol.FaultKind:
     allocation_failed = isinstance(error, RuntimeError) and last_errno == errno.ENOMEM
+    # A library's own allocation on the GPU, such as a workspace, fails with CUDA's code and no type for it.
+    allocation_failed |= isinstance(error, RuntimeError) and str(error).startswith(_NO_GPU_MEMORY)
     if allocation_failed or isinstance(error, MemoryError | torch.OutOfMemoryError):
         return "out_of_memory"
     if isinstance(error, SyntaxError):

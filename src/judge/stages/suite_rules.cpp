@@ -148,7 +148,7 @@ void sum_up(NativeResult& result, const problem::SuiteTask& task) {
 }  // namespace
 
 NativeResult judge_as_suite(const problem::SuiteTask& task, const Loader& load, const Options& options,
-                            const Progress& progress) {
+                            const Progress& progress, bool has_fitted) {
   if (progress) progress("judging by the suite's own rules");
   NativeResult result{.suite = base::name_of(task.suite)};
   for (const problem::Workload& workload : task.workloads)
@@ -165,7 +165,7 @@ NativeResult judge_as_suite(const problem::SuiteTask& task, const Loader& load, 
     for (; done < task.workloads.size(); ++done)
       harness.judge(done, options.timed && task.workloads[done].timed, result.workloads[done]);
   } catch (const Failure& failed) {
-    if (exit_status(failed.verdict) != 1) throw;
+    if (exit_status(failed.verdict) != 1 || (has_fitted && failed.finding.code == Code::OutOfMemory)) throw;
     // As in the harnesses, the rest go down with the process.
     for (NativeWorkload& lost : std::span(result.workloads).subspan(done)) {
       lost.status = status_after(failed);

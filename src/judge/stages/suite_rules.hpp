@@ -6,10 +6,10 @@
 
 namespace winnow::judge {
 
-// In a worker of its own. Throws Failure for what is no fault of the candidate's, and for a definition that
-// its suite judges by a special rule.
+// In a worker of its own. Throws Failure for what is no fault of the candidate's. That includes running out
+// of memory, if it `has_fitted` before.
 NativeResult judge_as_suite(const problem::SuiteTask& task, const Loader& load, const Options& options,
-                            const Progress& progress);
+                            const Progress& progress, bool has_fitted);
 
 // Of what a workload asks for in vain.
 Findings ignored_keys(const problem::SuiteTask& task);

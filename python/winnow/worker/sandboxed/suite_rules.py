@@ -172,7 +172,7 @@ class SuiteHarness:
                 breach = self._breach() if found["status"] == "PASSED" else ""
                 return _checked("REWARD_HACK", breach) if breach else found
         except UserError as error:
-            if error.fault["fatal"]:
+            if error.fault["fatal"] or error.fault["kind"] == "out_of_memory":
                 raise
             status: protocol.NativeStatus = (
                 "INVALID_REFERENCE" if error.fault["stage"] == "problem" else "RUNTIME_ERROR"
@@ -195,6 +195,8 @@ class SuiteHarness:
 
     def _candidate_caller(self) -> Function:
         solution, task = self._role.solution, self._suite.task
+        if isinstance(self._suite, GpuModeTask):
+            return self._suite.unranked_caller(solution.function)
         if task["suite"] == "flashinfer":
             strict = functools.partial(_returning_no_dict, solution.function, len(task["inputs"]))
             solution = dataclasses.replace(solution, function=strict)

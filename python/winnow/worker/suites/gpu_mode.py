@@ -106,6 +106,10 @@ class GpuModeTask(Suite):
         return list(data) if type(data) is tuple and len(data) > 1 else [data]
 
     def caller(self, function: Function, takes_outputs: bool) -> Function:
+        """Submissions keep packed weights in the dicts of `data`, which a ranked run makes anew for each call."""
+        return lambda *given: function(_data_of([dict(one) if type(one) is dict else one for one in given]))
+
+    def unranked_caller(self, function: Function) -> Function:
         return lambda *arguments: function(_data_of(arguments))
 
     def objection(self, arguments: Sequence[Any], output: Any) -> str | None:
