@@ -74,6 +74,23 @@ def test_each_workload_is_timed_and_scored_by_both_rules(data, warm, tmp_path, d
     assert result["work"]["bytes"] in [4 * (2 * rows * 16 + 16 + rows) for rows in (5, 9)]
 
 
+def test_native_has_the_very_draws_of_sol_execbench(warm, tmp_path):
+    """Its harness seeds 200 after the import, makes ten draws of each workload, and none for ones or for timing."""
+    replaying = """import torch
+torch.rand(3)
+own = torch.Generator().manual_seed(200)
+draws = [torch.randn(rows, 16, generator=own) for rows in [9] * 10 + [5] * 10]
+def run(x, norm_weight, eps):
+    if draws and len(draws[0]) == len(x):
+        assert x.equal(draws.pop(0))
+    scale = torch.rsqrt(x.pow(2).mean(-1) + eps)
+    return x * scale[:, None] * norm_weight, scale
+"""
+    kernel = write(tmp_path / "kernel.py", replaying)
+    done = warm("eval", samples.sol_problem(tmp_path), kernel, "--json", "--protocol", "native", *QUICK)
+    assert statuses(done) == ("crashed", ["PASSED"] * 2)
+
+
 def test_a_misspelt_tolerance_is_ignored_with_a_note(both, tmp_path):
     problem = samples.sol_problem(tmp_path, [workload(5) | {"tolerance": {"required_match_ratio": 0}}])
     done = both(problem, samples.RETURNING.replace("return x", "return -x"))
@@ -570,8 +587,7 @@ def test_the_python_api_takes_paths_and_a_solutions_text(data):
     ],
 )
 def test_sol_execbench_draws_an_input_by_its_name(name, description, holds):
-    values = torch.randn(64, 64, generator=torch.Generator().manual_seed(1))
-    assert holds(random_inputs.rule_by_name(name, description, (64, 64)).make(values))
+    assert holds(random_inputs.rule_by_name(name, description, (64, 64)).make(torch.full((64, 64), math.nan)))
     assert random_inputs.rule_by_name(f"{name}_grad", "", (64, 64)) is None
 
 

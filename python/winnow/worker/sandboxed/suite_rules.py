@@ -138,6 +138,7 @@ class SuiteHarness:
         self._is_sol = self._suite.task["suite"] == "sol-execbench"
         self._reference = self._suite.caller(self._suite.reference, False)
         self._event_timer = torch.cuda.Event.elapsed_time
+        self._is_seeded = False
         self._threads = math.inf
         self._threads_after: dict[int, int] = {}
         self._timed: Sequence[Any] = []
@@ -145,11 +146,13 @@ class SuiteHarness:
     def prepare(self, request: protocol.Nothing) -> protocol.Nothing:
         """Before the candidate is imported."""
         torch.backends.cudnn.allow_tf32 = True  # PyTorch's default, which the suites leave alone.
-        seed_all(_SEEDS[self._suite.task["suite"]], self._role.device)
         return {}
 
     def check(self, request: protocol.SuiteCheck) -> protocol.SuiteChecked:
         """On one new draw."""
+        if not self._is_seeded:  # After the import, which may draw numbers of its own.
+            seed_all(_SEEDS[self._suite.task["suite"]], self._role.device)
+            self._is_seeded = True
         self._timed, self._candidate = [], self._candidate_caller()
         workload = self._suite.task["workloads"][request["workload"]]
         try:
@@ -180,8 +183,10 @@ class SuiteHarness:
             return _checked(status, error.fault["message"])
 
     def draw_for_timing(self, request: protocol.SuiteDraw) -> protocol.Nothing:
+        """SOL-ExecBench times the last draw that it checked, so this one must not move the generator on."""
         self._timed = []
-        with UserCode("inputs"):
+        devices = [self._role.device] if self._role.device.type == "cuda" else []
+        with UserCode("inputs"), torch.random.fork_rng(devices, enabled=self._is_sol):
             self._timed = self._draw(self._suite.task["workloads"][request["workload"]])
         return {}
 

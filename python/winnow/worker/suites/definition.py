@@ -197,9 +197,10 @@ class Definition(Suite):
         if _is_fp4(spec):  # SOL-ExecBench's shapes count values, and FlashInfer's bytes.
             unpacked = shape if self._is_sol else (*shape[:-1], 2 * shape[-1])
             return random_inputs.packed_fp4(torch.randn(unpacked, device=self.device))
+        if rule := self._rule(spec, workload):
+            return rule.make(torch.empty(shape, dtype=_dtype(spec), device=self.device))
         values = random_inputs.random_tensor(shape, _dtype(spec), self.device)
-        rule = self._rule(spec, workload)
-        return values.item() if spec["shape"] is None else rule.make(values) if rule else values
+        return values.item() if spec["shape"] is None else values
 
     def _buffer(self, spec: TensorSpec, workload: Workload) -> Tensor:
         """SOL-ExecBench promises zeros, and FlashInfer nothing."""

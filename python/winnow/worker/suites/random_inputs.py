@@ -1,4 +1,8 @@
-"""The values that FlashInfer Trace and SOL-ExecBench give to an input of the type `random`."""
+"""The values that FlashInfer Trace and SOL-ExecBench give to an input of the type `random`.
+
+They use up the generator as SOL-ExecBench does, so that `native` has its very numbers. A solution near the edge of
+a tolerance passes on some and fails on others.
+"""
 
 import math
 import re
@@ -13,7 +17,7 @@ _E2M1_MIDPOINTS = (0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5.0)
 
 
 class Rule(NamedTuple):
-    make: Callable[[Tensor], Tensor]  # From standard normal values of the input's shape and dtype.
+    make: Callable[[Tensor], Tensor]  # From an unwritten tensor like the input.
     domain: str | None = None  # As in INPUT_DOMAINS.
 
 
@@ -25,11 +29,15 @@ def _causal(values: Tensor) -> Tensor:
     return values.fill_(torch.finfo(values.dtype).min).triu(1)
 
 
+def _in_float32(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    return lambda values: function(torch.randn_like(values, dtype=torch.float32)).to(values.dtype)
+
+
 def _of_angles(function: Callable[[Tensor], Tensor]) -> Rule:
-    return Rule(lambda values: function(values.float().clamp(-math.pi, math.pi)).to(values.dtype))
+    return Rule(_in_float32(lambda angles: function(angles.clamp(-math.pi, math.pi))))
 
 
-PROBABILITIES = Rule(lambda values: values.float().softmax(-1).to(values.dtype), "probability")
+PROBABILITIES = Rule(_in_float32(lambda logits: logits.softmax(-1)), "probability")
 _DECAYS = {
     "A": _uniform(-1, -0.001),
     "A_log": _uniform(-5, -1),
@@ -56,19 +64,19 @@ def rule_by_name(name: str, description: str, shape: Shape) -> Rule | None:
         words in said for words in ("binary", "{0, 1}", "0 or 1", "1.0 for valid", "0.0 for masked")
     )
     if named("(x|text|aspect_ratio|drop|attention)_mask") or (named(".*_mask") and is_binary):
-        return Rule(lambda values: (values > 0).to(values.dtype))
+        return Rule(lambda values: torch.randint_like(values, 2, dtype=torch.int64).to(values.dtype))
     if named("cos|cos_cached|rope_cos"):
         return _of_angles(torch.cos)
     if named("sin|sin_cached|rope_sin"):
         return _of_angles(torch.sin)
     if named(r"((.*_)?(rstd|std|var)|variance)\d*|.*_variance"):
-        return Rule(lambda values: values.abs() + 0.1, "positive")
+        return Rule(lambda values: values.normal_().abs() + 0.1, "positive")
     if name in _DECAYS:
         return Rule(_DECAYS[name], "fixed")
     if named("(attn|attention|routing)_weights") or ("softmax" in said and "output" in said):
         return PROBABILITIES
     if len(shape) >= 2 and named(r"(weight|.*_(weights?|projs?|weight_matrix))\d*"):
-        return Rule(lambda values: values / math.sqrt(shape[-1]))
+        return Rule(lambda values: values.normal_() / math.sqrt(shape[-1]))
     return None
 
 
@@ -80,7 +88,7 @@ def packed_fp4(values: Tensor) -> Tensor:
 
 def random_tensor(shape: Shape, dtype: torch.dtype, device: torch.device) -> Tensor:
     if dtype == torch.bool:
-        return torch.randint(2, shape, device=device).bool()
+        return torch.randint(2, shape, dtype=dtype, device=device)
     if not dtype.is_floating_point:
         limits = torch.iinfo(dtype)
         return torch.randint(
