@@ -31,7 +31,8 @@ int check_command(const Context& context, Arguments& arguments) {
   const judge::Findings findings = lint::static_check(
       context.installation, candidate, problem_name ? &problem.source : nullptr, problem.entry);
   context.print({{"findings", judge::to_json(findings)}},
-                findings.empty() ? "No findings." : judge::render(findings));
+                findings.empty() ? "No findings. Nothing was compiled or run: `winnow eval` does that."
+                                 : judge::render(findings));
   return judge::has_error(findings) ? kRejected : kDone;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/kernel_arguments.hpp"
 
+#include "base/cancel.hpp"
 #include "cli/judge_arguments.hpp"
 #include "problem/source_file.hpp"
 #include "service/kernel_tracker.hpp"
@@ -30,6 +31,9 @@ void KernelArguments::open_record() {
 
 store::Tried KernelArguments::stored_kernel(const service::ToolRequest& request, const std::string& id) {
   if (!record_) throw base::UsageError("there is no file {}, and no store that could have such a kernel", id);
+  // An interrupted command may have left a faster kernel waiting.
+  if (id == service::kBestKernel && keeps_ && record_->list(request).unchallenged > 0)
+    record_->settle(request, service::kOverdueContestsInACall, Context::stage);
   auto found = service::find_kernel(*record_, request, id);
   if (!found) throw base::UsageError(found.error().message);
   return std::move(*found);
@@ -68,8 +72,14 @@ service::Answer KernelArguments::call(const service::ToolRequest& request, const
   if (!parent_.empty()) origin.parent = stored_kernel(request, parent_).kernel;
   const service::KernelNumber kernel = *record_->add(request, origin);
   service::Answer answer{client_.demand(request, progress)};
-  if (answer.variants.empty()) answer.text += "Stored as " + store::kernel_id(kernel) + ".\n";
-  record_->take(request, kernel, origin, answer, progress);
+  if (answer.variants.empty() && !answer.interrupted)
+    answer.text += "Stored as " + store::kernel_id(kernel) + ".\n";
+  try {
+    record_->take(request, kernel, origin, answer, progress);
+  } catch (const base::Cancelled&) {  // In the contest. The verdict is stored, and worth showing.
+    answer.interrupted = true;
+    answer.add_notice(answer.kernel_id + service::kContestIsDue);
+  }
   return answer;
 }
 

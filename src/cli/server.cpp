@@ -24,6 +24,9 @@
 namespace winnow::cli {
 namespace {
 
+// For a job that was interrupted, to hand over what it has.
+constexpr double kSecondsToWindUp = 10;
+
 base::Path socket_path(const base::Installation& installation) {
   base::LabelledHash hash;
   // The module's time too, so that a server from before an upgrade is left alone.
@@ -101,9 +104,9 @@ class Server {
   struct Client {
     explicit Client(base::UniqueFd connection) : channel(std::move(connection)) {}
 
-    void send(const Json& reply) {
+    void send(const Json& reply, const base::Deadline& deadline = base::Deadline::never()) {
       const std::lock_guard lock(sending);
-      channel.send(base::dump_json(reply));
+      channel.send(base::dump_json(reply), {}, deadline);
     }
     // Never waits, since a client that is stopped must not hold up the others.
     void offer(const std::string& text) {
@@ -156,7 +159,11 @@ class Server {
         job.options.working_folder =
             std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", folder.get()));
       const auto report = [&](std::string_view stage) { client.send({{"stage", stage}}); };
-      client.send({{"result", to_json(toolbox_.call(job, report))}});
+      const Json result = to_json(toolbox_.call(job, report));
+      const auto patience =
+          base::cancelled() ? base::Deadline::after(kSecondsToWindUp) : base::Deadline::never();
+      const base::CancelScope unstoppable(base::cancelled() ? std::stop_token() : client.stop.get_token());
+      client.send({{"result", result}}, patience);
     } catch (const base::UsageError& error) {
       client.send({{"usage_error", error.what()}});
     }
@@ -173,6 +180,35 @@ base::UniqueFd open_name_lock(const base::Path& socket) {
   return base::UniqueFd(open((socket.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 }
 
+std::optional<service::ToolResult> await_result(worker::Channel& channel, const judge::Progress& progress) {
+  while (const auto message = channel.receive()) {
+    const Json reply = Json::parse(message->payload);
+    if (reply.contains("usage_error")) throw base::UsageError(reply["usage_error"]);
+    if (reply.contains("result")) return service::result_from_json(reply["result"]);
+    if (reply.contains("notice")) Context::progress(reply["notice"].get<std::string>());
+    if (reply.contains("stage") && progress) progress(reply["stage"].get<std::string>());
+  }
+  Context::progress("winnow: the server has gone; going on without it");
+  return std::nullopt;
+}
+
+// Stops the job. This thread is cancelled already, so it waits with a plain poll().
+std::optional<service::ToolResult> fetch_partial_result(worker::Channel& channel) {
+  constexpr int kLookEveryMs = 100;
+  shutdown(channel.descriptor(), SHUT_WR);
+  for (const auto deadline = base::Deadline::after(kSecondsToWindUp); !deadline.passed();) {
+    const auto message = channel.try_receive();
+    if (!message) break;
+    if (!message->has_value()) {
+      pollfd watched{channel.descriptor(), POLLIN, 0};
+      poll(&watched, 1, kLookEveryMs);
+    } else if (const Json reply = Json::parse(message->value().payload); reply.contains("result")) {
+      return service::result_from_json(reply["result"]);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<service::ToolResult> ask_server(const base::Installation& installation,
@@ -183,15 +219,13 @@ std::optional<service::ToolResult> ask_server(const base::Installation& installa
   const base::UniqueFd folder(open(".", O_PATH | O_CLOEXEC));
   if (!folder) return std::nullopt;
   channel->send(base::dump_json(to_json(request)), {folder.get()});
-  while (const auto message = channel->receive()) {
-    const Json reply = Json::parse(message->payload);
-    if (reply.contains("usage_error")) throw base::UsageError(reply["usage_error"]);
-    if (reply.contains("result")) return service::result_from_json(reply["result"]);
-    if (reply.contains("notice")) Context::progress(reply["notice"].get<std::string>());
-    if (reply.contains("stage") && progress) progress(reply["stage"].get<std::string>());
+  try {
+    return await_result(*channel, progress);
+  } catch (const base::Cancelled&) {
+    auto partial = request.arguments.value("partial", false) ? fetch_partial_result(*channel) : std::nullopt;
+    if (!partial) throw;
+    return partial;
   }
-  Context::progress("winnow: the server has gone; going on without it");
-  return std::nullopt;
 }
 
 bool stop_server(const base::Installation& installation) {

@@ -12,12 +12,8 @@ service::ToolResult ToolClient::call(const service::ToolRequest& request, const 
   if (remote_) return remote_->call(request, progress);
   auto result = toolbox_ ? std::nullopt : ask_server(installation_, request, progress);
   if (result) return std::move(*result);
-  do_without_server();
-  return toolbox_.value().call(request, progress);
-}
-
-void ToolClient::do_without_server() {
-  if (!toolbox_ && !remote_) toolbox_.emplace(installation_, settings_);
+  if (!toolbox_) toolbox_.emplace(installation_, settings_);
+  return toolbox_->call(request, progress);
 }
 
 service::ToolResult ToolClient::demand(const service::ToolRequest& request, const judge::Progress& progress) {

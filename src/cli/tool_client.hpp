@@ -21,8 +21,6 @@ class ToolClient final : public service::Tools {
   // Throws UsageError or MachineError if the tool comes to no result.
   service::ToolResult demand(const service::ToolRequest& request,
                              const judge::Progress& progress = Context::stage);
-  // From now on.
-  void do_without_server();
 
  private:
   const base::Installation& installation_;

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/kernel_arguments.hpp"
 #include "cli/kernel_file.hpp"
+#include "service/variants.hpp"
 
 namespace winnow::cli {
 namespace {
@@ -14,11 +15,8 @@ Json constants_from(const std::vector<std::string>& words) {
     if (equals == std::string::npos || constants.contains(name)) {
       throw base::UsageError("name each constant once, as in BLOCK=64,128,256; not '" + word + "'");
     }
-    for (const std::string_view text : base::split(std::string_view(word).substr(equals + 1), ',')) {
-      const auto value = base::parse_json(text);
-      const bool plain = value && (value->is_number() || value->is_boolean()) && value->dump() == text;
-      constants[name].push_back(plain ? *value : Json(text));
-    }
+    for (const std::string_view text : base::split(std::string_view(word).substr(equals + 1), ','))
+      constants[name].push_back(service::value_from_text(text));
   }
   return constants;
 }
@@ -31,8 +29,9 @@ int tune_command(const Context& context, Arguments& arguments) {
   std::vector<std::string> constants;
   std::string out_file;
   kernel.declare_files(arguments);
-  arguments.option("CONSTANTS", constants,
-                   "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name");
+  arguments.option(
+      "CONSTANTS", constants,
+      "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name. A/B=1/2,3/4 tries just those pairs");
   arguments.option("--out", out_file, "Write the fastest right variant to this file");
   kernel.declare_options(arguments);
   kernel.declare_keeping(arguments);
@@ -43,7 +42,6 @@ int tune_command(const Context& context, Arguments& arguments) {
   if (constants.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
   request.arguments = {{"constants", constants_from(constants)}, {"partial", true}};
   KernelFile out(out_file, request.problem.source.name, request.problem.entry);
-  client.do_without_server();  // After Ctrl-C, a server would have nobody to tell what it had found.
   service::Answer answer = kernel.call(request, Context::progress);
   out.update(answer.made_kernel);
   kernel.note_output(request, answer, out_file);

@@ -75,7 +75,10 @@ std::string command_of(int process) {
   const std::string line = base::try_read_file(fmt::format("/proc/{}/cmdline", process)).value_or("");
   std::vector<std::string> words;
   for (const std::string_view word : base::split(line, '\0')) {
-    if (!word.empty() && words.size() < kWordsShown) words.push_back(base::Path(word).filename());
+    if (word.empty() || words.size() == kWordsShown) continue;
+    // A workspace's script starts it with -c.
+    words.push_back(word.find("winnow.__main__") != word.npos ? "winnow"
+                                                              : base::Path(word).filename().string());
   }
   return base::printable(base::one_line(base::join(words, " "), 100));
 }

@@ -18,6 +18,11 @@ struct Margin {
 // Of a contest that was timed. Over several shapes a challenger must win on one. It must also gain over all
 // calls if they have weights, and else lose on none.
 Margin margin_of(const judge::Evaluation& contest);
+// Whether its interval is so wide that the timing must have been disturbed.
+inline bool is_vague(const measure::Ratio& speedup) {
+  constexpr double kWidest = 1.3;  // Its upper end over its lower one.
+  return speedup.high > kWidest * speedup.low;
+}
 // "1.32x, 1.28 to 1.35"
 std::string render(const measure::Ratio& speedup);
 

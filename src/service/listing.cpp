@@ -116,10 +116,10 @@ ToolResult list_kernels(Shelf& shelf, const ToolRequest& request) {
   if (rows.size() < total)
     result.add_notice(fmt::format("{} earlier kernels are left out.", total - rows.size()));
   if (listing.unchallenged > 0) {
-    result.add_notice(
-        fmt::format("{} right kernels have not met the best yet. They do as further kernels are "
-                    "judged, or at once with `winnow kernels --settle`.",
-                    listing.unchallenged));
+    result.add_notice(fmt::format(
+        "Kernels that may be faster than the best, and have not met it yet: {}. They do as further "
+        "kernels are judged, or at once with `winnow kernels --settle`.",
+        listing.unchallenged));
   }
   result.result = {{"kernels", rows},
                    {"best", id_or_null(listing.best)},

@@ -35,12 +35,19 @@ const std::map<std::string, std::string_view>& built_in_prompts() {
 }
 
 // A line that holds only a section's tag leaves no line behind, says the specification, but not this library.
+// And it would drop a blank line that such a tag has joined, so that one becomes a variable.
 std::string without_tag_lines(std::string_view text) {
   std::string joined;
+  bool after_tag = false;
   for (const std::string_view line : base::split(text, '\n')) {
     const bool is_a_tag =
         base::starts_with_any(line, {"{{#", "{{^", "{{/"}) && line.find("}}") + 2 == line.size();
-    joined.append(line).append(is_a_tag ? "" : "\n");
+    if (after_tag && line.empty()) {
+      joined += "{{blank_line}}";
+    } else {
+      joined.append(line).append(is_a_tag ? "" : "\n");
+    }
+    after_tag = is_a_tag;
   }
   return joined;
 }
@@ -93,16 +100,16 @@ std::string Prompts::template_text(const std::string& name) const {
 }
 
 std::string Prompts::render(const std::string& name, const Json& variables) const {
-  const std::string text = without_tag_lines(template_text(name));
+  const std::string text = template_text(name);
   check_variables(name, text, variables);
-  mustache::data data;
+  mustache::data data("blank_line", "\n");
   for (const auto& variable : variables.items()) {
     const Json& value = variable.value();
     const std::string shown = value.is_string() ? value.get<std::string>() : value.dump();
     const bool absent = value.is_null() || value == false || shown.empty();
     data.set(variable.key(), absent ? mustache::data(false) : mustache::data(shown));
   }
-  mustache::mustache parsed(text);
+  mustache::mustache parsed(without_tag_lines(text));
   parsed.set_custom_escape([](const std::string& value) { return value; });
   return std::string(base::trim(parsed.render(data)));
 }

@@ -3,14 +3,12 @@
 #include <cmath>
 
 #include "base/clock.hpp"
+#include "base/text.hpp"
 #include "device/device_id.hpp"
 #include "service/contest.hpp"
 
 namespace winnow::service {
 namespace {
-
-// Besides that of the kernel at hand. Once the fastest has won, most others have no hope.
-constexpr std::size_t kOverdueContestsInACall = 2;
 
 // A device that is named need not be on this machine.
 bool is_for_gpu(const judge::Options& options) {
@@ -102,9 +100,11 @@ Record::Kept Record::keep(const ToolRequest& request, KernelNumber kernel, const
     const bool is_new = !store_.records().load(open(request), number_of(variant.code));
     const std::string note = variant.label + (origin.note.empty() ? "" : ": " + origin.note);
     const KernelNumber number = *add(made, {kernel, is_new ? note : ""});
+    kept.variants.push_back(store::kernel_id(number));
     const bool counts = rules.judged(number, judge::evaluation_from_json(variant.evaluation));
     if (variant.code == result.made_kernel) {
-      kept = {number, !counts};
+      kept.kernel = number;
+      kept.known_wrong = !counts;
     } else if (is_new) {  // The winner has held it off already.
       store_.records().change(open(request), number, [](store::Tried& tried) { tried.contender = false; });
     }
@@ -112,7 +112,7 @@ Record::Kept Record::keep(const ToolRequest& request, KernelNumber kernel, const
   if (result.variants.empty() && result.has_verdict())
     kept.known_wrong = !rules.judged(kernel, *result.evaluation);
   if (holds_a_profile(request, result)) keep_profile(request, kernel, result);
-  if (!keeping_.contests) rules.fill_vacancy(kept.kernel);
+  if (!keeping_.contests || result.interrupted) rules.fill_vacancy(kept.kernel);
   return kept;
 }
 
@@ -133,6 +133,8 @@ void Record::take(const ToolRequest& request, KernelNumber kernel, const Origin&
                   const judge::Progress& progress) {
   const Kept kept = keep(request, kernel, origin, answer);
   answer.kernel_id = store::kernel_id(kept.kernel);
+  if (kept.variants.size() > 1)
+    answer.add_notice("In that order, they are " + base::join(kept.variants, ", ") + ".");
   if (!answer.made_kernel.empty()) answer.add_notice("The fastest variant is " + answer.kernel_id + ".");
   if (kept.known_wrong) answer.add_notice(answer.kernel_id + kKnownWrong);
   if (answer.has_verdict() && answer.evaluation->timing && !kept.known_wrong && !answer.interrupted) {
@@ -140,6 +142,9 @@ void Record::take(const ToolRequest& request, KernelNumber kernel, const Origin&
       answer.add_notice(render(*standing, answer.kernel_id, true));
   }
   if (const auto holder = best(request)) answer.best_id = store::kernel_id(*holder);
+  if (answer.interrupted && !answer.made_kernel.empty() && !answer.best_id.empty() &&
+      answer.best_id != answer.kernel_id)
+    answer.add_notice(answer.kernel_id + kContestIsDue);
   if (const std::string trouble = store_.connection().trouble(); !trouble.empty())
     answer.add_notice("Kernels are kept only until this process ends, since the store cannot be written: " +
                       trouble);

@@ -35,6 +35,7 @@ class Record final : public Shelf {
   struct Kept {
     KernelNumber kernel = 0;  // The one that the result's evaluation is of.
     bool known_wrong = false;
+    std::vector<std::string> variants;  // Their ids, in the order of the result.
   };
   Kept keep(const ToolRequest& request, KernelNumber kernel, const Origin& origin, const ToolResult& result);
   std::optional<Standing> contest(const ToolRequest& request, KernelNumber kernel,
@@ -59,6 +60,11 @@ class Record final : public Shelf {
   const Keeping keeping_;
 };
 
+// Besides that of the kernel at hand. Once the fastest has won, most others have no hope.
+inline constexpr std::size_t kOverdueContestsInACall = 2;
+
+inline constexpr const char* kContestIsDue =
+    " has not met the best yet. It will when you next judge a kernel or name `best`.";
 inline constexpr const char* kKnownWrong =
     " was wrong on other draws before, so it does not count as verified.";
 

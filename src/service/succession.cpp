@@ -12,8 +12,6 @@ namespace {
 
 using Kind = Standing::Kind;
 
-constexpr double kVagueInterval = 1.3;  // Its upper end over its lower one.
-
 // What decides whether a kernel is accepted, and what its time means.
 std::string rules_of(const judge::Options& o) {
   return base::dump_json(base::json_of(std::tie(o.tolerance, o.draws, o.strict, o.robust, o.require_kernel,
@@ -43,7 +41,7 @@ std::string render(const Standing& standing, const std::string& name, bool with_
     case Kind::Won:
       return fmt::format("{} beat {}, and takes its place.", name, paired);
     case Kind::Tied:
-      if (standing.speedup.high > kVagueInterval * standing.speedup.low) {
+      if (is_vague(standing.speedup)) {
         return fmt::format(
             "{} could not be told from {}. The timing was noisy: judge it again for another try.", name,
             paired);

@@ -28,12 +28,16 @@ std::string baseline_in_words(const judge::Options& options, const std::string& 
 
 Json rules_of_the_verdict(const judge::Options& options, const Json& facts) {
   const std::string mode = llm::text_member(facts, "mode");
+  const std::string inputs = bullet_list(llm::list_member(facts, "inputs"));
   const Json::array_t& input_sets = llm::list_member(facts, "input_sets");
   return {
       {"precision", options.precision == judge::Precision::AsMade ? "" : base::name_of(options.precision)},
       {"require_kernel", options.require_kernel},
       {"varied_draws", options.draws == judge::Draws::All},
       {"strict", options.strict},
+      {"cold_cache", !options.warm_cache},
+      {"sizes_vary", base::contains(inputs, "..")},
+      {"has_integers", base::contains(inputs, "int")},
       {"robust", options.robust},
       {"backward", options.backward},
       {"eval_mode", mode == "eval"},

@@ -289,7 +289,7 @@ ToolResult describe_machine(ToolState& /*state*/, const ToolRequest& request, co
 const char* const kTuneParameters = R"({
   "constants": {
     "type": "object",
-    "description": "The values to try for each constant, such as {\"BLOCK\": [64, 128], \"UNROLL\": [1, 4]}.",
+    "description": "The values to try for each constant, such as {\"BLOCK\": [64, 128], \"UNROLL\": [1, 4]}. {\"A/B\": [\"1/2\", \"3/4\"]} tries just those pairs.",
     "additionalProperties": {"type": "array", "items": {"type": ["number", "string", "boolean"]}}}})";
 
 const char* const kDisassembleParameters = R"({

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "base/cancel.hpp"
@@ -10,6 +11,7 @@
 #include "base/names.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/waiting.hpp"
 #include "base/words.hpp"
 #include "device/specs.hpp"
 #include "problem/solution.hpp"
@@ -55,17 +57,34 @@ bool has_extensions(const std::string& code) {
   return base::contains(code, "cpp_extension") || (solution && solution->binding != problem::Binding::Python);
 }
 
+base::Source source_of(const ToolRequest& request, const Variant& variant) {
+  return {request.kernel.name, variant.code};
+}
+
+// Their libraries stay in the cache.
+std::vector<judge::BuildCheck> build_variants(judge::Judge& judge, const ToolRequest& request,
+                                              const std::vector<Variant>& variants,
+                                              const judge::Progress& progress) {
+  std::vector<judge::BuildCheck> builds(variants.size());
+  if (!has_extensions(request.kernel.text)) return builds;
+  std::mutex mutex;
+  std::set<std::string> said;  // The builds all wait for the same things.
+  const auto say_once = [&](std::string_view stage) {
+    const std::lock_guard lock(mutex);
+    if (progress && said.emplace(stage).second) progress(stage);
+  };
+  say_once(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
+  base::for_each_in_parallel(
+      variants.size(), std::min(base::usable_cores(), kMostBuildsAtOnce), [&](std::size_t i) {
+        const base::WaitListener listener(say_once);
+        builds[i] = judge.build(request.problem, source_of(request, variants[i]), request.options);
+      });
+  return builds;
+}
+
 void try_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
                   std::vector<TunedVariant>& tried, const judge::Progress& progress) {
-  const auto source_of = [&](std::size_t i) { return base::Source{request.kernel.name, variants[i].code}; };
-  std::vector<judge::BuildCheck> builds(variants.size());  // Their libraries stay in the cache.
-  if (has_extensions(request.kernel.text)) {
-    if (progress)
-      progress(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
-    base::for_each_in_parallel(
-        variants.size(), std::min(base::usable_cores(), kMostBuildsAtOnce),
-        [&](std::size_t i) { builds[i] = judge.build(request.problem, source_of(i), request.options); });
-  }
+  const std::vector<judge::BuildCheck> builds = build_variants(judge, request, variants, progress);
   judge::Screening screening;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     if (progress)
@@ -73,7 +92,7 @@ void try_variants(judge::Judge& judge, const ToolRequest& request, const std::ve
     judge::Evaluation evaluation{judge::Verdict::BuildError, builds[i].findings, std::nullopt,
                                  builds[i].build};
     if (builds[i].failure != judge::Verdict::BuildError)
-      evaluation = judge.evaluate(request.problem, source_of(i), request.options, {},
+      evaluation = judge.evaluate(request.problem, source_of(request, variants[i]), request.options, {},
                                   variants.size() > 1 ? &screening : nullptr);
     base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and their death is no verdict.
     tried.push_back({variants[i], std::move(evaluation)});
@@ -93,7 +112,7 @@ void hold_finals(judge::Judge& judge, const ToolRequest& request, std::vector<Tu
     if (!tried[i].evaluation.timing || time_of(tried[i]) > hopeless * time_of(tried[leader])) return;
     const std::string holder = label_of(tried[leader].variant);
     if (progress) progress(fmt::format("{} against {}", label_of(tried[i].variant), holder));
-    const ToolRequest contest = contest_request(request, {request.kernel.name, tried[i].variant.code},
+    const ToolRequest contest = contest_request(request, source_of(request, tried[i].variant),
                                                 {"leader.py", tried[leader].variant.code});
     judge::Evaluation result = judged(contest);
     if (result.correct()) {
@@ -117,7 +136,7 @@ void confirm_winner(judge::Judge& judge, const ToolRequest& request, std::vector
          judge::has_code(tried[leader].evaluation.findings, judge::Code::Screened)) {
     if (progress) progress(fmt::format("judging {} in full", label_of(tried[leader].variant)));
     judge::Evaluation whole =
-        judge.evaluate(request.problem, {request.kernel.name, tried[leader].variant.code}, request.options);
+        judge.evaluate(request.problem, source_of(request, tried[leader].variant), request.options);
     base::throw_if_cancelled();
     tried[leader].evaluation = std::move(whole);
     if (!tried[leader].evaluation.correct())
@@ -190,6 +209,7 @@ Json to_json(const Tuning& tuning) {
 }
 
 std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
+  if (tuning.variants.empty()) return "Interrupted before any variant was judged.\n";
   std::size_t width = 0;
   std::size_t right = 0;
   for (const TunedVariant& tried : tuning.variants) {
@@ -199,6 +219,10 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
   std::string text = fmt::format("{} of {} variants are correct\n", right, tuning.variants.size());
   if (tuning.best() != nullptr && tuning.best()->evaluation.shapes)
     text += "Times and speedups are over all shapes.\n";
+  else if (tuning.best() != nullptr && tuning.best()->evaluation.timing && options.speedup)
+    text += fmt::format(
+        "The baseline takes {}.\n",
+        base::format_microseconds(tuning.best()->evaluation.timing.value().reference.span.median));
   for (const TunedVariant& tried : tuning.variants) {
     text += fmt::format("  {:<{}}  ", label_of(tried.variant), width);
     if (const auto& timing = tried.evaluation.timing) {
@@ -211,6 +235,7 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
         if (tried.evaluation.shapes) text += "  on " + timing->inputs + ":";
         text += fmt::format("  loop {}", base::format_microseconds(loop->candidate_us));
         if (options.speedup) text += ", " + times(loop->speedup.value);
+        if (is_vague(loop->speedup)) text += " (noisy)";
       }
       if (tried.contest) {
         text += fmt::format("  against the leader: {} ({})", base::name_of(tried.contest->outcome),

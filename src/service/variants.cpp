@@ -116,6 +116,10 @@ std::string with_values(const std::string& code, const std::vector<Definition>& 
   return rewritten.append(code, done);
 }
 
+Mistake too_many_variants() {
+  return {fmt::format("there are more combinations than the limit of {}", kMaxVariants)};
+}
+
 std::optional<Mistake> mistake_in_values(const std::string& name, const Json& values) {
   if (!values.is_array() || values.empty()) return Mistake{name + " needs a list of one value or more"};
   for (const Json& value : values) {
@@ -127,29 +131,64 @@ std::optional<Mistake> mistake_in_values(const std::string& name, const Json& va
   return std::nullopt;
 }
 
+// The choices for one key of `constants`, each with a value for every name in that key.
+base::Result<std::vector<Json>, Mistake> choices_of(const std::string& key, const Json& values) {
+  const std::vector<std::string_view> names = base::split(key, '/');
+  const std::string shown = base::shorten(key, 80);
+  if (auto mistake = mistake_in_values(shown, values)) return *mistake;
+  if (values.size() > kMaxVariants) return too_many_variants();
+  std::vector<Json> choices;
+  for (const Json& value : values) {
+    if (names.size() == 1) {
+      choices.push_back({{key, value}});
+      continue;
+    }
+    const std::string text = value.is_string() ? value.get<std::string>() : "";
+    const std::vector<std::string_view> parts = base::split(text, '/');
+    if (parts.size() != names.size() ||
+        std::ranges::any_of(parts, [](auto part) { return base::trim(part).empty(); }))
+      return Mistake{fmt::format("each value of {} needs {} parts with / between them", shown, names.size())};
+    Json& choice = choices.emplace_back();
+    for (std::size_t i = 0; i < names.size(); ++i) choice[std::string(names[i])] = value_from_text(parts[i]);
+  }
+  return choices;
+}
+
 }  // namespace
 
+Json value_from_text(std::string_view text) {
+  const auto value = base::parse_json(text);
+  return value && (value->is_number() || value->is_boolean()) && value->dump() == text ? *value : Json(text);
+}
+
 base::Result<std::vector<Variant>, Mistake> make_variants(const std::string& code, const Json& constants) {
-  if (constants.empty() || constants.size() > kMaxConstants) {
+  Json names = Json::object();
+  for (const auto& constant : constants.items()) {
+    for (const std::string_view name : base::split(constant.key(), '/')) {
+      if (names.size() > kMaxConstants) break;
+      if (!names.emplace(std::string(name), nullptr).second)
+        return Mistake{fmt::format("{} is named twice", base::shorten(name, 80))};
+    }
+  }
+  if (names.empty() || names.size() > kMaxConstants) {
     return Mistake{fmt::format("name 1 to {} constants, each with the values to try", kMaxConstants)};
   }
-  const std::vector<Definition> definitions = find_definitions(code, constants);
-  std::vector<Variant> variants(1, Variant{Json::object()});
-  for (const auto& constant : constants.items()) {
-    const std::string name = base::shorten(constant.key(), 80);
-    if (std::ranges::none_of(definitions, [&](auto& one) { return one.name == constant.key(); })) {
+  const std::vector<Definition> definitions = find_definitions(code, names);
+  for (const auto& name : names.items()) {
+    if (std::ranges::none_of(definitions, [&](auto& one) { return one.name == name.key(); })) {
       return Mistake{fmt::format(
           "the kernel does not define {0}; write `#define {0} 1`, `constexpr int {0} = 1;` or `{0} = 1`",
-          name)};
+          base::shorten(name.key(), 80))};
     }
-    if (auto mistake = mistake_in_values(name, constant.value())) return *mistake;
-    if (variants.size() * constant.value().size() > kMaxVariants) {
-      return Mistake{fmt::format("there are more combinations than the limit of {}", kMaxVariants)};
-    }
+  }
+  std::vector<Variant> variants(1, Variant{Json::object()});
+  for (const auto& constant : constants.items()) {
+    const auto choices = choices_of(constant.key(), constant.value());
+    if (!choices) return choices.error();
+    if (variants.size() * choices->size() > kMaxVariants) return too_many_variants();
     std::vector<Variant> extended;
     for (const Variant& variant : variants) {
-      for (const Json& value : constant.value())
-        extended.emplace_back(variant).constants[constant.key()] = value;
+      for (const Json& choice : *choices) extended.emplace_back(variant).constants.update(choice);
     }
     variants = std::move(extended);
   }

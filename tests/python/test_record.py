@@ -1,5 +1,7 @@
 """One record of every kernel, through the commands, the workspace and Python."""
 
+import fcntl
+import itertools
 import json
 import os
 import signal
@@ -44,7 +46,8 @@ def test_a_shell_can_do_everything_in_a_workspace(cli, tmp_path, server_environm
     folder = tmp_path / "it's mine"
     made = cli("init", write_problem(tmp_path), "--out", folder, *QUICK, env=server_environment)
     assert made.status == 0, made.err
-    assert "float32[64, 8]" in (folder / "TASK.md").read_text()
+    task = (folder / "TASK.md").read_text()
+    assert "- float32[64, 8]\n\nWrite" in task and "a..b" not in task and "graph may" not in task
 
     def shell(*words, cwd=folder):
         environment = os.environ | server_environment
@@ -147,25 +150,69 @@ def test_on_a_gpu_only_a_real_gain_takes_the_lead(judged, tmp_path):
     assert send("3 + x")["best_id"] == "k2"
 
 
-def test_an_interrupted_tuning_gives_what_it_has(tmp_path):
-    (tmp_path / "k.py").write_text(kernel(9))
-    words = [
-        "tune",
-        write_problem(tmp_path),
-        "k.py",
-        "PAUSE=0,100000",
-        "--out",
-        "best.py",
-        *map(str, QUICK),
-        "--json",
-    ]
+def at_second_variant(process):
+    return any(line.startswith("variant 2 of 2") for line in process.stderr)
+
+
+def interrupted(folder, wait, *words, variables=None):
+    """The JSON of a command that gets Ctrl-C after `wait`."""
+    line = [sys.executable, "-m", "winnow", *map(str, [*words, *QUICK, "--json"])]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-m", "winnow", *words], cwd=tmp_path, **pipes) as process:
-        assert any(line.startswith("variant 2 of 2") for line in process.stderr)
+    with subprocess.Popen(line, cwd=folder, env=os.environ | (variables or {}), **pipes) as process:
+        assert wait(process)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.stdout.read())
-    assert (process.returncode, result["interrupted"], len(result["variants"])) == (130, True, 1)
+    assert process.returncode == 130
+    return result
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_an_interrupted_tuning_gives_what_it_has(tmp_path, server_environment, served):
+    (tmp_path / "k.py").write_text(kernel(9))
+    words = ["tune", write_problem(tmp_path), "k.py", "PAUSE=0,100000", "--out", "best.py", "--note", "a"]
+    result = interrupted(
+        tmp_path, at_second_variant, *words, variables=server_environment if served else None
+    )
+    assert (result["interrupted"], len(result["variants"]), result["best_id"]) == (True, 1, "k2")
     assert (tmp_path / "best.py").read_text() == kernel(0)
+
+
+def test_tune_is_served(cli, tmp_path, server_environment):
+    """The secret seed lasts as long as the problem is warm."""
+    (tmp_path / "k.py").write_text(kernel(9))
+    words = [write_problem(tmp_path), "k.py", *QUICK, "--store", "store", "--json"]
+    seed = cli("eval", *words, env=server_environment).json["seed"]
+    best = cli("tune", *words, "PAUSE=0", env=server_environment).json["kernel_id"]
+    assert cli("kernels", words[0], best, *words[2:]).json["result"]["seed"] == seed
+
+
+def test_naming_the_best_holds_the_contest_that_was_interrupted(cli, tmp_path, server_environment):
+    problem = write_problem(tmp_path)
+    (tmp_path / "k.py").write_text(kernel(30))
+    assert cli("eval", problem, "k.py", *QUICK, "--note", "slow", env=server_environment).status == 0
+    result = interrupted(
+        tmp_path, at_second_variant, "tune", problem, "k.py", "PAUSE=0,100000", variables=server_environment
+    )
+    assert result["best_id"] == "k1" and "k2 has not met the best" in result["notices"][-1]
+    assert cli("eval", problem, "best", *QUICK, "--json", env=server_environment).json["kernel_id"] == "k2"
+
+
+def test_an_interrupted_contest_still_gives_the_verdict(cli, tmp_path, server_environment):
+    problem = write_problem(tmp_path)
+    (tmp_path / "k.py").write_text(kernel(30))
+    assert cli("eval", problem, "k.py", *QUICK, "--note", "slow", env=server_environment).status == 0
+    (tmp_path / "k.py").write_text(kernel(0))
+
+    def judged(process):
+        listings = (cli("kernels", problem, *CPU, "--json").json for _ in iter(process.poll, 0))
+        return any(
+            rows(listing, "verdict") == [("correct",)] * 2 for listing in itertools.islice(listings, 500)
+        )
+
+    with next((tmp_path / ".winnow/contests").iterdir()).open() as contests:
+        fcntl.flock(contests, fcntl.LOCK_EX)
+        result = interrupted(tmp_path, judged, "eval", problem, "k.py", variables=server_environment)
+    assert (result["verdict"], result["kernel_id"]) == ("correct", "k2")
 
 
 def test_runs_and_python_feed_the_same_record(cli, tmp_path, server_environment):

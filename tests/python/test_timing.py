@@ -1,10 +1,14 @@
 """What a speedup means, and that it cannot be had without doing the work."""
 
 import os
+import time
+from unittest import mock
 
 import no_win
 import pytest
+import torch
 from corpus import BLEND, Problem
+from winnow.worker.sandboxed import baseline_tuning
 
 
 @pytest.fixture
@@ -74,6 +78,21 @@ def test_a_problem_with_one_set_of_inputs_says_so(judged):
 @pytest.mark.gpu
 @pytest.mark.quiet
 class TestOnGpu:
+    def test_the_compiled_baseline_is_tuned_by_device_time_however_slow_the_host(self):
+        from torch._inductor.runtime.benchmarking import benchmarker
+
+        values = torch.ones(1024, device="cuda")
+
+        def late_launch():
+            ends = time.perf_counter() + 5e-4
+            while time.perf_counter() < ends:
+                pass
+            values.add_(1)
+
+        with mock.patch.dict(vars(benchmarker)):
+            baseline_tuning.install()
+            assert 0 < benchmarker.benchmark(late_launch, device="cuda") < 0.25
+
     def test_the_hosts_gaps_are_no_part_of_the_headline(self, judged):
         chain = Problem("x", "torch.randn(4096)", "for _ in range(20):\n    x = x * 1.01\nreturn x")
         timing = judged(chain.source, chain.candidate("x * 1.01**20"), device="cuda").json["timing"]

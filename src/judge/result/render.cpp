@@ -24,15 +24,17 @@ std::string speedup_text(const measure::Ratio& speedup) {
                      ratio_text(speedup.high));
 }
 
-const char* outcome_text(measure::Outcome outcome) {
-  return outcome == measure::Outcome::Tie ? "tie, no clear change" : base::name_of(outcome);
+const char* outcome_text(measure::Outcome outcome, const measure::Ratio& speedup) {
+  if (outcome != measure::Outcome::Tie) return base::name_of(outcome);
+  return speedup.low > 1 || speedup.high < 1 ? "tie, within what two processes differ by"
+                                             : "tie, no clear change";
 }
 
 std::string loop_line(const Loop& loop, const RenderOptions& options) {
   const std::string line = fmt::format("in a loop  {} a call", base::format_microseconds(loop.candidate_us));
   if (!options.speedup) return line + '\n';
   return line + fmt::format(" against {}, {}: {}\n", base::format_microseconds(loop.reference_us),
-                            speedup_text(loop.speedup), outcome_text(loop.outcome));
+                            speedup_text(loop.speedup), outcome_text(loop.outcome, loop.speedup));
 }
 
 std::string timing_lines(const Timing& timing, const RenderOptions& options) {
@@ -44,7 +46,7 @@ std::string timing_lines(const Timing& timing, const RenderOptions& options) {
                                                                 : timing.baseline;
     text += times_line("reference", timing.reference, on_device);
     text += fmt::format("speedup    {} against {}: {}\n", speedup_text(timing.speedup), opponent,
-                        outcome_text(timing.outcome));
+                        outcome_text(timing.outcome, timing.speedup));
   }
   // By the clock alone, the two are the same measurement.
   if (timing.loop && on_device) text += loop_line(*timing.loop, options);
@@ -211,8 +213,10 @@ std::string render(const std::vector<SizeChange>& sizes) {
 std::string render(const Evaluation& evaluation, const RenderOptions& options) {
   std::string text = base::name_of(evaluation.verdict);
   if (evaluation.planned_trials > 0) {
-    text += fmt::format(": {} of {} trials passed on {} (--seed {})", evaluation.passed_trials(),
-                        evaluation.planned_trials, evaluation.environment.device, evaluation.seed);
+    const Environment& where = evaluation.environment;
+    text += fmt::format(
+        ": {} of {} trials passed on {} (--seed {})", evaluation.passed_trials(), evaluation.planned_trials,
+        where.device == "cpu" ? where.device : where.device + ", " + where.device_name, evaluation.seed);
   }
   text += '\n';
   text += sizes_line(evaluation.sizes);

@@ -276,7 +276,10 @@ Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan) {
   } catch (Failure& failed) {
     if (exit_status(failed.verdict) != 1) throw;
     failed.finding.code = Code::NanHandling;
-    failed.finding.remedy = "let NaN and infinities through as the reference does; fmaxf and fminf drop NaN";
+    failed.finding.remedy =
+        "let NaN and infinities through as the reference does. fmaxf and fminf drop NaN, and so does "
+        "skipping "
+        "masked values, which the reference may multiply by 0";
     if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
     return {failed.finding};

@@ -66,6 +66,19 @@ TEST(Variants, CoverEveryCombinationUpToTheLimit) {
               testing::HasSubstr("limit of 64"));
 }
 
+TEST(Variants, KeepConstantsThatShareAKeyTogether) {
+  const std::string code = "A = 0\nB = 0\nC = 0";
+  const auto variants = make_variants(code, {{"A/C", Json::array({"1/true", "2/tl.int8"})}, {"B", {5, 6}}});
+  ASSERT_EQ(variants->size(), 4U);
+  EXPECT_EQ(variants->front().code, "A = 1\nB = 5\nC = True");
+  EXPECT_EQ(variants->back().constants, (Json{{"A", 2}, {"C", "tl.int8"}, {"B", 6}}));
+  const auto refusal = [&](const Json& constants) { return make_variants(code, constants).error().message; };
+  for (const Json& value : {Json("1"), Json(1), Json("1/"), Json("1/2/3")})
+    EXPECT_THAT(refusal({{"A/B", Json::array({value})}}), testing::HasSubstr("needs 2 parts"));
+  EXPECT_EQ(refusal({{"A/B", Json::array({"1/2"})}, {"B", {1, 2}}}), "B is named twice");
+  EXPECT_THAT(refusal({{"A/D", Json::array({"1/2"})}}), testing::HasSubstr("does not define D"));
+}
+
 TEST(Variants, NeverChangeTheLinesOfArbitraryText) {
   const std::vector<std::string> pieces{"N", " ", "=",  "\n", "#define ", "const ", "(",
                                         ")", ";", "\"", "4",  ":",        "//"};

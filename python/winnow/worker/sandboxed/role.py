@@ -29,7 +29,7 @@ from winnow.worker.native import Message, Span
 from winnow.worker.operation import Handlers
 from winnow.worker.outputs import Outputs, layouts
 from winnow.worker.problem import Problem, allow_tf32, seed_all
-from winnow.worker.sandboxed import constants, extensions, probes, solutions, uses
+from winnow.worker.sandboxed import baseline_tuning, constants, extensions, probes, solutions, uses
 from winnow.worker.sandboxed.burst import Burst, ReadyCall, copies_into
 from winnow.worker.sandboxed.cpu_trace import CpuTrace
 from winnow.worker.sandboxed.guards import Guards
@@ -166,6 +166,8 @@ class Sandboxed:
             listed = weights.inventory(state)
         self.problem.place(model, request["training"], "constructor")
         with UserCode("constructor"):
+            if request["compile"] and self.device.type == "cuda":
+                baseline_tuning.install()
             forward = torch.compile(model) if request["compile"] else model
         self.instances[request["instance"]] = _Instance(model, state, forward)
         return {"state": listed, "bytes": 0}
