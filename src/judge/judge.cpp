@@ -1,6 +1,7 @@
 #include "judge/judge.hpp"
 
 #include "base/random.hpp"
+#include "device/lock.hpp"
 #include "judge/hardware.hpp"
 #include "judge/pipeline.hpp"
 #include "judge/stages/kernelbench.hpp"
@@ -159,7 +160,9 @@ ProblemReport Judge::audit(const problem::Problem& problem, const Options& optio
     return failed ? std::optional(blame_shortage(*failed, options)) : std::nullopt;
   };
   auto failed = attempt();
-  if (failed && failed->doubtful) failed = attempt();
+  const bool lacked_room = failed && warm && failed->finding.code == Code::OutOfMemory;
+  if (lacked_room) failure_of([&] { device::ask_for_memory(*device); });
+  if (lacked_room || (failed && failed->doubtful)) failed = attempt();
   if (!failed) return report;
   const Failure blamed = device != nullptr ? with_hardware_in_mind(*failed, *device, problem, {}) : *failed;
   return {blamed.verdict, {blamed.finding}, {}, {}, {}, report.sizes};

@@ -77,6 +77,13 @@ def test_a_broken_problem_is_not_the_candidates_fault(judged, name):
     assert says in done.json["findings"][0]["message"]
 
 
+def test_an_audit_that_ran_out_of_memory_is_tried_again(cli, tmp_path):
+    (mark := tmp_path / "full").touch()
+    once = f"if os.path.exists({str(mark)!r}):\n    os.remove({str(mark)!r})\n    raise MemoryError\nreturn x * 2"
+    (tmp_path / "p.py").write_text("import os\n" + Problem("x", "torch.randn(64)", once).source)
+    assert cli("audit", "p.py", "--device", "cpu").status == 0 and not mark.exists()
+
+
 def test_a_reference_out_of_memory_is_the_machines_fault(judged, device):
     greedy = Problem("a, b", "torch.ones(2), torch.ones(2)", "a.new_ones(1 << 46)")
     done = judged(greedy.source, RIGHT, device=device)
