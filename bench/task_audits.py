@@ -38,7 +38,9 @@ def main():
     parser.add_argument("checkouts", nargs="+")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--most-mb", type=float, default=math.inf, help="of a workload's tensors; for GPU MODE a guess")
+    parser.add_argument(
+        "--most-mb", type=float, default=math.inf, help="of a workload's tensors; for GPU MODE a guess"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--draws", default="all", choices=["all", "own"])
     parser.add_argument("--timeout", type=float, default=120)

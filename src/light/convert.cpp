@@ -106,6 +106,15 @@ void set_item(Object* list, size_t index, Object* item) {
   PyList_SetItem(python(list), static_cast<Py_ssize_t>(index), python(item));
 }
 
+Object* make_dict() { return opaque(checked(PyDict_New())); }
+
+void set_entry(Object* dict, Object* key, Object* value) {
+  const int status = PyDict_SetItem(python(dict), python(key), python(value));
+  Py_DECREF(python(key));
+  Py_DECREF(python(value));
+  if (status != 0) checked(nullptr);
+}
+
 Items::Items(Object* sequence) {
   PyObject* object = python(sequence);
   if (PySequence_Check(object) == 0 || PyUnicode_Check(object) || PyBytes_Check(object)) throw Mismatch();

@@ -50,6 +50,8 @@ CALLS = [
     *((name, how, MATRIX) for name in ("fail", "fail_unwrapped") for how in range(16)),
     ("has_gpu",),
     ("masks", MATRIX),
+    ("by_name", MATRIX),
+    ("first_bytes", MATRIX[1:].to(torch.float8_e4m3fn), MATRIX[1:].to(torch.float8_e5m2)),
     ("borrow", MATRIX),
     ("parallel_rows", MATRIX[:, :1]),
     ("recovers", MATRIX),
@@ -115,6 +117,8 @@ def assert_same(got, expected, where="result"):
     elif isinstance(expected, list | tuple):
         for index, pair in enumerate(zip(got, expected, strict=True)):
             assert_same(*pair, f"{where}[{index}]")
+    elif isinstance(expected, dict):
+        assert_same([*got.items()], [*expected.items()], where)
     elif isinstance(expected, Exception):
         # pybind11 lists C++ signatures for a wrong argument, and the light path words that more briefly.
         assert isinstance(expected, TypeError) or str(got) == str(expected)
@@ -182,7 +186,13 @@ def test_parallel_loops_use_the_threads_of_pytorch(light, stock):
 def test_calls_leak_no_references(light):
     x = MATRIX.clone()
     before = sys.getrefcount(x)
-    for name, *arguments in [("compute", x), ("reshape", x), ("fail", 10, x), ("take_tensors", [x, 1])]:
+    for name, *arguments in [
+        ("compute", x),
+        ("reshape", x),
+        ("by_name", x),
+        ("fail", 10, x),
+        ("take_tensors", [x, 1]),
+    ]:
         outcome(getattr(light, name), *arguments)
     del arguments
     assert sys.getrefcount(x) == before

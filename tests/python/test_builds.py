@@ -284,11 +284,30 @@ def test_host_mistakes_are_reported_without_a_stock_build(worker, statement, fun
         "bool f(torch::Tensor x) { return x.is_mkldnn(); }",
         "void f(int n) { CHECK(n > 0); }",
         "py::dict f() { return {}; }",
+        'PYBIND11_MODULE(a, m) { m.def("f", [](std::map<int, int> given) {}); }',
+        "float f(torch::Tensor x) { return x.data_ptr<at::Float8_e4m3fn>()[0]; }",
+        "void f(torch::Tensor x) { x.data_ptr<at::Float8_e5m2>()[0] = 1.5f; }",
+        "template <typename T> float g(T* x) { return float(x[0]) + x[1] * 2.f; } float f(at::Float8_e5m2* x) { return g(x); }",
+        "int f(at::Float8_e4m3fn value) { return value.x; }",
+        "auto f() { return at::Float8_e4m3fn{1}; }",
+        "auto f() { return std::numeric_limits<at::Float8_e4m3fn>::max(); }",
     ],
 )
 def test_valid_code_beyond_the_light_headers_is_no_mistake(worker, source):
     with pytest.raises(BuildFailed, match="the light headers do not cover this code"):
         worker.load_inline("a", source)
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    "statement",
+    ["x[0] = y[0];", "y[0] = static_cast<float>(x[0]);", "y[0] = x[0].x;", "y[0] += x[0] * x[1];"],
+)
+def test_fp8_arithmetic_in_a_kernel_is_no_mistake(worker, statement):
+    kernel = f"template <typename T> __global__ void k(T* x, float* y) {{ {statement} }}"
+    launch = "void f(torch::Tensor x) { k<<<1, 1>>>(x.data_ptr<at::Float8_e4m3fn>(), nullptr); }"
+    with pytest.raises(BuildFailed, match="the light headers do not cover this code"):
+        worker.load_inline("a", "", f"{kernel}\n{launch}")
 
 
 def test_cuda_on_the_cpu_is_explained(worker):

@@ -255,6 +255,14 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("take_dtype", [](at::ScalarType type) { return torch::zeros({1}, type); });
   m.def("overloaded", [](double) { return "double"; }).def("overloaded", [](int) { return "int"; });
   m.def("same", [](Tensor& x) { return x.contiguous().to(x.scalar_type()); });
+  m.def("by_name", [](Tensor x) {
+    return std::make_pair(std::map<std::string, Tensor>{{"same", x}, {"doubled", x * 2}},
+                          std::unordered_map<int, std::vector<int>>{{3, {4, 5}}});
+  });
+  m.def("first_bytes", [](Tensor x, Tensor y) {
+    return std::make_pair(*reinterpret_cast<uint8_t*>(x.data_ptr<at::Float8_e4m3fn>() + 1),
+                          *reinterpret_cast<uint8_t*>(y.data_ptr<c10::Float8_e5m2>() + 1));
+  });
   m.def("masks", [](Tensor x) {
     auto both = x > 1, either = x > 5;
     both &= x < 4;

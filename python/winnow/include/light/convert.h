@@ -36,10 +36,12 @@ WINNOW_API Object* make_none();
 WINNOW_API bool is_none(Object* object);
 WINNOW_API Object* make_string(const char* characters, size_t size);
 WINNOW_API ArrayRef<char> characters_of(Object* object);
-// These two take over the references that they are given.
+// These three take over the references that they are given.
 WINNOW_API Object* make_tuple_of(std::initializer_list<Object*> items);
 WINNOW_API void set_item(Object* list, size_t index, Object* item);
+WINNOW_API void set_entry(Object* dict, Object* key, Object* value);
 WINNOW_API Object* make_list(size_t size);
+WINNOW_API Object* make_dict();
 
 // The items of a list, a tuple or another sequence.
 class WINNOW_API Items {
@@ -170,6 +172,16 @@ struct Convert<std::vector<T>> : ConvertToList<std::vector<T>> {
   }
 };
 #endif
+
+// std::map and std::unordered_map, as results.
+template <typename Map>
+struct Convert<Map, std::void_t<typename Map::mapped_type, typename Map::allocator_type>> {
+  static Object* to(const Map& entries) {
+    Object* dict = make_dict();
+    for (const auto& entry : entries) set_entry(dict, to_python(entry.first), to_python(entry.second));
+    return dict;
+  }
+};
 
 #ifdef WINNOW_HAS_optional
 template <typename T>

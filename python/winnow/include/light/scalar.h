@@ -43,6 +43,14 @@ struct CppTypeToScalarType : std::integral_constant<ScalarType, kByte> {
 template <ScalarType>
 struct ElementOf;
 
+// Kernels cast pointers to these into CUDA's own types. Code that computes with them gets PyTorch's headers.
+class Float8_e4m3fn {
+  [[maybe_unused]] uint8_t bits_;
+};
+class Float8_e5m2 {
+  [[maybe_unused]] uint8_t bits_;
+};
+
 #define WINNOW_ELEMENT(T, name)                                                            \
   template <>                                                                              \
   struct CppTypeToScalarType<T> : std::integral_constant<ScalarType, ScalarType::name> {}; \
@@ -60,6 +68,8 @@ WINNOW_ELEMENT(float, Float)
 WINNOW_ELEMENT(double, Double)
 WINNOW_ELEMENT(bool, Bool)
 WINNOW_ELEMENT(BFloat16, BFloat16)
+WINNOW_ELEMENT(Float8_e4m3fn, Float8_e4m3fn)
+WINNOW_ELEMENT(Float8_e5m2, Float8_e5m2)
 WINNOW_ELEMENT(uint16_t, UInt16)
 WINNOW_ELEMENT(uint32_t, UInt32)
 WINNOW_ELEMENT(uint64_t, UInt64)
@@ -133,6 +143,14 @@ class Scalar {
 
 }  // namespace light
 }  // namespace at
+
+// Left undefined, since the general template would give zeros.
+namespace std {
+template <>
+class numeric_limits<at::Float8_e4m3fn>;
+template <>
+class numeric_limits<at::Float8_e5m2>;
+}  // namespace std
 
 namespace torch {
 using Dtype = at::ScalarType;

@@ -1,0 +1,1 @@
+#include <light/core.h>
