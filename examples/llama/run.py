@@ -3,7 +3,8 @@
     python examples/llama/run.py WORK                 # Llama 3.2 1B's shape, with random weights
     python examples/llama/run.py WORK --model NAME    # a Llama or Qwen2 from Hugging Face, or from a folder
 
-It takes bf16 and cuda_layer.py on a GPU, and float32 and cpu_layer.py without one. WORK gets the package and a page.
+It takes bf16 and cuda_layer.py on a GPU, and float32 and cpu_layer.py without one. WORK gets a page, and the
+package if it helps. That serves a static cache as long as the first prompt and the steps together.
 """
 
 import argparse
@@ -56,6 +57,9 @@ def read_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--steps", type=int, default=64, help="of decoding, after the first prompt")
     parser.add_argument("--modes", nargs="+", help="of winnow.compare; the first decides")
+    parser.add_argument(
+        "--allowed-loss", type=float, default=0.05, help="the share of speed that a prompt may lose"
+    )
     return parser.parse_args()
 
 
@@ -106,7 +110,7 @@ def print_limit(model: Any, device: str, steps: int) -> None:
     rate = max(ceilings["read_gb_s"], ceilings["copy_gb_s"])
     size = sum(weight.nbytes for weight in [*model.model.layers.parameters(), model.lm_head.weight])
     print(
-        f"At {rate:,.0f} GB/s, reading {size / 1e6:,.0f} MB of weights {steps} times takes {steps * size / rate / 1e6:.3g} ms."
+        f"At {rate:,.0f} GB/s, reading {size / 1e6:,.1f} MB of weights {steps} times takes {steps * size / rate / 1e6:.3g} ms."
     )
 
 
@@ -145,7 +149,7 @@ def main() -> int:
         out=arguments.work,
         decide_in=modes[0],
         modes=modes,
-        allowed_loss=0.05,
+        allowed_loss=arguments.allowed_loss,
     )
     print(report)
     (attempt,) = report.attempts

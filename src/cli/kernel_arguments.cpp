@@ -31,9 +31,7 @@ void KernelArguments::open_record() {
 
 store::Tried KernelArguments::stored_kernel(const service::ToolRequest& request, const std::string& id) {
   if (!record_) throw base::UsageError("there is no file {}, and no store that could have such a kernel", id);
-  // An interrupted command may have left a faster kernel waiting.
-  if (id == service::kBestKernel && keeps_ && record_->list(request).unchallenged > 0)
-    record_->settle(request, service::kOverdueContestsInACall, Context::stage);
+  if (id == service::kBestKernel && keeps_) record_->catch_up(request, Context::stage);
   auto found = service::find_kernel(*record_, request, id);
   if (!found) throw base::UsageError(found.error().message);
   return std::move(*found);

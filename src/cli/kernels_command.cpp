@@ -82,6 +82,7 @@ class KernelsCommand {
     store::Store store(folder_.directory(), store::Store::Open::Existing);
     service::Record record(store, client, {});
     if (settle_) record.settle(request_, std::numeric_limits<std::size_t>::max(), Context::progress);
+    if (kernel_ == service::kBestKernel && !out_.empty()) record.catch_up(request_, Context::progress);
     if (!kernel_.empty()) return fetch(record);
     if (problem_.empty()) return list_records(store.records(), "");
     request_.arguments = {{"limit", all_ || context.json ? std::numeric_limits<int>::max() : 20}};
@@ -103,6 +104,7 @@ class KernelsCommand {
     const std::string id = found.result["id"];
     record.fetched_into(request_, store::kernel_number(id).value(), out_);
     found.text = fmt::format("{} is in {}\n", id, out_);
+    for (const std::string& notice : found.notices) found.text += notice + '\n';
     return found;
   }
 

@@ -12,9 +12,10 @@ Json constants_from(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
-    if (equals == std::string::npos || constants.contains(name)) {
-      throw base::UsageError("name each constant once, as in BLOCK=64,128,256; not '" + word + "'");
-    }
+    if (equals == std::string::npos)
+      throw base::UsageError("'{}' has no values: write BLOCK=64,128,256 or A/B=1/2,3/4, with no spaces",
+                             word);
+    if (constants.contains(name)) throw base::UsageError("{} is named twice", name);
     for (const std::string_view text : base::split(std::string_view(word).substr(equals + 1), ','))
       constants[name].push_back(service::value_from_text(text));
   }
@@ -46,6 +47,8 @@ int tune_command(const Context& context, Arguments& arguments) {
   out.update(answer.made_kernel);
   kernel.note_output(request, answer, out_file);
   answer.text += out.mention(answer.kernel_id.empty() ? "The kernel" : answer.kernel_id);
+  if (!out_file.empty() && answer.made_kernel.empty())
+    answer.text += "Nothing was written to " + out_file + ".\n";
   return print_answer(context, answer);
 }
 

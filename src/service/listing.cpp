@@ -75,6 +75,14 @@ std::string headline_of(const Listing& listing, bool hide_speedup) {
   return text + (best->sol ? fmt::format("; {:.0f}% of the speed of light.\n", 100 * *best->sol) : ".\n");
 }
 
+void note_unchallenged(ToolResult& result, const Listing& listing) {
+  if (listing.unchallenged == 0) return;
+  result.add_notice(
+      fmt::format("Kernels that may be faster than the best, and have not met it yet: {}. They do as further "
+                  "kernels are judged, or at once with `winnow kernels --settle`.",
+                  listing.unchallenged));
+}
+
 }  // namespace
 
 base::Result<store::Tried, Mistake> find_kernel(Shelf& shelf, const ToolRequest& request,
@@ -115,12 +123,7 @@ ToolResult list_kernels(Shelf& shelf, const ToolRequest& request) {
     result.text += "* has been the best\n";
   if (rows.size() < total)
     result.add_notice(fmt::format("{} earlier kernels are left out.", total - rows.size()));
-  if (listing.unchallenged > 0) {
-    result.add_notice(fmt::format(
-        "Kernels that may be faster than the best, and have not met it yet: {}. They do as further "
-        "kernels are judged, or at once with `winnow kernels --settle`.",
-        listing.unchallenged));
-  }
+  note_unchallenged(result, listing);
   result.result = {{"kernels", rows},
                    {"best", id_or_null(listing.best)},
                    {"total", total},
@@ -148,7 +151,10 @@ ToolResult get_kernel(Shelf& shelf, const ToolRequest& request) {
   const auto evaluation = stored_evaluation(tried.evaluation);
   text += evaluation ? judge::render(*evaluation, {.speedup = !request.hide_speedup}) : "not judged\n";
   if (!request.hide_speedup) text += tried.profile_text;
-  return {ToolStatus::Ok, text + "```python\n" + std::string(base::trim(tried.code)) + "\n```\n", json};
+  ToolResult result{ToolStatus::Ok, text + "```python\n" + std::string(base::trim(tried.code)) + "\n```\n",
+                    json};
+  if (request.arguments.at("kernel_id") == kBestKernel) note_unchallenged(result, shelf.list(request));
+  return result;
 }
 
 }  // namespace winnow::service

@@ -10,6 +10,9 @@
 namespace winnow::service {
 namespace {
 
+// Besides that of the kernel at hand. Once the fastest has won, most others have no hope.
+constexpr std::size_t kOverdueContestsInACall = 2;
+
 // A device that is named need not be on this machine.
 bool is_for_gpu(const judge::Options& options) {
   return (options.device.empty() ? device::resolve_device("") : device::parse_device(options.device))
@@ -152,6 +155,10 @@ void Record::take(const ToolRequest& request, KernelNumber kernel, const Origin&
 
 void Record::settle(const ToolRequest& request, std::size_t most, const judge::Progress& progress) {
   succession(request, progress).settle(most);
+}
+
+void Record::catch_up(const ToolRequest& request, const judge::Progress& progress) {
+  if (list(request).unchallenged > 0) settle(request, kOverdueContestsInACall, progress);
 }
 
 void Record::fetched_into(const ToolRequest& request, KernelNumber kernel, const base::Path& file) {

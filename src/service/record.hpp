@@ -44,6 +44,8 @@ class Record final : public Shelf {
   void keep_profile(const ToolRequest& request, KernelNumber kernel, const ToolResult& profile);
   // Holds up to `most` of the contests that are still due.
   void settle(const ToolRequest& request, std::size_t most, const judge::Progress& progress);
+  // Before `best` is used: an interrupted command may have left a faster kernel waiting.
+  void catch_up(const ToolRequest& request, const judge::Progress& progress);
   // Makes the kernel the parent of what that file holds next.
   void fetched_into(const ToolRequest& request, KernelNumber kernel, const base::Path& file);
   KernelNumber number_of(const std::string& code) { return store_.records().number_of(code); }
@@ -60,11 +62,10 @@ class Record final : public Shelf {
   const Keeping keeping_;
 };
 
-// Besides that of the kernel at hand. Once the fastest has won, most others have no hope.
-inline constexpr std::size_t kOverdueContestsInACall = 2;
-
 inline constexpr const char* kContestIsDue =
-    " has not met the best yet. It will when you next judge a kernel or name `best`.";
+    " has not met the best yet. The fastest that wait do so when you next judge a kernel or use `best`, and "
+    "all "
+    "with `winnow kernels --settle`.";
 inline constexpr const char* kKnownWrong =
     " was wrong on other draws before, so it does not count as verified.";
 

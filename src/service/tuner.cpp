@@ -42,6 +42,20 @@ std::string times(double speedup) {
   return speedup < 0.1 ? fmt::format("{:.2g}x", speedup) : fmt::format("{:.2f}x", speedup);
 }
 
+// Each variant's speedup is against the baseline's time beside it, which a busy machine changes.
+std::string baseline_line(const Tuning& tuning) {
+  constexpr double kAlike = 1.1;
+  std::set<double> medians;
+  for (const TunedVariant& tried : tuning.variants) {
+    if (const auto& timing = tried.evaluation.timing) medians.insert(timing->reference.span.median);
+  }
+  if (medians.empty()) return "";
+  const std::string least = base::format_microseconds(*medians.begin());
+  if (*medians.rbegin() < kAlike * *medians.begin()) return fmt::format("The baseline takes {}.\n", least);
+  return fmt::format("The baseline took {} to {} beside them, so their speedups do not compare.\n", least,
+                     base::format_microseconds(*medians.rbegin()));
+}
+
 std::string why_rejected(const judge::Evaluation& evaluation) {
   std::string reason = base::name_of(evaluation.verdict);
   for (const judge::Finding& finding : evaluation.findings) {
@@ -219,10 +233,8 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
   std::string text = fmt::format("{} of {} variants are correct\n", right, tuning.variants.size());
   if (tuning.best() != nullptr && tuning.best()->evaluation.shapes)
     text += "Times and speedups are over all shapes.\n";
-  else if (tuning.best() != nullptr && tuning.best()->evaluation.timing && options.speedup)
-    text += fmt::format(
-        "The baseline takes {}.\n",
-        base::format_microseconds(tuning.best()->evaluation.timing.value().reference.span.median));
+  else if (options.speedup)
+    text += baseline_line(tuning);
   for (const TunedVariant& tried : tuning.variants) {
     text += fmt::format("  {:<{}}  ", label_of(tried.variant), width);
     if (const auto& timing = tried.evaluation.timing) {
@@ -246,7 +258,7 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     }
     text += '\n';
   }
-  if (tuning.untried > 0U) text += fmt::format("Interrupted: {} more were not tried.\n", *tuning.untried);
+  if (tuning.untried > 0U) text += fmt::format("Interrupted, with {} not tried.\n", *tuning.untried);
   if (tuning.untried == 0U) text += "Interrupted before the last of the finals.\n";
   return base::printable(text);
 }

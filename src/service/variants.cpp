@@ -124,7 +124,8 @@ std::optional<Mistake> mistake_in_values(const std::string& name, const Json& va
   if (!values.is_array() || values.empty()) return Mistake{name + " needs a list of one value or more"};
   for (const Json& value : values) {
     const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-    if (base::trim(text).empty() || text.size() > kMaxValueBytes || text.find_first_of("\r\n") != text.npos) {
+    if (base::trim(text).empty()) return Mistake{fmt::format("a value of {} is empty", name)};
+    if (text.size() > kMaxValueBytes || text.find_first_of("\r\n") != text.npos) {
       return Mistake{fmt::format("each value of {} must be one line of 1 to {} bytes", name, kMaxValueBytes)};
     }
   }
@@ -138,7 +139,9 @@ base::Result<std::vector<Json>, Mistake> choices_of(const std::string& key, cons
   if (auto mistake = mistake_in_values(shown, values)) return *mistake;
   if (values.size() > kMaxVariants) return too_many_variants();
   std::vector<Json> choices;
-  for (const Json& value : values) {
+  for (auto next = values.begin(); next != values.end(); ++next) {
+    const Json& value = *next;
+    if (std::find(values.begin(), next, value) != next) continue;
     if (names.size() == 1) {
       choices.push_back({{key, value}});
       continue;
@@ -166,6 +169,10 @@ base::Result<std::vector<Variant>, Mistake> make_variants(const std::string& cod
   for (const auto& constant : constants.items()) {
     for (const std::string_view name : base::split(constant.key(), '/')) {
       if (names.size() > kMaxConstants) break;
+      if (name.empty() || !std::ranges::all_of(name, base::is_word_character)) {
+        return Mistake{fmt::format("'{}' is not a name, nor names with only / between them",
+                                   base::shorten(constant.key(), 80))};
+      }
       if (!names.emplace(std::string(name), nullptr).second)
         return Mistake{fmt::format("{} is named twice", base::shorten(name, 80))};
     }

@@ -113,6 +113,15 @@ def test_a_fall_back_names_what_differed(swapped):
     }
 
 
+def test_a_fall_back_is_explained_by_the_same_kind_of_call(swapped, monkeypatch):
+    package, _, model, device = swapped
+    known = Counter(package.fallbacks())
+    monkeypatch.setattr("decoding.ROOM", 32)
+    generate(model, 7, 2, True, device=device)
+    reasons = [text.rpartition(": ")[2] for text in Counter(package.fallbacks()) - known]
+    assert reasons and all("shape" in reason and str(ROOM) in reason for reason in reasons), reasons
+
+
 @pytest.mark.parametrize("fixed", [True, False])
 def test_a_compiled_step_holds_the_launches_and_runs_none_of_the_package(swapped, fixed):
     package, stock, model, device = swapped

@@ -186,7 +186,8 @@ def test_tune_is_served(cli, tmp_path, server_environment):
     assert cli("kernels", words[0], best, *words[2:]).json["result"]["seed"] == seed
 
 
-def test_naming_the_best_holds_the_contest_that_was_interrupted(cli, tmp_path, server_environment):
+@pytest.mark.parametrize("use", [["eval"], ["kernels", "--out", "best.py"]], ids=lambda use: use[0])
+def test_using_the_best_holds_the_contest_that_was_interrupted(cli, tmp_path, server_environment, use):
     problem = write_problem(tmp_path)
     (tmp_path / "k.py").write_text(kernel(30))
     assert cli("eval", problem, "k.py", *QUICK, "--note", "slow", env=server_environment).status == 0
@@ -194,7 +195,8 @@ def test_naming_the_best_holds_the_contest_that_was_interrupted(cli, tmp_path, s
         tmp_path, at_second_variant, "tune", problem, "k.py", "PAUSE=0,100000", variables=server_environment
     )
     assert result["best_id"] == "k1" and "k2 has not met the best" in result["notices"][-1]
-    assert cli("eval", problem, "best", *QUICK, "--json", env=server_environment).json["kernel_id"] == "k2"
+    assert "may be faster" in cli("kernels", problem, "best", *QUICK).out
+    assert cli(*use, problem, "best", *QUICK, "--json", env=server_environment).json["kernel_id"] == "k2"
 
 
 def test_an_interrupted_contest_still_gives_the_verdict(cli, tmp_path, server_environment):

@@ -13,6 +13,9 @@ from winnow._optimize.report import Attempt, Report, cells_of, spending, usage
 from winnow._records import Record
 
 _HOTSPOTS_SHOWN = 12
+_OF_HAZARDS = (
+    "Warnings of the judge. The package guards against those of layout, size and use, but not of values."
+)
 _TONES = {
     **dict.fromkeys(["faster", "right", "kept"], "good"),
     **dict.fromkeys(["slower", "unchecked", "never ran", "ran in part", "no gain"], "warn"),
@@ -80,6 +83,7 @@ def _attempt(attempt: Attempt, code: str | None, store: str) -> _Html:
         _tag("h3", title, " ", _tag("span", status, style=f"badge {_TONES.get(status, 'plain')}")),
         _tag("p", attempt.reason, style="prose"),
         *_measurements(attempt.measurements, columns),
+        _tag("p", _OF_HAZARDS, style="prose") if attempt.hazards else None,
         *(_tag("p", f"{one.code}: {one.message}", style="notice prose warn") for one in attempt.hazards),
         _facts(facts, "rows"),  # type: ignore[arg-type]
         code and _tag("details", _tag("summary", "The kernel"), _tag("pre", code.expandtabs(4))),

@@ -220,7 +220,7 @@ class Pipeline:
             ]:
                 text += f" Its outputs could not be checked in {'; '.join(unchecked)}."
         else:
-            cause = f"no kernel made {model} faster and left its outputs right"
+            cause = f"no kernel made {model} faster, with right outputs and no workload slower"
             text = f"Nothing helped: {cause if statuses else 'no submodule has enough to gain'}. No package was written."
         if open_ends := sum(attempt.was_cut_short() for attempt in self._attempts):
             text += f" {open_ends} of {len(statuses)} attempts were cut short by an error; another call goes on with those."

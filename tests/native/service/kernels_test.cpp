@@ -76,6 +76,10 @@ TEST(Variants, KeepConstantsThatShareAKeyTogether) {
   for (const Json& value : {Json("1"), Json(1), Json("1/"), Json("1/2/3")})
     EXPECT_THAT(refusal({{"A/B", Json::array({value})}}), testing::HasSubstr("needs 2 parts"));
   EXPECT_EQ(refusal({{"A/B", Json::array({"1/2"})}, {"B", {1, 2}}}), "B is named twice");
+  for (const char* key : {"A/", "/B", "A,B", "A / B"})
+    EXPECT_THAT(refusal({{key, Json::array({"1/2"})}}), testing::HasSubstr("is not a name"));
+  EXPECT_EQ(refusal({{"A/B", Json::array({"1/2", ""})}}), "a value of A/B is empty");
+  EXPECT_EQ(make_variants(code, {{"A/B", Json::array({"1/2", "3/4", "1/2"})}})->size(), 2U);
   EXPECT_THAT(refusal({{"A/D", Json::array({"1/2"})}}), testing::HasSubstr("does not define D"));
 }
 

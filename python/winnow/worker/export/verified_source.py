@@ -149,6 +149,8 @@ class _Check:
         self._owners: dict[Path, str] = {}
         self._tensors: set[int] = set()
         self._layer: str | None = None
+        # Sizes come late, so that the check that gets furthest is that of the same kind of call.
+        self._fixed_shapes: list[tuple[str, str]] = []
         names = [*case.first.arguments]
         self.code = _Function(f"def check_{number}(module, {', '.join(f'a{i}' for i in range(len(names)))}):")
         for (position, tree), name in zip(children(case.first.tree), names, strict=True):
@@ -263,7 +265,9 @@ class _Check:
         code.refuse(f"{tensor}.dtype is not torch.{entry['dtype']}", f"{name} is not {entry['dtype']}")
         shape = [self._case.relations.formulas[column] for column in entry["shape"]]
         if all(isinstance(size, int) for size in shape):
-            code.refuse(f"{tensor}.shape != {_tuple(shape)}", f"{name} is not of shape {shape}")
+            self._fixed_shapes.append(
+                (f"{tensor}.shape != {_tuple(shape)}", f"{name} is not of shape {shape}")
+            )
         else:
             code.add(f"s{index} = {tensor}.shape")
             code.refuse(f"len(s{index}) != {len(shape)}", f"{name} does not have {len(shape)} dimensions")
@@ -271,6 +275,8 @@ class _Check:
                 self._columns[column] = (f"s{index}[{axis}]", f"{name}.shape[{axis}]")
 
     def _check_numbers(self) -> None:
+        for condition, reason in self._fixed_shapes:
+            self.code.refuse(condition, reason)
         relations = self._case.relations
         labels = [self._columns[one.column][1] for one in relations.free]
         for one, variable, label in zip(relations.free, self._free, labels, strict=True):
