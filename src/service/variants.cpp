@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/text.hpp"
 #include "base/words.hpp"
 
@@ -139,9 +141,9 @@ base::Result<std::vector<Json>, Mistake> choices_of(const std::string& key, cons
   if (auto mistake = mistake_in_values(shown, values)) return *mistake;
   if (values.size() > kMaxVariants) return too_many_variants();
   std::vector<Json> choices;
-  for (auto next = values.begin(); next != values.end(); ++next) {
-    const Json& value = *next;
-    if (std::find(values.begin(), next, value) != next) continue;
+  std::set<std::string> seen;  // As text, since 2 and 2.0 are other code.
+  for (const Json& value : values) {
+    if (!seen.insert(base::dump_json(value)).second) continue;
     if (names.size() == 1) {
       choices.push_back({{key, value}});
       continue;
