@@ -159,11 +159,10 @@ class Server {
         job.options.working_folder =
             std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", folder.get()));
       const auto report = [&](std::string_view stage) { client.send({{"stage", stage}}); };
-      const Json result = to_json(toolbox_.call(job, report));
-      const auto patience =
-          base::cancelled() ? base::Deadline::after(kSecondsToWindUp) : base::Deadline::never();
-      const base::CancelScope unstoppable(base::cancelled() ? std::stop_token() : client.stop.get_token());
-      client.send({{"result", result}}, patience);
+      const Json reply{{"result", to_json(toolbox_.call(job, report))}};
+      if (!base::cancelled()) return client.send(reply);
+      const base::CancelScope unstoppable{std::stop_token()};
+      client.send(reply, base::Deadline::after(kSecondsToWindUp));
     } catch (const base::UsageError& error) {
       client.send({{"usage_error", error.what()}});
     }

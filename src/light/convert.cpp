@@ -109,10 +109,8 @@ void set_item(Object* list, size_t index, Object* item) {
 Object* make_dict() { return opaque(checked(PyDict_New())); }
 
 void set_entry(Object* dict, Object* key, Object* value) {
-  const int status = PyDict_SetItem(python(dict), python(key), python(value));
-  Py_DECREF(python(key));
-  Py_DECREF(python(value));
-  if (status != 0) checked(nullptr);
+  const Owned owned_key(python(key)), owned_value(python(value));
+  if (PyDict_SetItem(python(dict), owned_key.get(), owned_value.get()) != 0) checked(nullptr);
 }
 
 Items::Items(Object* sequence) {

@@ -19,6 +19,12 @@ bool is_for_gpu(const judge::Options& options) {
       .is_cuda();
 }
 
+std::size_t count_unchallenged(const store::Records& records, std::int64_t record,
+                               const std::optional<store::Tried>& holder, const judge::Options& options) {
+  const double best_us = (holder ? holder->time_us : std::nullopt).value_or(HUGE_VAL);
+  return records.challengers(record, best_us * hopeless_factor(is_for_gpu(options))).size();
+}
+
 bool holds_a_profile(const ToolRequest& request, const ToolResult& result) {
   return result.ok() && (request.tool == kProfileKernel || request.tool == kReportProfile);
 }
@@ -66,12 +72,10 @@ Listing Record::list(const ToolRequest& request) {
   if (!record) return {};
   const store::Records& records = store_.records();
   const auto holder = records.best(*record);
-  const double hopeful_us = (holder ? holder->time_us : std::nullopt).value_or(HUGE_VAL) *
-                            hopeless_factor(is_for_gpu(request.options));
   Listing listing{records.list(*record), holder ? std::optional(holder->kernel) : std::nullopt};
   for (const store::Contest& contest : records.contests(*record))
     listing.contests[contest.challenger] = contest;
-  listing.unchallenged = records.challengers(*record, hopeful_us).size();
+  listing.unchallenged = count_unchallenged(records, *record, holder, request.options);
   return listing;
 }
 
@@ -158,7 +162,10 @@ void Record::settle(const ToolRequest& request, std::size_t most, const judge::P
 }
 
 void Record::catch_up(const ToolRequest& request, const judge::Progress& progress) {
-  if (list(request).unchallenged > 0) settle(request, kOverdueContestsInACall, progress);
+  const store::Records& records = store_.records();
+  const auto record = existing(request);
+  if (record && count_unchallenged(records, *record, records.best(*record), request.options) > 0)
+    settle(request, kOverdueContestsInACall, progress);
 }
 
 void Record::fetched_into(const ToolRequest& request, KernelNumber kernel, const base::Path& file) {

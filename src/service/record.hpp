@@ -64,8 +64,7 @@ class Record final : public Shelf {
 
 inline constexpr const char* kContestIsDue =
     " has not met the best yet. The fastest that wait do so when you next judge a kernel or use `best`, and "
-    "all "
-    "with `winnow kernels --settle`.";
+    "all with `winnow kernels --settle`.";
 inline constexpr const char* kKnownWrong =
     " was wrong on other draws before, so it does not count as verified.";
 

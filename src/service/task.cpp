@@ -28,7 +28,6 @@ std::string baseline_in_words(const judge::Options& options, const std::string& 
 
 Json rules_of_the_verdict(const judge::Options& options, const Json& facts) {
   const std::string mode = llm::text_member(facts, "mode");
-  const std::string inputs = bullet_list(llm::list_member(facts, "inputs"));
   const Json::array_t& input_sets = llm::list_member(facts, "input_sets");
   return {
       {"precision", options.precision == judge::Precision::AsMade ? "" : base::name_of(options.precision)},
@@ -36,8 +35,6 @@ Json rules_of_the_verdict(const judge::Options& options, const Json& facts) {
       {"varied_draws", options.draws == judge::Draws::All},
       {"strict", options.strict},
       {"cold_cache", !options.warm_cache},
-      {"sizes_vary", base::contains(inputs, "..")},
-      {"has_integers", base::contains(inputs, "int")},
       {"robust", options.robust},
       {"backward", options.backward},
       {"eval_mode", mode == "eval"},
@@ -70,6 +67,7 @@ std::string backend_for(const std::string& chosen, const Json& facts) {
 Json task_variables(const problem::Problem& problem, const judge::Options& options, const Json& facts) {
   const std::string resized = llm::text_member(facts, "resized_source");
   const base::Source judged{problem.source.name, resized.empty() ? problem.source.text : resized};
+  const std::string inputs = bullet_list(llm::list_member(facts, "inputs"));
   Json variables{{"problem", base::Path(problem.source.name).stem().string()},
                  {"reference", base::trim(problem::reference_in(judged.text))},
                  {"function", problem.entry.are_functions() ? problem.entry.candidate : ""},
@@ -77,7 +75,9 @@ Json task_variables(const problem::Problem& problem, const judge::Options& optio
                  {"device_name", llm::member(facts, "device_name")},
                  {"architecture", llm::member(facts, "architecture")},
                  {"specific_target", specific_target(llm::text_member(facts, "architecture"))},
-                 {"inputs", bullet_list(llm::list_member(facts, "inputs"))},
+                 {"inputs", inputs},
+                 {"sizes_vary", base::contains(inputs, "..")},
+                 {"has_integers", base::contains(inputs, "int")},
                  {"outputs", bullet_list(llm::list_member(facts, "outputs"))},
                  {"timed_inputs", llm::member(facts, "timed_inputs")},
                  {"baseline", baseline_in_words(options, problem.entry.reference)},

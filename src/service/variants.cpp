@@ -134,6 +134,26 @@ std::optional<Mistake> mistake_in_values(const std::string& name, const Json& va
   return std::nullopt;
 }
 
+// As the keys of an object.
+base::Result<Json, Mistake> names_in(const Json& constants) {
+  const Mistake wrong_count{
+      fmt::format("name 1 to {} constants, each with the values to try", kMaxConstants)};
+  if (constants.empty()) return wrong_count;
+  Json names = Json::object();
+  for (const auto& constant : constants.items()) {
+    for (const std::string_view name : base::split(constant.key(), '/')) {
+      if (!base::is_identifier(name)) {
+        return Mistake{fmt::format("'{}' is not a name, nor names with only / between them",
+                                   base::shorten(constant.key(), 80))};
+      }
+      if (!names.emplace(std::string(name), nullptr).second)
+        return Mistake{fmt::format("{} is named twice", base::shorten(name, 80))};
+      if (names.size() > kMaxConstants) return wrong_count;
+    }
+  }
+  return names;
+}
+
 // The choices for one key of `constants`, each with a value for every name in that key.
 base::Result<std::vector<Json>, Mistake> choices_of(const std::string& key, const Json& values) {
   const std::vector<std::string_view> names = base::split(key, '/');
@@ -167,23 +187,10 @@ Json value_from_text(std::string_view text) {
 }
 
 base::Result<std::vector<Variant>, Mistake> make_variants(const std::string& code, const Json& constants) {
-  Json names = Json::object();
-  for (const auto& constant : constants.items()) {
-    for (const std::string_view name : base::split(constant.key(), '/')) {
-      if (names.size() > kMaxConstants) break;
-      if (name.empty() || !std::ranges::all_of(name, base::is_word_character)) {
-        return Mistake{fmt::format("'{}' is not a name, nor names with only / between them",
-                                   base::shorten(constant.key(), 80))};
-      }
-      if (!names.emplace(std::string(name), nullptr).second)
-        return Mistake{fmt::format("{} is named twice", base::shorten(name, 80))};
-    }
-  }
-  if (names.empty() || names.size() > kMaxConstants) {
-    return Mistake{fmt::format("name 1 to {} constants, each with the values to try", kMaxConstants)};
-  }
-  const std::vector<Definition> definitions = find_definitions(code, names);
-  for (const auto& name : names.items()) {
+  const auto names = names_in(constants);
+  if (!names) return names.error();
+  const std::vector<Definition> definitions = find_definitions(code, *names);
+  for (const auto& name : names->items()) {
     if (std::ranges::none_of(definitions, [&](auto& one) { return one.name == name.key(); })) {
       return Mistake{fmt::format(
           "the kernel does not define {0}; write `#define {0} 1`, `constexpr int {0} = 1;` or `{0} = 1`",

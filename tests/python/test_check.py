@@ -40,7 +40,8 @@ def test_the_problem_sharpens_the_rules(cli, tmp_path):
     (tmp_path / "c.py").write_text(DIVERGENT.replace("__syncthreads();", ""))
     (tmp_path / "small.py").write_text("def get_inputs():\n    return [torch.rand(8, 8)]\n")
     (tmp_path / "large.py").write_text("def get_inputs():\n    return [torch.rand(2**16, 2**16)]\n")
-    assert cli("check", "c.py", "--problem", "small.py").out.startswith("No findings.")
+    clean = "No findings. Nothing was compiled or run: `winnow eval` does that.\n"
+    assert cli("check", "c.py", "--problem", "small.py").out == clean
     assert found(cli("check", "c.py", "--problem", "large.py", "--json")) == [
         ("index_overflow", "warning", 8)
     ]

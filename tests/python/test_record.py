@@ -1,7 +1,6 @@
 """One record of every kernel, through the commands, the workspace and Python."""
 
 import fcntl
-import itertools
 import json
 import os
 import signal
@@ -205,11 +204,9 @@ def test_an_interrupted_contest_still_gives_the_verdict(cli, tmp_path, server_en
     assert cli("eval", problem, "k.py", *QUICK, "--note", "slow", env=server_environment).status == 0
     (tmp_path / "k.py").write_text(kernel(0))
 
-    def judged(process):
-        listings = (cli("kernels", problem, *CPU, "--json").json for _ in iter(process.poll, 0))
-        return any(
-            rows(listing, "verdict") == [("correct",)] * 2 for listing in itertools.islice(listings, 500)
-        )
+    def judged(_):
+        listings = (cli("kernels", problem, *CPU, "--json").json for _ in range(500))
+        return any(rows(listing, "verdict") == [("correct",)] * 2 for listing in listings)
 
     with next((tmp_path / ".winnow/contests").iterdir()).open() as contests:
         fcntl.flock(contests, fcntl.LOCK_EX)

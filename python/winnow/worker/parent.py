@@ -21,18 +21,18 @@ from winnow.worker import native, reads, serve, triton_set_up
 from winnow.worker.sandboxed import extensions
 
 
-def _readable_paths() -> list[str]:
+def _readable_paths(package_folders: list[str]) -> list[str]:
     """What a sandboxed worker needs in order to go on importing."""
     paths = {Path(torch.__file__).parent, Path(__file__).parent.parent, Path(sys.executable).resolve()}
     for prefix in (sys.prefix, sys.base_prefix):
         paths.update(
             Path(prefix, name) for name in ("bin", "include", "lib", "lib64", "libexec", "pyvenv.cfg")
         )
-    paths.update(map(Path, extensions.package_folders()))
+    paths.update(map(Path, package_folders))
     return sorted(str(path.absolute()) for path in paths)
 
 
-def _imported_files() -> list[str]:
+def _imported_files(package_folders: list[str]) -> list[str]:
     """Installing a package changes its folder. winnow's own files must stay those that the judge was built with."""
     own = str(Path(__file__).parent.parent) + os.sep
     files = {
@@ -40,7 +40,7 @@ def _imported_files() -> list[str]:
     }
     return [
         file for file in files if isinstance(file, str) and os.path.isabs(file) and not file.startswith(own)
-    ] + extensions.package_folders()
+    ] + package_folders
 
 
 def _leave_parent(channel: int, output: int, ready: int) -> None:
@@ -118,12 +118,13 @@ def _serve_forks(workers: set[int]) -> None:
 def main(workspace: str) -> NoReturn:
     _worker.connect(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    described = extensions.describe_torch()
     native.send(
         {
             "torch": torch.__version__,
-            "extensions": extensions.describe_torch(),
-            "readable": _readable_paths(),
-            "files": reads.encoded(_imported_files()),
+            "extensions": described,
+            "readable": _readable_paths(described["package_folders"]),
+            "files": reads.encoded(_imported_files(described["package_folders"])),
         }
     )
     gc.freeze()  # Or else each worker's first collection would copy every page.

@@ -278,8 +278,7 @@ Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan) {
     failed.finding.code = Code::NanHandling;
     failed.finding.remedy =
         "let NaN and infinities through as the reference does. fmaxf and fminf drop NaN, and so does "
-        "skipping "
-        "masked values, which the reference may multiply by 0";
+        "skipping masked values, which the reference may multiply by 0";
     if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
     return {failed.finding};

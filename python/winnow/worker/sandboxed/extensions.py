@@ -55,7 +55,7 @@ def _standard_flag() -> str:
     return statistics.mode(mentions or ["-std=c++20"])
 
 
-def package_folders() -> list[str]:
+def _package_folders() -> list[str]:
     """Where packages are installed. A folder on PYTHONPATH may as well be the user's project, with its secrets."""
     folders = (Path(entry).absolute() for entry in sys.path)
     return [str(one) for one in folders if any(one.glob("*.dist-info")) and not (one / ".git").exists()]
@@ -91,7 +91,7 @@ def describe_torch() -> dict[str, Any]:
         "library_path": str(root / "lib"),
         "flags": flags,
         "nvcc_flags": list(_cpp_extension.COMMON_NVCC_FLAGS),
-        "package_folders": package_folders(),
+        "package_folders": _package_folders(),
         "packaged_cutlass": _packaged_cutlass(),
         "cxx_runtime": _cxx_runtime(),
     }
