@@ -26,10 +26,10 @@ def main() -> None:
     exact = torch.randn(count, dtype=torch.float64, device=device)
     reference = exact.float()
     got = reference.clone()
-    allowance = {"relative": 1e-4, "rms": 1, "floor": 0}
+    allowance = {"relative": 1e-4, "rms": 1, "floor": 0, "cap": 1e30}
     request = {
         "got": array_of(got),
-        "expected": Target("", reference, exact).to_native(),
+        "expected": Target("", "output", reference, exact).to_native(),
         "allowance": allowance,
     }
     assert native.operate("compare", [request])[0]["tally"]["wrong"] == 0

@@ -28,6 +28,7 @@ TRITON = """
 import triton
 import triton.language as tl
 BLOCK = 256
+WARPS = 4
 @triton.jit
 def blend_{number}(x, y, out, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
@@ -36,7 +37,7 @@ def blend_{number}(x, y, out, n, BLOCK: tl.constexpr):
 """
 LAUNCH = """def run(x, y):
     out = torch.empty_like(x)
-    blend_{number}[triton.cdiv(x.numel(), BLOCK),](x, y, out, x.numel(), BLOCK)
+    blend_{number}[triton.cdiv(x.numel(), BLOCK),](x, y, out, x.numel(), BLOCK, num_warps=WARPS)
     return out
 """
 COMPILE_ONLY = """import ctypes, pathlib
@@ -96,17 +97,17 @@ def judge_rows(device: str, size: int, batch: int) -> dict[str, float]:
 
 
 def seconds_for_a_variant(bench: Bench, size: int) -> float:
-    """From how far apart `tune` announces them."""
+    """From how far apart `tune` announces them on average, once its workers have each had their first."""
     files = bench.write(problem(size)), bench.write(candidate("triton", bench.device))
     blocks = ",".join(str(2**power) for power in range(6, 15))
-    words = ["tune", *files, f"BLOCK={blocks}", "--device", bench.device, "--no-record"]
+    words = ["tune", *files, f"BLOCK={blocks}", "WARPS=2,4,8,16", "--device", bench.device, "--no-record"]
     with subprocess.Popen(
         [*WINNOW, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as tuning:
         lines = [(time.perf_counter(), line) for line in tuning.stderr or ()]
     assert tuning.returncode == 0, "".join(line for _, line in lines)
     starts = [moment for moment, line in lines if line.startswith("variant ")]
-    return statistics.median(later - earlier for earlier, later in itertools.pairwise(starts[1:]))
+    return (starts[-1] - starts[7]) / len(starts[8:])
 
 
 def kernelbench_rows(checkout: Path, size: int) -> dict[str, float]:

@@ -60,6 +60,7 @@ Json confine(const Json& policy) {
 Json open_device(const Json& name) {
   opened().id = device::parse_device(name.get<std::string>());
   opened().backend = device::open_backend(opened().id);
+  opened().comparer.reset();
   return nullptr;
 }
 
@@ -95,25 +96,20 @@ Json map_shared(const Json& arguments) {
 
 Json unmap_shared(const Json& address) { return opened().mappings.erase(address); }
 
-// Each item is [to, bytes, from, byte], and `from` is 0 for a fill.
+// Each item is [address, bytes, source, byte].
+std::vector<device::Span> spans_from(const Json& items) {
+  std::vector<device::Span> spans;
+  for (const Json& item : items) spans.push_back({item.at(0), item.at(1), item.at(2), item.at(3)});
+  return spans;
+}
+
 Json write_memory(const Json& items) {
-  device::Backend& backend = *opened().backend;
-  for (const Json& item : items) {
-    if (item.at(2) != 0) {
-      backend.copy(item.at(0), item.at(2), item.at(1));
-    } else {
-      backend.fill(item.at(0), item.at(3), item.at(1));
-    }
-  }
-  backend.synchronize();
+  opened().backend->write(spans_from(items));
+  opened().backend->synchronize();
   return nullptr;
 }
 
-Json count_differences(const Json& items) {
-  std::vector<device::Expectation> expectations;
-  for (const Json& item : items) expectations.push_back({item.at(0), item.at(1), item.at(2), item.at(3)});
-  return opened().backend->count_differences(expectations);
-}
+Json count_differences(const Json& items) { return opened().backend->count_differences(spans_from(items)); }
 
 Json synchronize(const Json& /*arguments*/) {
   opened().backend->synchronize();
@@ -130,24 +126,28 @@ Json widen(const Json& arguments) {
   return synchronize({});
 }
 
-Json compare_output(const Json& arguments) {
-  const compare::Comparison comparison{
-      array_from(arguments.at("got")), expected_from(arguments.at("expected")),
-      base::from_json<compare::Allowance>(arguments.at("allowance"), base::Reading::Message)};
-  const compare::Tally tally = comparer().compare(comparison);
-  Json result{{"tally", base::json_of(tally)}, {"explanation", ""}};
-  if (tally.wrong > 0 && arguments.contains("shape")) {
-    compare::Mismatch mismatch{comparison, tally, arguments.at("shape"), std::nullopt,
-                               arguments.at("poison")};
-    if (!arguments.at("input").is_null()) mismatch.input = array_from(arguments["input"]);
-    result["explanation"] = compare::explain(*opened().backend, mismatch);
-  }
-  return result;
+std::string explanation(const Json& item, const compare::Comparison& comparison,
+                        const compare::Tally& tally) {
+  if (tally.wrong == 0 || !item.contains("shape")) return "";
+  compare::Mismatch mismatch{comparison, tally, item.at("shape"), std::nullopt, item.at("poison")};
+  if (!item.at("input").is_null()) mismatch.input = array_from(item["input"]);
+  return compare::explain(*opened().backend, mismatch);
 }
 
 Json compare_outputs(const Json& items) {
+  std::vector<compare::Comparison> comparisons;
+  for (const Json& item : items) {
+    comparisons.push_back(
+        {array_from(item.at("got")), expected_from(item.at("expected")),
+         base::from_json<compare::Allowance>(item.at("allowance"), base::Reading::Message)});
+  }
   Json results = Json::array();
-  for (const Json& item : items) results.push_back(compare_output(item));
+  for (const compare::Tally& tally : comparer().compare(comparisons)) {
+    const std::size_t i = results.size();
+    Json& result = results.emplace_back();
+    result["tally"] = base::json_of(tally);
+    result["explanation"] = explanation(items[i], comparisons[i], tally);
+  }
   return results;
 }
 

@@ -109,7 +109,12 @@ typename Pass::Result reduce_on_host(const Pass& pass) {
 
 class HostComparer final : public Comparer {
  public:
-  Tally compare(const Comparison& comparison) override { return reduce_on_host(comparison); }
+  std::vector<Tally> compare(const std::vector<Comparison>& comparisons) override {
+    std::vector<Tally> tallies(comparisons.size());
+    std::ranges::transform(comparisons, tallies.begin(), reduce_on_host<Comparison>);
+    return tallies;
+  }
+
   Moments survey(const Survey& survey) override { return reduce_on_host(survey); }
 
   void widen(const Widening& widening) override {

@@ -14,7 +14,7 @@ inline constexpr std::uint64_t kMaxSamples = 8192;
 class Comparer {
  public:
   virtual ~Comparer() = default;
-  virtual Tally compare(const Comparison& comparison) = 0;
+  virtual std::vector<Tally> compare(const std::vector<Comparison>& comparisons) = 0;
   virtual Moments survey(const Survey& survey) = 0;
   virtual void widen(const Widening& widening) = 0;
   // Up to kMaxSamples elements.

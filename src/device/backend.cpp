@@ -34,10 +34,17 @@ class HostMapping final : public Mapping {
   void* start_;
 };
 
-std::uint64_t count_in_range(const Expectation& expected, std::uint64_t begin, std::uint64_t end) {
+void copy(Address to, Address from, std::uint64_t bytes) {
+  if (bytes == 0) return;
+  base::parallel_ranges(bytes, kBytesPerThread, [&](std::uint64_t begin, std::uint64_t end) {
+    std::memmove(pointer(to + begin), pointer(from + begin), end - begin);
+  });
+}
+
+std::uint64_t count_in_range(const Span& expected, std::uint64_t begin, std::uint64_t end) {
   if (begin == end) return 0;
   const unsigned char* data = pointer(expected.address);
-  const unsigned char* other = pointer(expected.other);
+  const unsigned char* other = pointer(expected.source);
   const bool as_expected =
       other != nullptr
           ? std::memcmp(data + begin, other + begin, end - begin) == 0
@@ -67,15 +74,14 @@ class HostBackend final : public Backend {
     return std::make_unique<HostMapping>(memory);
   }
 
-  void fill(Address to, std::uint8_t byte, std::uint64_t bytes) override {
-    std::memset(pointer(to), byte, bytes);
-  }
-
-  void copy(Address to, Address from, std::uint64_t bytes) override {
-    if (bytes == 0) return;
-    base::parallel_ranges(bytes, kBytesPerThread, [&](std::uint64_t begin, std::uint64_t end) {
-      std::memmove(pointer(to + begin), pointer(from + begin), end - begin);
-    });
+  void write(const std::vector<Span>& spans) override {
+    for (const Span& span : spans) {
+      if (span.source != 0) {
+        copy(span.address, span.source, span.bytes);
+      } else if (span.bytes > 0) {
+        std::memset(pointer(span.address), span.byte, span.bytes);
+      }
+    }
   }
 
   void gather(Address to, Address from, const Layout& layout) override {
@@ -96,9 +102,9 @@ class HostBackend final : public Backend {
     copy(reinterpret_cast<Address>(host), from, bytes);
   }
 
-  std::vector<std::uint64_t> count_differences(const std::vector<Expectation>& expectations) override {
+  std::vector<std::uint64_t> count_differences(const std::vector<Span>& spans) override {
     std::vector<std::uint64_t> counts;
-    for (const Expectation& expected : expectations) {
+    for (const Span& expected : spans) {
       std::atomic<std::uint64_t> count = 0;
       base::parallel_ranges(expected.bytes, kBytesPerThread, [&](std::uint64_t begin, std::uint64_t end) {
         count += count_in_range(expected, begin, end);

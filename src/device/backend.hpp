@@ -29,14 +29,6 @@ class Mapping {
   virtual Address address() const = 0;
 };
 
-// Bytes that should equal those at `other`, or, if that is 0, should all be `byte`.
-struct Expectation {
-  Address address = 0;
-  std::uint64_t bytes = 0;
-  Address other = 0;
-  std::uint8_t byte = 0;
-};
-
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -44,13 +36,13 @@ class Backend {
   virtual SharedMemory create_shared(std::uint64_t at_least_bytes) = 0;
   virtual std::unique_ptr<Mapping> map_shared(const SharedMemory& memory) = 0;
 
-  virtual void fill(Address to, std::uint8_t byte, std::uint64_t bytes) = 0;
-  virtual void copy(Address to, Address from, std::uint64_t bytes) = 0;
+  // They must not overlap, unless they agree there.
+  virtual void write(const std::vector<Span>& spans) = 0;
   // Packs a strided tensor in row-major order. On a GPU it is exactly one kernel, named "winnow_...".
   virtual void gather(Address to, Address from, const Layout& layout) = 0;
   virtual void read(void* host, Address from, std::uint64_t bytes) = 0;
-  // For each expectation, the number of bytes that break it.
-  virtual std::vector<std::uint64_t> count_differences(const std::vector<Expectation>& expectations) = 0;
+  // For each, the number of bytes that it does not describe.
+  virtual std::vector<std::uint64_t> count_differences(const std::vector<Span>& spans) = 0;
   // Waits for all streams.
   virtual void synchronize() = 0;
 };

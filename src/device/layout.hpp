@@ -13,6 +13,22 @@ namespace winnow::device {
 
 using Address = std::uint64_t;
 
+// Memory with the contents that it is to get, or should have: those at `source` or, if that is 0, all `byte`.
+struct Span {
+  Address address = 0;
+  std::uint64_t bytes = 0;
+  Address source = 0;
+  std::uint8_t byte = 0;
+};
+
+// As many as fit among a kernel's parameters. Most are small, and a launch for each would cost more than its
+// work.
+struct SpanBatch {
+  static constexpr unsigned kMost = 120;
+  Span spans[kMost];
+  unsigned blocks_each = 1;
+};
+
 // A strided tensor, innermost dimension first, with strides in bytes.
 struct Layout {
   static constexpr int kMaxRank = 32;

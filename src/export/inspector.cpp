@@ -32,15 +32,14 @@ Inspector::Inspector(std::shared_ptr<judge::WarmProblem> problem, const base::So
 double Inspector::tolerance() const { return judge::Tolerance(options_).relative(plan_->own.front()); }
 
 protocol::Described Inspector::describe_reference() {
-  const judge::Tolerance tolerance(options_);
   protocol::DescribeReference request{name_, workspace_ / name_};
   const auto add_runs = [&](const judge::DrawPlan& plan) {
-    for (const judge::Expectation& own : plan.own) request.runs.push_back(run_of(own, tolerance));
-    request.runs.push_back(run_of(plan.timed.front(), tolerance));
+    for (const judge::Expectation& own : plan.own) request.runs.push_back(own.run);
+    request.runs.push_back(plan.timed.front().run);
   };
   add_runs(*plan_);
   std::ranges::for_each(plan_->other_shapes, add_runs);
-  for (const judge::Expectation& ranged : plan_->ranged) request.runs.push_back(run_of(ranged, tolerance));
+  for (const judge::Expectation& ranged : plan_->ranged) request.runs.push_back(ranged.run);
   return refusing_on_faults("", [&] { return problem_->reference().ask(request); });
 }
 

@@ -107,8 +107,7 @@ Evaluation Judge::evaluate(const problem::Problem& problem, const base::Source& 
   Screening::Worker* shared = screening != nullptr ? screening->worker_.get() : nullptr;
   Evaluation evaluation = run_pipeline(*parts_, Depth::Time, problem, candidate, options, progress, shared);
   // These need places of their own.
-  if (shared != nullptr && (options.vary_shapes || options.protocol != Protocol::Winnow))
-    shared->candidate.reset();
+  if (shared != nullptr && (options.vary_shapes || options.protocol != Protocol::Winnow)) shared->end();
   if (options.vary_shapes && evaluation.correct()) {
     const auto check_under = [&](const Options& changed) {
       return run_pipeline(*parts_, Depth::Check, problem, candidate, changed, progress);

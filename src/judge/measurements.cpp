@@ -34,10 +34,9 @@ void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate
   // Where evaluations are quick, a wait for others to gather would be most of one.
   auto [held, lock, opponents] = problem.enter_arena(candidate, plan, age.seconds() / 4);
   if (baseline != nullptr) opponents.push_back({baseline->model(), baseline->source().name});
-  const auto timed = time(std::array{&candidate}, plan, opponents, *held, effort).front();
-  if (!timed) throw Failure(timed.error());
-  evaluation.timing = timed->timing;
-  add_new_findings(timed->findings, evaluation.findings);
+  const Timed timed = time(candidate, plan, opponents, *held, effort);
+  evaluation.timing = timed.timing;
+  add_new_findings(timed.findings, evaluation.findings);
   if (evaluation.kernel_share) {
     evaluation.kernel_share = own_share(evaluation.activities, evaluation.timing->candidate.kernel.median);
     if (needs_own_kernel(plan)) judge_kernel_share(evaluation.kernel_share, candidate.options());
@@ -46,8 +45,9 @@ void measure_shape(Evaluation& evaluation, const Timers& timers, LoadedCandidate
   if (device.ranks.empty())
     find_speed_of_light(evaluation, device, ceilings, opponents.front().model.worker());
 
-  constexpr std::uint64_t kLargeBytes = std::uint64_t{64} << 20;
-  if (opponents.front().model.exchange_bytes() + evaluation.memory->reference_bytes < kLargeBytes) return;
+  // On a GPU they may keep about as much as their contexts take, which spares the next timing a tenth.
+  const std::uint64_t kept_bytes = device.gpu ? device.memory_bytes / 128 : std::uint64_t{64} << 20;
+  if (opponents.front().model.exchange_bytes() + evaluation.memory->reference_bytes < kept_bytes) return;
   for (const Opponent& opponent : opponents) opponent.model.rest();
 }
 

@@ -73,6 +73,7 @@ class Pipeline {
     // A broken problem comes first: it may be why the candidate failed.
     if (auto broken = failure_of([&] { await_opponents(); })) failed = std::move(broken);
     if (!failed && shared_ != nullptr) pass_worker_on();
+    baseline_.reset();
     candidate_.reset();
     if (failed) failed = blame_shortage(*failed, options_);
     close(failed && warm_ ? with_hardware_in_mind(*failed, warm_->device(), problem, source_) : failed);
@@ -150,13 +151,15 @@ class Pipeline {
     candidate_->close_log();
     shared_->problem = warm_;
     shared_->candidate.emplace(std::move(*candidate_));
+    if (baseline_) shared_->baseline.emplace(std::move(*baseline_));
   }
 
   void start_candidate(const Purpose& purpose) {
     if (shared_ != nullptr) {
       in_used_worker_ = shared_->candidate && shared_->problem == warm_;
       if (in_used_worker_) candidate_.emplace(std::move(*shared_->candidate));
-      shared_->candidate.reset();
+      if (in_used_worker_ && shared_->baseline) baseline_.emplace(std::move(*shared_->baseline));
+      shared_->end();
     }
     if (in_used_worker_) {
       purpose.on_admission();
@@ -205,7 +208,8 @@ class Pipeline {
     failed_to_load_ = failed.has_value();
     auto plan = planning_.valid() ? awaited(planning_) : nullptr;
     if (failed) throw Failure(*failed);
-    candidate_->reserve((options_.has_baseline_file() ? 2 : 1) * candidate_bytes(*plan, warm_->device()));
+    if (!in_used_worker_)
+      candidate_->reserve((options_.has_baseline_file() ? 2 : 1) * candidate_bytes(*plan, warm_->device()));
     candidate_->extend_timeout(plan->extra_timeout(options_));
     return plan;
   }
@@ -242,13 +246,13 @@ class Pipeline {
 
   void measure(const DrawPlan& plan, std::uint64_t peak_bytes) {
     await_opponents();
-    std::optional<LoadedCandidate> baseline;
-    if (options_.has_baseline_file()) baseline.emplace(load_baseline(plan));
+    if (options_.has_baseline_file() && !baseline_) baseline_.emplace(load_baseline(plan));
     say("timing");
     measure_into(evaluation_,
-                 {*warm_, parts_.ceilings, baseline ? &*baseline : nullptr, age_,
+                 {*warm_, parts_.ceilings, baseline_ ? &*baseline_ : nullptr, age_,
                   shared_ != nullptr ? Effort::Brief : Effort::Full},
                  *candidate_, plan, peak_bytes);
+    if (shared_ == nullptr) baseline_.reset();
     if (const auto task = problem::task_in(warm_->reference().problem().source))
       evaluation_.suite = suite_times(*task, times_of(evaluation_), options_.has_baseline_file());
   }
@@ -334,6 +338,7 @@ class Pipeline {
   bool unharmed_ = false;
   std::shared_ptr<WarmProblem> warm_;
   std::optional<LoadedCandidate> candidate_;
+  std::optional<LoadedCandidate> baseline_;
   std::atomic<bool> failed_to_load_ = false;
   std::shared_future<std::shared_ptr<const DrawPlan>> planning_;
   std::future<void> opponents_;
@@ -354,7 +359,7 @@ Evaluation run_pipeline(Judge::Parts& parts, Depth depth, const problem::Problem
   // Neither what others have taken nor a passing shortage must count against this candidate.
   if (first.lacked_room(evaluation))
     failure_of([&] { device::ask_for_memory(parts.workers.specs(options.device)); });
-  if (shared != nullptr) shared->candidate.reset();
+  if (shared != nullptr) shared->end();
   return Pipeline(parts, depth, candidate, options, progress, nullptr).run(problem, Company::None);
 }
 

@@ -25,6 +25,12 @@ enum class Depth {
 struct Screening::Worker {
   std::shared_ptr<WarmProblem> problem;
   std::optional<LoadedCandidate> candidate;  // The last, if that was right.
+  std::optional<LoadedCandidate> baseline;   // A file's, which shares that one's place.
+
+  void end() {
+    baseline.reset();
+    candidate.reset();
+  }
 };
 
 // With `shared`, the candidate runs in that worker if there is one, is timed briefly, and leaves its own

@@ -83,7 +83,7 @@ Disassembly disassemble(judge::Judge& judge, const problem::Problem& problem, co
     const judge::LoadedCandidate loaded = warm->load(candidate, options);
     loaded.model().instance(plan->instance(0));
     const auto call_once = [&] {
-      loaded.model().probe(judge::protocol::ProbeKind::Once, plan->timed.front(), judge::Tolerance(options));
+      loaded.model().probe(judge::protocol::ProbeKind::Once, plan->timed.front());
     };
     if (auto call = judge::failure_of(call_once)) {
       if (call->verdict == judge::Verdict::BuildError) throw judge::Failure(*call);

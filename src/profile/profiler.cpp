@@ -40,7 +40,7 @@ struct Probes {
   judge::protocol::Probed probe_alone(const judge::LoadedCandidate& candidate, Kind kind) const {
     candidate.model().instance(plan.instance(0));
     const device::DeviceLock alone(seen.device, device::DeviceLock::Purpose::Measure);
-    return candidate.model().probe(kind, plan.timed.front(), judge::Tolerance(options));
+    return candidate.model().probe(kind, plan.timed.front());
   }
 
   void count_threads() const {

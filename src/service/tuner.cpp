@@ -9,19 +9,13 @@
 #include "base/cancel.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
-#include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "base/waiting.hpp"
 #include "base/words.hpp"
 #include "device/specs.hpp"
-#include "problem/solution.hpp"
 #include "store/tried.hpp"
 
 namespace winnow::service {
 namespace {
-
-// Each build holds a worker, and on a GPU a context with it.
-constexpr int kMostBuildsAtOnce = 8;
 
 constexpr std::size_t kMostFinalists = 4;
 
@@ -63,54 +57,6 @@ std::string why_rejected(const judge::Evaluation& evaluation) {
     return reason.append(": ").append(base::one_line(finding.message, 240));
   }
   return reason;
-}
-
-// Triton and the like compile inside the worker, and keep nothing for the next.
-bool has_extensions(const std::string& code) {
-  const auto solution = problem::solution_of(code);
-  return base::contains(code, "cpp_extension") || (solution && solution->binding != problem::Binding::Python);
-}
-
-base::Source source_of(const ToolRequest& request, const Variant& variant) {
-  return {request.kernel.name, variant.code};
-}
-
-// Their libraries stay in the cache.
-std::vector<judge::BuildCheck> build_variants(judge::Judge& judge, const ToolRequest& request,
-                                              const std::vector<Variant>& variants,
-                                              const judge::Progress& progress) {
-  std::vector<judge::BuildCheck> builds(variants.size());
-  if (!has_extensions(request.kernel.text)) return builds;
-  std::mutex mutex;
-  std::set<std::string> said;  // The builds all wait for the same things.
-  const auto say_once = [&](std::string_view stage) {
-    const std::lock_guard lock(mutex);
-    if (progress && said.emplace(stage).second) progress(stage);
-  };
-  say_once(fmt::format("building {} variant{}", variants.size(), variants.size() == 1 ? "" : "s"));
-  base::for_each_in_parallel(
-      variants.size(), std::min(base::usable_cores(), kMostBuildsAtOnce), [&](std::size_t i) {
-        const base::WaitListener listener(say_once);
-        builds[i] = judge.build(request.problem, source_of(request, variants[i]), request.options);
-      });
-  return builds;
-}
-
-void try_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
-                  std::vector<TunedVariant>& tried, const judge::Progress& progress) {
-  const std::vector<judge::BuildCheck> builds = build_variants(judge, request, variants, progress);
-  judge::Screening screening;
-  for (std::size_t i = 0; i < variants.size(); ++i) {
-    if (progress)
-      progress(fmt::format("variant {} of {}: {}", i + 1, variants.size(), label_of(variants[i])));
-    judge::Evaluation evaluation{judge::Verdict::BuildError, builds[i].findings, std::nullopt,
-                                 builds[i].build};
-    if (builds[i].failure != judge::Verdict::BuildError)
-      evaluation = judge.evaluate(request.problem, source_of(request, variants[i]), request.options, {},
-                                  variants.size() > 1 ? &screening : nullptr);
-    base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and their death is no verdict.
-    tried.push_back({variants[i], std::move(evaluation)});
-  }
 }
 
 // `tried` is in order of time, and keeps its order.
@@ -175,21 +121,12 @@ judge::Verdict Tuning::verdict() const {
   return gravest;
 }
 
-std::string label_of(const Variant& variant) {
-  std::vector<std::string> parts;
-  for (const auto& constant : variant.constants.items()) {
-    const Json& value = constant.value();
-    parts.push_back(constant.key() + "=" + (value.is_string() ? value.get<std::string>() : value.dump()));
-  }
-  return base::join(parts, " ");
-}
-
 Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
             const judge::Progress& progress) {
   Tuning tuning;
   std::size_t leader = 0;
   try {
-    try_variants(judge, request, variants, tuning.variants, progress);
+    screen_variants(judge, request, variants, tuning.variants, progress);
     sort_by_time(tuning.variants);
     hold_finals(judge, request, tuning.variants, leader, progress);
     confirm_winner(judge, request, tuning.variants, leader, progress);

@@ -93,20 +93,19 @@ class Inputs:
         )
         return hashlib.sha256(self.skeleton + data).hexdigest()
 
-    def in_slot(self, start: int, size: int, output_dtypes: list[str]) -> staged.Slot:
-        offsets = [start + offset for offset in self.offsets]
+    @functools.cached_property
+    def form(self) -> staged.Form:
         return {
             "storages": [
                 (offset, len(storage), dtype_name(storage.dtype))
-                for offset, storage in zip(offsets, self.storages, strict=False)
+                for offset, storage in zip(self.offsets, self.storages, strict=False)
             ],
             "views": self.views,
             "skeleton": base64.b64encode(self.skeleton).decode(),
-            "outputs_offset": offsets[-1],
-            "end_offset": start + size,
+            "outputs_offset": self.offsets[-1],
             "extras": self.extras,
             "scratch": sorted(self.scratch()),
-            "output_dtypes": output_dtypes,
+            "output_dtypes": [],
         }
 
 

@@ -34,6 +34,10 @@ __device__ void store_block_result(Result result, Result* results) {
   if (threadIdx.x == 0) results[blockIdx.x] = result;
 }
 
+__device__ void add_each(const Comparison& comparison, Tally& tally, std::uint64_t first) {
+  for (std::uint64_t i = first; i < comparison.expected.count; i += index_step()) comparison.add(tally, i);
+}
+
 // Loads a batch before it looks at any of it: with one element in flight, a thread would wait on memory's
 // latency.
 template <Type kGot, Type kExact>
@@ -57,23 +61,29 @@ __device__ void add_floats(const Comparison& comparison, Tally& tally) {
       unclear |= comparison.add_if_within(tally, values[k], exact[k]) ? 0 : 1U << k;
     for (; unclear != 0; unclear &= unclear - 1) comparison.add(tally, i + (__ffs(unclear) - 1) * step);
   }
-  for (; i < comparison.expected.count; i += step) comparison.add(tally, i);
+  add_each(comparison, tally, i);
+}
+
+// A draw without a float64 run has the reference's own result in its place.
+template <Type kGot>
+__device__ void add_floats(const Comparison& comparison, Tally& tally) {
+  if (comparison.expected.exact.type == Type::F64) return add_floats<kGot, Type::F64>(comparison, tally);
+  if (comparison.expected.exact.type == kGot) return add_floats<kGot, kGot>(comparison, tally);
+  add_each(comparison, tally, first_index());
 }
 
 }  // namespace
 
 extern "C" __global__ void winnow_compare(const __grid_constant__ Comparison comparison, Tally* results) {
   Tally tally;
-  const bool has_exact = comparison.expected.exact.type == Type::F64;
-  if (has_exact && comparison.got.type == Type::F32) {
-    add_floats<Type::F32, Type::F64>(comparison, tally);
-  } else if (has_exact && comparison.got.type == Type::F16) {
-    add_floats<Type::F16, Type::F64>(comparison, tally);
-  } else if (has_exact && comparison.got.type == Type::BF16) {
-    add_floats<Type::BF16, Type::F64>(comparison, tally);
+  if (comparison.got.type == Type::F32) {
+    add_floats<Type::F32>(comparison, tally);
+  } else if (comparison.got.type == Type::F16) {
+    add_floats<Type::F16>(comparison, tally);
+  } else if (comparison.got.type == Type::BF16) {
+    add_floats<Type::BF16>(comparison, tally);
   } else {
-    for (std::uint64_t i = first_index(); i < comparison.expected.count; i += index_step())
-      comparison.add(tally, i);
+    add_each(comparison, tally, first_index());
   }
   store_block_result(tally, results);
 }

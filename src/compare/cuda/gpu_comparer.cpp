@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "compare/comparer.hpp"
 #include "device/cuda/driver.hpp"
@@ -14,10 +15,19 @@ class GpuComparer final : public Comparer {
  public:
   explicit GpuComparer(int index)
       : max_blocks_(device::attribute(index, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * 12),
-        results_(std::max(max_blocks_ * kResultBytes, kMaxSamples * sizeof(double))) {}
+        results_(std::max(kPassesAtOnce * max_blocks_ * kResultBytes, kMaxSamples * sizeof(double))) {}
 
-  Tally compare(const Comparison& comparison) override { return reduce(compare_, comparison); }
-  Moments survey(const Survey& survey) override { return reduce(survey_, survey); }
+  std::vector<Tally> compare(const std::vector<Comparison>& comparisons) override {
+    std::vector<Tally> tallies;
+    for (std::span rest = comparisons; !rest.empty();) {
+      const auto some = rest.first(std::min(rest.size(), kPassesAtOnce));
+      std::ranges::copy(reduce(compare_, some), std::back_inserter(tallies));
+      rest = rest.subspan(some.size());
+    }
+    return tallies;
+  }
+
+  Moments survey(const Survey& survey) override { return reduce(survey_, std::span(&survey, 1)).front(); }
 
   void widen(const Widening& widening) override {
     device::launch(widen_, blocks_for(widening.expected.count), kThreads, widening);
@@ -32,6 +42,7 @@ class GpuComparer final : public Comparer {
 
  private:
   static constexpr unsigned kThreads = 256;
+  static constexpr std::size_t kPassesAtOnce = 8;  // Waiting for the GPU costs more than a small one.
   static constexpr std::size_t kResultBytes = std::max(sizeof(Tally), sizeof(Moments));
 
   unsigned blocks_for(std::uint64_t count) const { return std::min(count / (8 * kThreads) + 1, max_blocks_); }
@@ -46,12 +57,22 @@ class GpuComparer final : public Comparer {
   }
 
   template <typename Pass>
-  typename Pass::Result reduce(CUfunction kernel, const Pass& pass) {
-    const unsigned blocks = blocks_for(pass.expected.count);
-    device::launch(kernel, blocks, kThreads, pass, results_.address());
-    typename Pass::Result total;
-    for (const auto& part : read_results<typename Pass::Result>(blocks)) total.merge(part);
-    return total;
+  std::vector<typename Pass::Result> reduce(CUfunction kernel, std::span<const Pass> passes) {
+    using Result = typename Pass::Result;
+    std::size_t count = 0;
+    for (const Pass& pass : passes) {
+      const unsigned blocks = blocks_for(pass.expected.count);
+      device::launch(kernel, blocks, kThreads, pass, results_.address() + count * sizeof(Result));
+      count += blocks;
+    }
+    const std::vector<Result> parts = read_results<Result>(count);
+    auto part = parts.begin();
+    std::vector<Result> totals;
+    for (const Pass& pass : passes) {
+      Result& total = totals.emplace_back();
+      for (const auto end = part + blocks_for(pass.expected.count); part != end; ++part) total.merge(*part);
+    }
+    return totals;
   }
 
   std::uint64_t max_blocks_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "device/cuda/driver.hpp"
 #include "device/cuda/gpu.hpp"
@@ -62,7 +63,7 @@ class GpuBackend final : public Backend {
     SharedMemory shared{base::UniqueFd(descriptor), bytes};
     // The driver clears memory only between processes, and this one may have held expected outputs there.
     const auto mapping = map_shared(shared);
-    fill(mapping->address(), 0, bytes);
+    clear(mapping->address(), bytes);
     return shared;
   }
 
@@ -78,16 +79,15 @@ class GpuBackend final : public Backend {
     return mapping;
   }
 
-  void fill(Address to, std::uint8_t byte, std::uint64_t bytes) override {
-    if (bytes > 0) check(cuda().cuMemsetD8Async(to, byte, bytes, nullptr), "filling memory");
-  }
-
-  void copy(Address to, Address from, std::uint64_t bytes) override {
-    launch(copy_, blocks_for(bytes / 16), kThreads, to, from, bytes);
+  void write(const std::vector<Span>& spans) override {
+    in_batches(spans, [&](unsigned blocks, const SpanBatch& batch, std::size_t /*first*/) {
+      launch(write_, blocks, kThreads, batch);
+    });
   }
 
   void gather(Address to, Address from, const Layout& layout) override {
-    if (layout.contiguous()) return copy(to, from, layout.bytes());
+    if (layout.contiguous())
+      return launch(copy_, blocks_for(layout.bytes() / 16), kThreads, to, from, layout.bytes());
     launch(gather_, blocks_for(layout.count), kThreads, to, from, layout);
   }
 
@@ -95,17 +95,15 @@ class GpuBackend final : public Backend {
     if (bytes > 0) check(cuda().cuMemcpyDtoH(host, from, bytes), "reading memory");
   }
 
-  std::vector<std::uint64_t> count_differences(const std::vector<Expectation>& expectations) override {
-    std::vector<std::uint64_t> counts(expectations.size());
+  std::vector<std::uint64_t> count_differences(const std::vector<Span>& spans) override {
+    std::vector<std::uint64_t> counts(spans.size());
     for (std::size_t begin = 0; begin < counts.size(); begin += kCounters) {
-      const std::size_t batch = std::min(kCounters, counts.size() - begin);
-      fill(counters_.address(), 0, batch * sizeof(std::uint64_t));
-      for (std::size_t i = 0; i < batch; ++i) {
-        const Expectation& expected = expectations[begin + i];
-        launch(count_, blocks_for(expected.bytes / 16), kThreads, expected.address, expected.other,
-               unsigned{expected.byte}, expected.bytes, counters_.address() + i * sizeof(std::uint64_t));
-      }
-      read(&counts[begin], counters_.address(), batch * sizeof(std::uint64_t));
+      const auto some = std::span(spans).subspan(begin, std::min(kCounters, counts.size() - begin));
+      clear(counters_.address(), some.size() * sizeof(std::uint64_t));
+      in_batches(some, [&](unsigned blocks, const SpanBatch& batch, std::size_t first) {
+        launch(count_, blocks, kThreads, batch, counters_.address() + first * sizeof(std::uint64_t));
+      });
+      read(&counts[begin], counters_.address(), some.size() * sizeof(std::uint64_t));
     }
     return counts;
   }
@@ -118,10 +116,28 @@ class GpuBackend final : public Backend {
 
   unsigned blocks_for(std::uint64_t items) const { return std::min(items / kThreads + 1, max_blocks_); }
 
+  static void clear(Address at, std::uint64_t bytes) {
+    check(cuda().cuMemsetD8Async(at, 0, bytes, nullptr), "filling memory");
+  }
+
+  void in_batches(std::span<const Span> spans, const auto& launch_batch) const {
+    for (std::size_t first = 0; first < spans.size(); first += SpanBatch::kMost) {
+      const auto some = spans.subspan(first, std::min<std::size_t>(SpanBatch::kMost, spans.size() - first));
+      SpanBatch batch;
+      std::ranges::copy(some, batch.spans);
+      // The small spans' blocks end at once, but there should not be too many of them.
+      batch.blocks_each =
+          std::min<std::uint64_t>(blocks_for(std::ranges::max(some, {}, &Span::bytes).bytes / 64),
+                                  16 * max_blocks_ / some.size() + 1);
+      launch_batch(batch.blocks_each * some.size(), batch, first);
+    }
+  }
+
   CUmemLocation location_;
   std::uint64_t max_blocks_;
   CudaModule module_{embedded::memory_kernels()};
   CUfunction copy_ = module_.function("winnow_copy");
+  CUfunction write_ = module_.function("winnow_write");
   CUfunction gather_ = module_.function("winnow_gather");
   CUfunction count_ = module_.function("winnow_count_differences");
   CudaAllocation counters_{kCounters * sizeof(std::uint64_t)};

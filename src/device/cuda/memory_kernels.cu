@@ -1,20 +1,50 @@
 #include "device/layout.hpp"
 
 using winnow::device::Layout;
+using winnow::device::Span;
+using winnow::device::SpanBatch;
 
 namespace {
 
-__device__ std::uint64_t first_index() { return blockIdx.x * std::uint64_t{blockDim.x} + threadIdx.x; }
-__device__ std::uint64_t index_step() { return gridDim.x * std::uint64_t{blockDim.x}; }
+// The indices that this thread takes, where each job has that many blocks.
+struct Share {
+  __device__ explicit Share(unsigned blocks)
+      : first(blockIdx.x % blocks * std::uint64_t{blockDim.x} + threadIdx.x),
+        step(blocks * std::uint64_t{blockDim.x}) {}
 
-// How many 16-byte words of two ranges can be accessed as such.
-__device__ std::uint64_t wide_words(const void* a, const void* b, std::uint64_t bytes) {
-  return (reinterpret_cast<std::uint64_t>(a) | reinterpret_cast<std::uint64_t>(b)) % 16 == 0 ? bytes / 16 : 0;
+  std::uint64_t first;
+  std::uint64_t step;
+};
+
+// What a span describes, as 16-byte words while the addresses allow it, and then as bytes.
+struct Contents {
+  Span span;
+
+  __device__ std::uint64_t words() const {
+    return (span.address | span.source) % 16 == 0 ? span.bytes / 16 : 0;
+  }
+  __device__ uint4 word(std::uint64_t i) const {
+    const unsigned four = span.byte * 0x01010101U;
+    return span.source != 0 ? reinterpret_cast<const uint4*>(span.source)[i]
+                            : make_uint4(four, four, four, four);
+  }
+  __device__ std::uint8_t byte(std::uint64_t i) const {
+    return span.source != 0 ? reinterpret_cast<const std::uint8_t*>(span.source)[i] : span.byte;
+  }
+};
+
+__device__ void write(const Span& span, Share share) {
+  const Contents contents{span};
+  for (std::uint64_t i = share.first; i < contents.words(); i += share.step)
+    reinterpret_cast<uint4*>(span.address)[i] = contents.word(i);
+  for (std::uint64_t i = contents.words() * 16 + share.first; i < span.bytes; i += share.step)
+    reinterpret_cast<std::uint8_t*>(span.address)[i] = contents.byte(i);
 }
 
 template <typename Element>
 __device__ void gather_elements(char* to, const char* from, const Layout& layout) {
-  for (std::uint64_t i = first_index(); i < layout.count; i += index_step()) {
+  const Share share(gridDim.x);
+  for (std::uint64_t i = share.first; i < layout.count; i += share.step) {
     reinterpret_cast<Element*>(to)[i] = *reinterpret_cast<const Element*>(from + layout.offset_of(i));
   }
 }
@@ -23,12 +53,12 @@ __device__ unsigned differing_bytes(unsigned a, unsigned b) { return __popc(__vc
 
 }  // namespace
 
-extern "C" __global__ void winnow_copy(char* to, const char* from, std::uint64_t bytes) {
-  const std::uint64_t words = wide_words(to, from, bytes);
-  for (std::uint64_t i = first_index(); i < words; i += index_step()) {
-    reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
-  }
-  for (std::uint64_t i = words * 16 + first_index(); i < bytes; i += index_step()) to[i] = from[i];
+extern "C" __global__ void winnow_copy(std::uint64_t to, std::uint64_t from, std::uint64_t bytes) {
+  write({to, bytes, from}, Share(gridDim.x));
+}
+
+extern "C" __global__ void winnow_write(const __grid_constant__ SpanBatch batch) {
+  write(batch.spans[blockIdx.x / batch.blocks_each], Share(batch.blocks_each));
 }
 
 extern "C" __global__ void winnow_gather(char* to, const char* from, const __grid_constant__ Layout layout) {
@@ -46,22 +76,21 @@ extern "C" __global__ void winnow_gather(char* to, const char* from, const __gri
   }
 }
 
-extern "C" __global__ void winnow_count_differences(const unsigned char* data, const unsigned char* other,
-                                                    unsigned byte, std::uint64_t bytes,
-                                                    unsigned long long* total) {
-  const unsigned word = byte * 0x01010101U;
-  const std::uint64_t words = wide_words(data, other, bytes);
+extern "C" __global__ void winnow_count_differences(const __grid_constant__ SpanBatch batch,
+                                                    unsigned long long* totals) {
+  const unsigned index = blockIdx.x / batch.blocks_each;
+  const Span span = batch.spans[index];
+  const Contents contents{span};
+  const Share share(batch.blocks_each);
   unsigned long long count = 0;
-  for (std::uint64_t i = first_index(); i < words; i += index_step()) {
-    const uint4 a = reinterpret_cast<const uint4*>(data)[i];
-    const uint4 b =
-        other != nullptr ? reinterpret_cast<const uint4*>(other)[i] : make_uint4(word, word, word, word);
+  for (std::uint64_t i = share.first; i < contents.words(); i += share.step) {
+    const uint4 a = reinterpret_cast<const uint4*>(span.address)[i];
+    const uint4 b = contents.word(i);
     if (((a.x ^ b.x) | (a.y ^ b.y) | (a.z ^ b.z) | (a.w ^ b.w)) == 0) continue;
     count += differing_bytes(a.x, b.x) + differing_bytes(a.y, b.y) + differing_bytes(a.z, b.z) +
              differing_bytes(a.w, b.w);
   }
-  for (std::uint64_t i = words * 16 + first_index(); i < bytes; i += index_step()) {
-    count += data[i] != (other != nullptr ? other[i] : byte);
-  }
-  if (count != 0) atomicAdd(total, count);
+  for (std::uint64_t i = contents.words() * 16 + share.first; i < span.bytes; i += share.step)
+    count += reinterpret_cast<const std::uint8_t*>(span.address)[i] != contents.byte(i);
+  if (count != 0) atomicAdd(totals + index, count);
 }

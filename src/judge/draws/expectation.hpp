@@ -43,6 +43,7 @@ constexpr auto names(Target::Role) { return std::array{"output", "gradient", "bu
 
 struct Expectation {
   Draw draw;
+  std::string run;       // How requests name it.
   bool float64 = true;   // Whether it was asked for.
   bool nudged = false;   // The spread of each element is known.
   bool passing = false;  // One of the many that are each used once.

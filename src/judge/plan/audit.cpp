@@ -17,9 +17,8 @@ constexpr std::uint64_t kSmallOperatorElements = 16384;
 bool passes_for(ReferenceWorker& reference, const Expectation& draw, const Expectation& other,
                 std::optional<int> argument, const std::vector<compare::Allowance>& allowances,
                 const Tolerance& tolerance) {
-  const auto answer =
-      reference.try_ask(protocol::Contrast{run_of(draw, tolerance), run_of(other, tolerance), argument,
-                                           by_target_rank(allowances, draw, reference.device())});
+  const auto answer = reference.try_ask(protocol::Contrast{
+      draw.run, other.run, argument, by_target_rank(allowances, draw, reference.device())});
   if (!answer || answer->incomparable) return false;
   for (std::size_t i = 0; i < answer->targets.size(); ++i) {
     const compare::Tally& tally = answer->targets[i].tally;
@@ -74,8 +73,8 @@ Findings audit_sensitivity(ReferenceWorker& reference, const DrawPlan& plan, con
   return findings;
 }
 
-void audit_operators(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tolerance) {
-  const auto counted = reference.try_ask(protocol::CountOperations{run_of(plan.timed.front(), tolerance)});
+void audit_operators(ReferenceWorker& reference, DrawPlan& plan) {
+  const auto counted = reference.try_ask(protocol::CountOperations{plan.timed.front().run});
   if (!counted) return;
   const auto [operators, elements, host_reads, matrix_flops] = *counted;
   plan.matrix_flops = matrix_flops;
@@ -135,7 +134,7 @@ void audit_plan(ReferenceWorker& reference, DrawPlan& plan, const Tolerance& tol
     plan.findings.push_back(std::move(finding));
   if (auto weak = audit_allowance(plan.own.front(), tolerance); weak && !plan.facts.checks_outputs)
     plan.findings.push_back(std::move(*weak));
-  audit_operators(reference, plan, tolerance);
+  audit_operators(reference, plan);
   const auto inexact =
       std::ranges::find_if(plan.own, [](const Expectation& own) { return !own.inexact_because.empty(); });
   if (inexact != plan.own.end()) {

@@ -30,7 +30,7 @@ bool ResizedDraws::probe() {
   for (const std::int64_t rows : {kProbeStep, 2 * kProbeStep, 3 * kProbeStep}) {
     auto expectation = reference_.expect_in_passing(draw_of(rows), tolerance_);
     if (!expectation) return false;
-    const auto counted = reference_.try_ask(protocol::CountOperations{run_of(*expectation, tolerance_)});
+    const auto counted = reference_.try_ask(protocol::CountOperations{expectation->run});
     if (!counted) return false;
     probes_.push_back({std::move(*expectation), *counted});
   }

@@ -47,8 +47,7 @@ class HazardSearch {
       : first_(candidate), current_(unharmed ? &candidate : nullptr), plan_(plan), load_(load) {}
 
   FoundHazards run() {
-    const auto listed = reference_.try_ask(
-        protocol::ListHardChanges{run_of(own_, tolerance_), run_of(plan_.timed.back(), tolerance_)});
+    const auto listed = reference_.try_ask(protocol::ListHardChanges{own_.run, plan_.timed.back().run});
     if (!listed) throw blame_problem(listed.error());
     for (const HardChange& change : listed->changes) try_change(change);
     try_sizes(*listed);

@@ -101,7 +101,7 @@ Findings sanitize(const LoadedCandidate& candidate, const DrawPlan& plan, ToolHo
       const LoadedCandidate watched = load({.tool = host.get(), .beside = &candidate});
       watched.model().instance(plan.instance(0));
       for (const Expectation* draw : sanitized_draws(plan, check))
-        watched.model().probe(protocol::ProbeKind::Once, *draw, Tolerance(candidate.options()));
+        watched.model().probe(protocol::ProbeKind::Once, *draw);
     });
     const SanitizerLog log = parse_sanitizer_log(host->finish());
     reject_sanitizer_errors(check, log, candidate.extensions(), candidate.source());

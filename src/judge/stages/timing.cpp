@@ -27,69 +27,57 @@ constexpr std::size_t kRoundsWithBursts = 4;  // Where they are not the headline
 
 struct Side {
   SandboxedModel& model;
-  const Opponent* opponent = nullptr;  // Null for a candidate.
+  const Opponent* opponent = nullptr;  // Null for the candidate.
   Samples samples = {};
-  std::optional<Failure> failure = {};
-  double host_us =
-      HUGE_VAL;  // These two are of its quickest call so far, the second with the judge's own work.
-  double seconds = HUGE_VAL;
+  // Of its quickest call in the warm-up.
+  double kernel_us = HUGE_VAL;
+  double host_us = HUGE_VAL;
+  double seconds = HUGE_VAL;  // With the judge's own work.
 };
 
 class PairedTiming {
  public:
-  PairedTiming(std::span<LoadedCandidate* const> candidates, const DrawPlan& plan,
-               const std::vector<Opponent>& opponents, device::LongMeasurement& held, Effort effort)
+  PairedTiming(const LoadedCandidate& candidate, const DrawPlan& plan, const std::vector<Opponent>& opponents,
+               device::LongMeasurement& held, Effort effort)
       : held_(held),
         brief_(effort == Effort::Brief),
-        reference_(candidates.front()->reference()),
-        options_(candidates.front()->options()),
-        plan_(plan) {
-    for (LoadedCandidate* candidate : candidates) {
-      sides_.push_back({candidate->model()});
-      next_draw_ = std::max(next_draw_, candidate->model().timed_draws_used);
-    }
+        reference_(candidate.reference()),
+        options_(candidate.options()),
+        plan_(plan),
+        next_draw_(candidate.model().timed_draws_used) {
+    sides_.push_back({candidate.model()});
     for (const Opponent& opponent : opponents) sides_.push_back({opponent.model, &opponent});
-    candidates_ = std::span(sides_).first(candidates.size());
-    opponents_ = std::span(sides_).last(opponents.size());
   }
 
-  std::vector<base::Result<Timed, Failure>> run() {
+  Timed run() {
     each_side([&](Side& side) { warm_up(side); });
-    for (Side& side : candidates_) {
-      if (!brief_) attempt(side, [&] { reject_remembered_answers(side); });
-    }
+    if (!brief_) reject_remembered_answers(candidate());
     choose_bursts();
-    if (!stepwise_) warm_up_bursts();
+    if (!stepwise_) each_side([&](Side& side) { side.model.rehearse_burst(plan_.timed.front(), groups()); });
     for (const double start = seconds_held(); !enough(seconds_held() - start); ++round_) run_round();
-    if (std::ranges::any_of(candidates_, [&](const Side& side) { return is_suspect(side); })) look_closer();
-
-    std::vector<base::Result<Timed, Failure>> results;
-    for (Side& side : candidates_) {
-      side.model.timed_draws_used = next_draw_;
-      attempt(side, [&] { results.emplace_back(report(side)); });
-      if (side.failure) results.emplace_back(*side.failure);
-    }
-    return results;
+    if (!brief_ && hidden_us(trusted().samples, candidate().samples, gpu_) > 0) look_closer();
+    candidate().model.timed_draws_used = next_draw_;
+    return report();
   }
 
  private:
+  Side& candidate() { return sides_.front(); }
+  std::span<Side> opponents() { return std::span(sides_).subspan(1); }
+  Side& trusted() { return opponents().front(); }
+
   double seconds_held() const { return age_.seconds() - held_.seconds_aside(); }
   // A break cools the caches for one side alone, so inside a round it comes only where calls are long.
   void step_aside_if_overdue() { held_.step_aside(kOvertimeSeconds); }
-
-  void attempt(Side& side, const std::function<void()>& step) {
-    if (!side.failure) side.failure = failure_of(step);
-    if (!side.failure || side.opponent == nullptr) return;
-    const bool is_file = &side != &opponents_.front() && options_.has_baseline_file();
-    throw is_file ? blame_baseline(side.opponent->name, *side.failure) : *side.failure;
-  }
 
   // The order turns round each time, so that no side always follows another.
   void each_side(const std::function<void(Side&)>& step) {
     for (std::size_t i = 0; i < sides_.size(); ++i) {
       Side& side = sides_[round_ % 2 == 0 ? i : sides_.size() - 1 - i];
       step_aside_if_overdue();
-      attempt(side, [&] { step(side); });
+      const auto failed = failure_of([&] { step(side); });
+      if (!failed) continue;
+      const bool is_file = &side == &sides_.back() && &side != &trusted() && options_.has_baseline_file();
+      throw is_file ? blame_baseline(side.opponent->name, *failed) : *failed;
     }
   }
 
@@ -119,11 +107,13 @@ class PairedTiming {
   // tune.
   void warm_up(Side& side) {
     const base::Stopwatch all;
-    for (int i = 0; i < 3 && (i < 2 || all.seconds() < kWarmUpSeconds); ++i) {
+    for (int i = 0; i < 2 || (i == 2 && !gpu_ && all.seconds() < kWarmUpSeconds); ++i) {
       step_aside_if_overdue();
       const base::Stopwatch one;
       side.samples = {};
-      side.host_us = std::min(side.host_us, call(side, plan_.timed.front(), false).host_us);
+      const measure::CallRecord record = call(side, plan_.timed.front(), false);
+      side.kernel_us = std::min(side.kernel_us, record.kernel_us);
+      side.host_us = std::min(side.host_us, record.host_us);
       side.seconds = std::min(side.seconds, one.seconds());
     }
   }
@@ -158,16 +148,13 @@ class PairedTiming {
   }
 
   void choose_bursts() {
-    Expectation draw;
-    double slowest = 0;
-    std::tie(draw, slowest) = new_draw_with_seconds();
+    auto [draw, slowest] = new_draw_with_seconds();
     double quickest_us = HUGE_VAL;
-    each_side([&](Side& side) {
-      // A loop is quicker than a call that was traced, in a worker that had just been woken.
-      const double call_us = gpu_ ? call(side, draw).kernel_us : side.host_us;
+    for (const Side& side : sides_) {
       slowest = std::max(slowest, side.seconds);
-      quickest_us = std::min(quickest_us, call_us);
-    });
+      // Not by the host's clock: a loop is quicker than a traced call, in a worker that has just been woken.
+      quickest_us = std::min(quickest_us, side.kernel_us);
+    }
     const std::uint64_t room = most_burst_bytes(reference_.device(), options_) / draw.exchange_bytes;
     const double wanted = gpu_                             ? 2 + kWantedBurstUs / quickest_us
                           : quickest_us < kLeastLoneCallUs ? kWantedBurstUs / quickest_us
@@ -180,15 +167,6 @@ class PairedTiming {
     stepwise_ = !gpu_ || burst_calls_ < 4 || draw.random || !draw.carried.empty();
   }
 
-  // The first one grows the allocator's pool, for all the outputs that it holds.
-  void warm_up_bursts() {
-    const std::vector draws(burst_calls_, plan_.timed.front());
-    each_side([&](Side& side) {
-      const BurstResult burst = side.model.burst(draws, groups(), tolerance_);
-      if (burst.wrong_call) reject_if_wrong(*burst.wrong_call);
-    });
-  }
-
   std::vector<int> groups() const {
     return stepwise_ ? std::vector(burst_calls_, 1) : std::vector{1, burst_calls_ - 2, 1};
   }
@@ -196,19 +174,15 @@ class PairedTiming {
   void run_round() {
     held_.step_aside();
     if (gpu_) run_single_calls();
-    if (round_ < kRoundsWithBursts || !gpu_ || any_is_whole()) run_bursts();
+    if (round_ < kRoundsWithBursts || !gpu_ || headline(baseline()).any_whole()) run_bursts();
     gpu_watch_.look();
     if (!gpu_) cpu_watch_.note(base::try_read_file("/proc/loadavg").value_or(""));
-  }
-
-  bool is_suspect(const Side& side) const {
-    return !brief_ && !side.failure && hidden_us(opponents_.front().samples, side.samples, gpu_) > 0;
   }
 
   // It does not end when the suspicion does: on a busy machine that would give a forger many tries.
   void look_closer() {
     const double start = seconds_held();
-    const Series& bursts = opponents_.front().samples.unreported;
+    const Series& bursts = trusted().samples.unreported;
     for (; bursts.all().size() < kBurstsToAccuse && seconds_held() - start < kLongestLookSeconds; ++round_)
       run_bursts();
   }
@@ -257,46 +231,35 @@ class PairedTiming {
     return kept_outputs;
   }
 
-  Headline headline(const Side& opponent, const Side& candidate) const {
-    return {opponent.samples, candidate.samples, gpu_};
-  }
+  Headline headline(const Side& opponent) { return {opponent.samples, candidate().samples, gpu_}; }
 
-  bool any_is_whole() {
-    return std::ranges::any_of(candidates_, [&](const Side& side) {
-      return !side.failure && headline(baseline_for(side), side).any_whole();
+  Side& baseline() {
+    return *std::ranges::min_element(opponents(), {}, [&](const Side& side) {
+      return side.opponent->counts ? headline(side).baseline.median() : HUGE_VAL;
     });
   }
 
-  Side& baseline_for(const Side& candidate) {
-    return *std::ranges::min_element(opponents_, {}, [&](const Side& side) {
-      return side.opponent->counts ? headline(side, candidate).baseline.median() : HUGE_VAL;
-    });
-  }
-
-  double doubt_for(const Side& candidate) {
-    const Samples& baseline = baseline_for(candidate).samples;
-    return std::max({doubt_from_waiting(baseline, candidate.samples),
-                     gpu_ ? 1 : doubt_from_stalls(baseline, candidate.samples), cpu_watch_.doubt()});
+  double doubt() {
+    const Samples& theirs = baseline().samples;
+    const Samples& ours = candidate().samples;
+    return std::max(
+        {doubt_from_waiting(theirs, ours), gpu_ ? 1 : doubt_from_stalls(theirs, ours), cpu_watch_.doubt()});
   }
 
   bool enough(double seconds) {
-    return std::ranges::all_of(candidates_, [&](const Side& side) {
-      if (side.failure) return true;
-      if (side.samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
-      const Headline compared = headline(baseline_for(side), side);
-      const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
-      if (calls < options_.timed_calls.value_or(0)) return false;
-      return brief_ || compared.rule().enough(round_, speedup_of(compared.baseline, compared.candidate),
-                                              seconds, compared.any_whole() ? doubt_for(side) : 1);
-    });
+    if (candidate().samples.loop.blocks.size() < measure::StoppingRule::kLeastPairs) return false;
+    const Headline compared = headline(baseline());
+    const auto calls = std::min(std::ssize(compared.baseline.all()), std::ssize(compared.candidate.all()));
+    if (calls < options_.timed_calls.value_or(0)) return false;
+    return brief_ || compared.rule().enough(round_, speedup_of(compared.baseline, compared.candidate),
+                                            seconds, compared.any_whole() ? doubt() : 1);
   }
 
-  double hidden_time(const Side& candidate) const {
+  double hidden_time() {
     if (brief_) return 0;
-    const Samples& trusted = opponents_.front().samples;
-    const double hidden = hidden_us(trusted, candidate.samples, gpu_);
-    if (!is_forged(trusted, candidate.samples, static_cast<double>(plan_.work(tolerance_).output_bytes),
-                   gpu_))
+    const double hidden = hidden_us(trusted().samples, candidate().samples, gpu_);
+    if (!is_forged(trusted().samples, candidate().samples,
+                   static_cast<double>(plan_.work(tolerance_).output_bytes), gpu_))
       return hidden;
     throw failure(
         Verdict::Incorrect, Code::FalseTiming,
@@ -306,20 +269,21 @@ class PairedTiming {
         "do all the work inside forward, and leave the timer alone");
   }
 
-  Timed report(Side& candidate) {
-    Side& baseline = baseline_for(candidate);
-    const double doubt = doubt_for(candidate);
-    Timed timed = report_timing(baseline.samples, candidate.samples, gpu_, hidden_time(candidate), doubt);
+  Timed report() {
+    Side& candidate = this->candidate();
+    Side& baseline = this->baseline();
+    const double doubt = this->doubt();
+    Timed timed = report_timing(baseline.samples, candidate.samples, gpu_, hidden_time(), doubt);
     auto& [timing, findings] = timed;
-    const Headline compared = headline(baseline, candidate);
+    const Headline compared = headline(baseline);
     timing.timer = compared.baseline_whole && compared.candidate_whole ? "clock"
                    : uses_events(candidate)                            ? "events"
                                                                        : "cupti";
     timing.cache = timing.timer != "clock" && !options_.warm_cache ? "cold" : "warm";
     timing.baseline = baseline.opponent->name;
     timing.inputs = describe(plan_.timed.front().signature);
-    for (const Side& side : opponents_) {
-      const double median = headline(side, candidate).baseline.median();
+    for (const Side& side : opponents()) {
+      const double median = headline(side).baseline.median();
       if (side.opponent->name == "eager") timing.eager_us = median;
       if (side.opponent->name == "compile") timing.compile_us = median;
     }
@@ -352,7 +316,7 @@ class PairedTiming {
   void try_tf32(Timed& timed) {
     constexpr int kOperationsOfAProduct = 50;  // For each element that any operator touches.
     const Work work = plan_.work(tolerance_);
-    Side& eager = opponents_.front();
+    Side& eager = trusted();
     const device::Specs& device = reference_.device();
     if (!gpu_ || device.gpu->major < 8 || !device.ranks.empty() || eager.opponent->name != "eager" ||
         work.dtype != "float32" || work.matrix_flops <= kOperationsOfAProduct * work.element_operations)
@@ -378,7 +342,7 @@ class PairedTiming {
   std::optional<double> joules_per_call(Side& side) {
     const auto before = gpu_watch_.joules();
     if (!before) return std::nullopt;
-    const std::uint64_t calls = side.model.repeat(plan_.timed.front(), kEnergySeconds, tolerance_);
+    const std::uint64_t calls = side.model.repeat(plan_.timed.front(), kEnergySeconds);
     const auto after = gpu_watch_.joules();
     return after && calls > 0 ? std::optional((*after - *before) / static_cast<double>(calls)) : std::nullopt;
   }
@@ -391,10 +355,8 @@ class PairedTiming {
   const DrawPlan& plan_;
   const Tolerance tolerance_{options_};
   const bool gpu_ = reference_.device().id.is_cuda();
-  std::vector<Side> sides_;
-  std::span<Side> candidates_;
-  std::span<Side> opponents_;
-  std::size_t next_draw_ = 0;
+  std::vector<Side> sides_;  // The candidate's first.
+  std::size_t next_draw_;
   std::size_t round_ = 0;
   int block_calls_ = 1;
   int burst_calls_ = 1;
@@ -426,10 +388,9 @@ void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options&
     timed_draw(reference, plan, index, Tolerance(options));
 }
 
-std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,
-                                               const DrawPlan& plan, const std::vector<Opponent>& opponents,
-                                               device::LongMeasurement& held, Effort effort) {
-  return PairedTiming(candidates, plan, opponents, held, effort).run();
+Timed time(const LoadedCandidate& candidate, const DrawPlan& plan, const std::vector<Opponent>& opponents,
+           device::LongMeasurement& held, Effort effort) {
+  return PairedTiming(candidate, plan, opponents, held, effort).run();
 }
 
 }  // namespace winnow::judge

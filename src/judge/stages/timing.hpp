@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "device/long_measurement.hpp"
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
@@ -23,11 +21,8 @@ enum class Effort {
 // No timed call gets inputs that its worker has seen, or can read before the judge's clock starts. The first
 // opponent must run the problem's own model.
 //
-// Times the candidates and the opponents in one measurement of alternating blocks, and checks every call. A
-// candidate that fails drops out, and the others go on. The first one's options hold for all. Throws the
-// Failure of an opponent.
-std::vector<base::Result<Timed, Failure>> time(std::span<LoadedCandidate* const> candidates,
-                                               const DrawPlan& plan, const std::vector<Opponent>& opponents,
-                                               device::LongMeasurement& held, Effort effort = Effort::Full);
+// Times the candidate and the opponents in alternating blocks, and checks every call. Throws Failure.
+Timed time(const LoadedCandidate& candidate, const DrawPlan& plan, const std::vector<Opponent>& opponents,
+           device::LongMeasurement& held, Effort effort);
 
 }  // namespace winnow::judge

@@ -176,6 +176,10 @@ struct Run {
   WINNOW_FIELDS(draw, float64, nudge, passing)
 };
 
+// A Run as JSON, by which later requests name it. A timing names some thousand, and this is quick to pass on
+// and to look up.
+using RunText = std::string;
+
 struct Expect {
   Run run;
   WINNOW_FIELDS(run)
@@ -200,8 +204,8 @@ struct Contrasted {
 
 // Compares the reference with itself on another draw, or with one argument taken from that draw.
 struct Contrast {
-  Run run;
-  Run other;
+  RunText run;
+  RunText other;
   std::optional<int> argument;
   Allowances allowances;
   WINNOW_FIELDS(run, other, argument, allowances)
@@ -219,7 +223,7 @@ struct Operations {
 };
 
 struct CountOperations {
-  Run run;
+  RunText run;
   WINNOW_FIELDS(run)
   WINNOW_REQUEST("count_operations", Operations)
   static constexpr Stage kBlamed = Stage::Forward;
@@ -270,7 +274,7 @@ struct StageWeights {
 // Each run gets a slot of the exchange, for its inputs and then its outputs.
 struct Slots {
   int exchange = 0;
-  std::vector<Run> runs;
+  std::vector<RunText> runs;
   std::uint64_t slot_bytes = 0;
   int poison = 0;
   WINNOW_FIELDS(exchange, runs, slot_bytes, poison)
@@ -315,7 +319,7 @@ struct CheckedSlots {
 
 struct SlotToCheck {
   std::uint64_t offset = 0;
-  Run run;
+  RunText run;
   Allowances allowances;
   WINNOW_FIELDS(offset, run, allowances)
 };
@@ -341,7 +345,7 @@ struct Objection {
 struct CheckOutputs {
   int exchange = 0;
   std::uint64_t slot_offset = 0;
-  Run run;
+  RunText run;
   WINNOW_FIELDS(exchange, slot_offset, run)
   WINNOW_REQUEST("check_outputs", Objection)
   static constexpr Stage kBlamed = Stage::Forward;
@@ -371,7 +375,7 @@ struct Sampled {
 struct Sample {
   int exchange = 0;
   std::uint64_t slot_offset = 0;
-  Run run;
+  RunText run;
   Allowances allowances;
   std::uint64_t seed = 0;
   int index = 0;
@@ -404,8 +408,8 @@ struct HardChanges {
 
 // Another draw of the same kind shows which inputs never change.
 struct ListHardChanges {
-  Run run;
-  Run other;
+  RunText run;
+  RunText other;
   WINNOW_FIELDS(run, other)
   WINNOW_REQUEST("list_hard_changes", HardChanges)
   static constexpr Stage kBlamed = Stage::Forward;
@@ -775,7 +779,7 @@ struct Described {
 struct DescribeReference {
   std::string name;
   base::Path folder;
-  std::vector<Run> runs;
+  std::vector<RunText> runs;
   WINNOW_FIELDS(name, folder, runs)
   WINNOW_REQUEST_TO("export.reference", "describe_reference", Described)
   static constexpr Stage kBlamed = Stage::Worker;

@@ -13,19 +13,19 @@ constexpr int kShareOfMemory = 5;  // Cached draws may fill a fifth of the devic
 // In float64, inputs and outputs with their copies take about this many times the inputs' own size.
 constexpr int kFloat64Growth = 16;
 
+protocol::Run run_of(const Expectation& expectation, const Tolerance& tolerance) {
+  protocol::Run run{expectation.draw, expectation.float64, std::nullopt, expectation.passing};
+  if (expectation.nudged)
+    run.nudge = {tolerance.nudge(expectation), kNudgedReruns, tolerance.relative(expectation)};
+  return run;
+}
+
 }  // namespace
 
 std::vector<int> Exchange::descriptors() const {
   std::vector<int> numbers(memory.size());
   std::ranges::transform(memory, numbers.begin(), &base::UniqueFd::get);
   return numbers;
-}
-
-protocol::Run run_of(const Expectation& expectation, const Tolerance& tolerance) {
-  protocol::Run run{expectation.draw, expectation.float64, std::nullopt, expectation.passing};
-  if (expectation.nudged)
-    run.nudge = {tolerance.nudge(expectation), kNudgedReruns, tolerance.relative(expectation)};
-  return run;
 }
 
 protocol::Allowances by_target_rank(const std::vector<compare::Allowance>& allowances,
@@ -132,7 +132,7 @@ base::Result<protocol::Drawn, Fault> ReferenceWorker::draw_inputs(const Draw& dr
 base::Result<Expectation, Fault> ReferenceWorker::fetch(const Expectation& wanted,
                                                         const Tolerance& tolerance) {
   const protocol::Expect request{run_of(wanted, tolerance)};
-  const std::string key = base::dump_json(base::json_of(request));
+  const std::string key = base::dump_json(base::json_of(request.run));
   {
     const std::lock_guard lock(memo_mutex_);
     if (const auto known = expectations_.find(key); known != expectations_.end()) return known->second;
@@ -140,6 +140,7 @@ base::Result<Expectation, Fault> ReferenceWorker::fetch(const Expectation& wante
   auto expectation = try_ask(request);
   if (!expectation) return expectation;
   expectation->draw = wanted.draw;
+  expectation->run = key;
   expectation->float64 = wanted.float64;
   expectation->nudged = wanted.nudged;
   expectation->passing = wanted.passing;

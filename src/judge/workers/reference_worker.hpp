@@ -18,8 +18,6 @@ struct Exchange {
   std::vector<int> descriptors() const;
 };
 
-// How requests name the reference's run that an expectation is of.
-protocol::Run run_of(const Expectation& expectation, const Tolerance& tolerance);
 // Of one allowance for each target.
 protocol::Allowances by_target_rank(const std::vector<compare::Allowance>& allowances,
                                     const Expectation& expectation, const device::Specs& device);

@@ -1,5 +1,7 @@
 #include "judge/workers/sandboxed_model.hpp"
 
+#include <numeric>
+
 #include "base/random.hpp"
 #include "judge/workers/call_checks.hpp"
 
@@ -58,6 +60,7 @@ void SandboxedModel::reserve(std::uint64_t bytes) {
 void SandboxedModel::rest() {
   worker_->ask(protocol::Detach{}, "while releasing memory", Charge::Alone);
   drop_exchange();
+  rehearsed_ = {};
 }
 
 SandboxedModel::Instance SandboxedModel::instance(const InstanceSpec& spec) {
@@ -121,18 +124,18 @@ void SandboxedModel::send_weights(const Instance& instance, const protocol::Inve
   worker_->ask(adopt, "while taking the reference's weights");
 }
 
-protocol::Slots SandboxedModel::slots_for(std::span<const Expectation> draws, const Tolerance& tolerance) {
+protocol::Slots SandboxedModel::slots_for(std::span<const Expectation> draws) {
   const std::uint64_t slot_bytes =
       std::ranges::max_element(draws, {}, &Expectation::exchange_bytes)->exchange_bytes;
   reserve(slot_bytes * draws.size());
   poison_ = poison_ == kPoisonNan ? kPoisonHuge : kPoisonNan;
   protocol::Slots slots{exchange_->id, {}, slot_bytes, poison_};
-  for (const Expectation& draw : draws) slots.runs.push_back(run_of(draw, tolerance));
+  for (const Expectation& draw : draws) slots.runs.push_back(draw.run);
   return slots;
 }
 
-protocol::CallSetup SandboxedModel::stage(const Expectation& draw, const Tolerance& tolerance) {
-  return stage({&draw, 1}, {slots_for({&draw, 1}, tolerance)});
+protocol::CallSetup SandboxedModel::stage(const Expectation& draw) {
+  return stage({&draw, 1}, {slots_for({&draw, 1})});
 }
 
 protocol::CallSetup SandboxedModel::stage(std::span<const Expectation> draws,
@@ -153,7 +156,7 @@ protocol::CallSetup SandboxedModel::stage(std::span<const Expectation> draws,
 CallResult SandboxedModel::call(std::span<const Expectation> draws, protocol::Call request,
                                 const Expectation* own, RandomSeries* series, const Tolerance& tolerance) {
   const Expectation& expectation = draws.front();
-  request.setup = stage(draws, {slots_for(draws, tolerance)});
+  request.setup = stage(draws, {slots_for(draws)});
   request.poison = poison_;
   request.plan.restored = !expectation.carried.empty();
   const std::string where = (request.plan.timed ? kInTimedCall : "") + on_draw(expectation);
@@ -196,9 +199,18 @@ CallResult SandboxedModel::call_as(protocol::Use use, std::span<const Expectatio
               tolerance);
 }
 
+void SandboxedModel::rehearse_burst(const Expectation& draw, const std::vector<int>& groups) {
+  const std::vector draws(std::accumulate(groups.begin(), groups.end(), std::size_t{0}), draw);
+  const std::pair size{draws.size(), draw.exchange_bytes};
+  if (std::exchange(rehearsed_, size) == size) return;
+  worker_->ask(protocol::PrepareBurst{stage(draws, {slots_for(draws)}), groups}, "before timed calls",
+               Charge::Alone);
+  worker_->ask(protocol::RunBurst{}, "in calls back to back " + on_draw(draw), Charge::Alone);
+}
+
 BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std::vector<int>& groups,
                                   const Tolerance& tolerance) {
-  const protocol::Slots slots = slots_for(draws, tolerance);
+  const protocol::Slots slots = slots_for(draws);
   worker_->ask(protocol::PrepareBurst{stage(draws, {.slots = slots, .reveal = false}), groups},
                "before timed calls", Charge::Alone);
   // The worker is stopped from here until the judge's clock starts.
@@ -246,17 +258,14 @@ std::optional<CallResult> SandboxedModel::first_wrong_call(std::span<const Expec
   return std::nullopt;
 }
 
-protocol::Probed SandboxedModel::probe(protocol::ProbeKind kind, const Expectation& expectation,
-                                       const Tolerance& tolerance) {
-  return worker_->ask(protocol::Probe{stage(expectation, tolerance), kind}, on_draw(expectation),
-                      Charge::Alone);
+protocol::Probed SandboxedModel::probe(protocol::ProbeKind kind, const Expectation& expectation) {
+  return worker_->ask(protocol::Probe{stage(expectation), kind}, on_draw(expectation), Charge::Alone);
 }
 
-std::uint64_t SandboxedModel::repeat(const Expectation& expectation, double seconds,
-                                     const Tolerance& tolerance) {
+std::uint64_t SandboxedModel::repeat(const Expectation& expectation, double seconds) {
   return worker_
-      ->ask(protocol::Repeat{stage(expectation, tolerance), seconds},
-            "in calls back to back " + on_draw(expectation), Charge::Alone)
+      ->ask(protocol::Repeat{stage(expectation), seconds}, "in calls back to back " + on_draw(expectation),
+            Charge::Alone)
       .calls;
 }
 

@@ -71,13 +71,15 @@ class SandboxedModel {
   CallResult trial(const Expectation& expectation, const Expectation* own, const Tolerance& tolerance);
   // A call on the first draw, in a program that also has the second, of the same sizes.
   CallResult call_as(protocol::Use use, std::span<const Expectation, 2> draws, const Tolerance& tolerance);
+  // Grows the allocator's pool for all the outputs that such a burst holds, unless it has since the last
+  // rest.
+  void rehearse_burst(const Expectation& draw, const std::vector<int>& groups);
   // One call on each draw, in groups of these sizes, all checked.
   BurstResult burst(std::span<const Expectation> draws, const std::vector<int>& groups,
                     const Tolerance& tolerance);
   // Unchecked calls back to back, for about that long. Gives their number.
-  std::uint64_t repeat(const Expectation& expectation, double seconds, const Tolerance& tolerance);
-  protocol::Probed probe(protocol::ProbeKind kind, const Expectation& expectation,
-                         const Tolerance& tolerance);
+  std::uint64_t repeat(const Expectation& expectation, double seconds);
+  protocol::Probed probe(protocol::ProbeKind kind, const Expectation& expectation);
   // Gives back the exchange and the memory that the worker's allocator keeps.
   void rest();
   std::uint64_t exchange_bytes() const { return exchange_ ? exchange_->bytes : 0; }
@@ -91,9 +93,9 @@ class SandboxedModel {
                   RandomSeries* series, const Tolerance& tolerance);
   std::optional<CallResult> first_wrong_call(std::span<const Expectation> draws, std::uint64_t slot_bytes,
                                              bool aliases_inputs, const Tolerance& tolerance);
-  protocol::Slots slots_for(std::span<const Expectation> draws, const Tolerance& tolerance);
+  protocol::Slots slots_for(std::span<const Expectation> draws);
   protocol::CallSetup stage(std::span<const Expectation> draws, const protocol::StageInputs& request);
-  protocol::CallSetup stage(const Expectation& draw, const Tolerance& tolerance);
+  protocol::CallSetup stage(const Expectation& draw);
   RandomSeries* single_calls() { return single_calls_ ? &*single_calls_ : nullptr; }
 
   ReferenceWorker& reference_;
@@ -105,6 +107,7 @@ class SandboxedModel {
   std::uint64_t random_calls_ = 0;
   std::optional<Exchange> exchange_;
   std::deque<Instance> instances_;
+  std::pair<std::size_t, std::uint64_t> rehearsed_;  // The calls, and the bytes of each.
   std::uint8_t poison_ = 0;
 };
 

@@ -39,8 +39,7 @@ std::vector<protocol::Differences> ValueCheck::compare(std::span<const Expectati
                                                        std::uint64_t slot_bytes, bool explain) const {
   protocol::CheckExchange request{exchange.id, {}, poison, explain};
   for (const Expectation& draw : draws)
-    request.slots.push_back(
-        {slot_offset + request.slots.size() * slot_bytes, run_of(draw, tolerance), allowances(draw)});
+    request.slots.push_back({slot_offset + request.slots.size() * slot_bytes, draw.run, allowances(draw)});
   std::vector<protocol::Differences> found = reference.ask(request, &exchange).slots;
   // Behind a server, the problem is a stranger's code.
   if (found.size() != draws.size())
@@ -81,8 +80,8 @@ std::optional<Finding> ValueCheck::first_fault(CallResult& result, const protoco
 // It has accepted the reference's own result on this draw, so if it fails now, that is the candidate's doing.
 std::optional<Finding> ValueCheck::ask_the_problem(const Expectation& expectation) const {
   constexpr std::size_t kLongestObjection = 1000;
-  const auto answer = reference.try_ask(
-      protocol::CheckOutputs{exchange.id, slot_offset, run_of(expectation, tolerance)}, &exchange);
+  const auto answer =
+      reference.try_ask(protocol::CheckOutputs{exchange.id, slot_offset, expectation.run}, &exchange);
   if (!answer && answer.error().kind == Fault::Kind::OutOfMemory) throw blame_problem(answer.error());
   if (answer && !answer->text) return std::nullopt;
   return failure(Verdict::Incorrect, Code::WrongOutput,
@@ -97,8 +96,8 @@ std::optional<Finding> ValueCheck::sample(const Expectation& expectation) const 
   const int index = static_cast<int>(series->done % series->calls);
   const std::uint64_t seed = base::derive_seed(expectation.draw.seed, "control", series->done++);
   const protocol::Sampled sampled =
-      reference.ask(protocol::Sample{exchange.id, slot_offset, run_of(expectation, tolerance),
-                                     allowances(expectation), seed, index, series->calls},
+      reference.ask(protocol::Sample{exchange.id, slot_offset, expectation.run, allowances(expectation), seed,
+                                     index, series->calls},
                     &exchange);
   for (std::size_t i = 0; i < sampled.targets.size(); ++i) {
     const Target& target = expectation.targets[i];

@@ -33,7 +33,9 @@ struct FloatCase {
   Comparison comparison(const Allowance& allowance) const {
     return {array_of(got, Type::F32), expected(), allowance};
   }
-  Tally tally(const Allowance& allowance) const { return open_comparer({})->compare(comparison(allowance)); }
+  Tally tally(const Allowance& allowance) const {
+    return open_comparer({})->compare({comparison(allowance)}).front();
+  }
   Scale scale() const { return measure_scale(*open_comparer({}), expected(), 1e-4); }
 };
 
@@ -91,8 +93,9 @@ TEST(Compare, IntegersAreExactBeyondWhatADoubleHolds) {
   std::vector<std::int64_t> got = wanted;
   got[77] -= 1;
   const Array reference = array_of(wanted, Type::I64);
-  const Tally tally =
-      open_comparer({})->compare({array_of(got, Type::I64), {600, reference, reference}, {1, 1, 1}});
+  const Tally tally = open_comparer({})
+                          ->compare({{array_of(got, Type::I64), {600, reference, reference}, {1, 1, 1}}})
+                          .front();
   EXPECT_EQ(tally.wrong, 1);
   EXPECT_EQ(tally.first, 77);
 }

@@ -24,6 +24,10 @@ struct FakeWorker {
   Json measured;
 };
 
+inline protocol::Run run_from(const protocol::RunText& text) {
+  return base::from_json<protocol::Run>(Json::parse(text), base::Reading::Record);
+}
+
 class FakeWorkers final : public WorkerSource {
  public:
   using Answer = std::variant<Json, Fault, worker::Lost>;
@@ -101,7 +105,7 @@ class FakeWorkers final : public WorkerSource {
   void on_each_slot(const std::function<protocol::Differences(const protocol::Run&, bool explain)>& handler) {
     on<protocol::CheckExchange>([handler](FakeWorker&, const protocol::CheckExchange& check) {
       protocol::CheckedSlots found;
-      for (const auto& slot : check.slots) found.slots.push_back(handler(slot.run, check.explain));
+      for (const auto& slot : check.slots) found.slots.push_back(handler(run_from(slot.run), check.explain));
       return found;
     });
   }

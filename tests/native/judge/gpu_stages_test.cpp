@@ -93,9 +93,7 @@ TEST_F(OnGpu, EverySlotOfABurstIsJudged) {
     std::optional<std::uint64_t> spoiled;
     workers->on<protocol::CheckExchange>([&](FakeWorker&, const protocol::CheckExchange& check) {
       const auto& slots = check.slots;
-      // The first burst only warms up, on one draw.
-      if (slots.size() == 32 && slots[0].run.draw.seed != slots[1].run.draw.seed && !spoiled)
-        spoiled = slots[32 - from_the_end].offset;
+      if (slots.size() == 32 && !spoiled) spoiled = slots[32 - from_the_end].offset;
       protocol::CheckedSlots found;
       for (const auto& slot : slots)
         found.slots.push_back({{}, {{{.wrong = slot.offset == spoiled ? 1U : 0U}, "1 differs"}}});
@@ -120,6 +118,13 @@ TEST_F(OnGpu, AWarmProblemsCandidateTakesFewRequestsAndNoNewDraw) {
   EXPECT_TRUE(evaluate("25").correct());
   EXPECT_LE(requests() - before, 280);
   EXPECT_EQ(workers->times_heard("expect"), draws);
+}
+
+TEST_F(OnGpu, AnOpponentThatKeptItsMemoryDoesNotRehearseAgain) {
+  evaluate("50");
+  const int first = workers->times_heard("run_burst");
+  evaluate("25");
+  EXPECT_EQ(workers->times_heard("run_burst") - first, first - 1);
 }
 
 TEST_F(OnGpu, TheNextWorkerStartsWhileThisCandidateIsImported) {

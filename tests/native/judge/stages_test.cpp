@@ -57,14 +57,16 @@ TEST_F(Stages, NoBurstHasADrawThatItsWorkerHasSeenOrIsRevealedBeforeItIsPrepared
   std::set<std::uint64_t> announced;
   int calls = 0;
   workers->on<protocol::StageInputs>([&](FakeWorker&, const protocol::StageInputs& stage) {
-    for (const protocol::Run& run : stage.slots.runs) {
+    for (const protocol::RunText& text : stage.slots.runs) {
+      const protocol::Run run = run_from(text);
       if (!stage.reveal) announced.insert(run.draw.seed);
       if (stage.reveal) revealed.emplace(stage.slots.exchange, run.draw.seed);
     }
     return protocol::Staged{};
   });
   workers->on<protocol::RevealInputs>([&](FakeWorker&, const protocol::RevealInputs& reveal) {
-    for (const protocol::Run& run : reveal.slots.runs) {
+    for (const protocol::RunText& text : reveal.slots.runs) {
+      const protocol::Run run = run_from(text);
       ++calls;
       EXPECT_TRUE(announced.contains(run.draw.seed));
       revealed.emplace(reveal.slots.exchange, run.draw.seed);
@@ -129,7 +131,7 @@ TEST_F(Stages, OnlyLastingSlownessOnNewInputsIsRemembering) {
     auto seen = std::make_shared<std::multiset<std::uint64_t>>();
     auto seed = std::make_shared<std::uint64_t>();
     workers->on<protocol::StageInputs>([=](FakeWorker&, const protocol::StageInputs& stage) {
-      *seed = stage.slots.runs.front().draw.seed;
+      *seed = run_from(stage.slots.runs.front()).draw.seed;
       return protocol::Staged{};
     });
     on_candidates_call([=, sights = 0](FakeWorker& worker, const protocol::Call& call) mutable {
@@ -176,24 +178,16 @@ TEST_F(Stages, AnEvaluationSurvivesItsJson) {
   EXPECT_EQ(to_json(evaluation_from_json(json)), json);
 }
 
-TEST_F(Stages, SeveralCandidatesShareOneTimingAndAFailureCostsOnlyItsOwn) {
-  workers->on<protocol::RunBurst>([](FakeWorker& worker, const auto&) -> Answer {
-    if (worker.candidate == "30" && std::ranges::count(worker.heard, "run_burst") > 2)
-      return worker::Lost{.description = "died"};
-    return base::json_of(FakeWorkers::burst(worker));
-  });
-  const auto warm = judge.open(problem, options);
-  const auto plan = warm->plan(options);
-  LoadedCandidate fast = warm->load({"a.py", "25"}, options);
-  LoadedCandidate dying = warm->load({"b.py", "30"}, options, {.beside = &fast});
-  LoadedCandidate slow = warm->load({"c.py", "200"}, options, {.beside = &fast});
-  const std::array candidates{&fast, &dying, &slow};
-  for (LoadedCandidate* candidate : candidates) candidate->model().instance(plan->instance(0));
-  const auto arena = warm->enter_arena(fast, *plan);
-  const auto timed = time(candidates, *plan, arena.opponents, *arena.device);
-  EXPECT_NEAR(timed.at(0)->timing.speedup.value, 4, 1e-9);
-  EXPECT_EQ(timed.at(1).error().verdict, Verdict::Crashed);
-  EXPECT_NEAR(timed.at(2)->timing.speedup.value, 0.5, 1e-9);
+TEST_F(Stages, VariantsShareTheWorkerOfABaselineFile) {
+  options.baseline = "best.py";
+  options.baseline_text = "25";
+  Screening screening;
+  for (const int microseconds : {50, 5, 10}) {
+    const Evaluation evaluation =
+        judge.evaluate(problem, {"kernel.py", std::to_string(microseconds)}, options, {}, &screening);
+    EXPECT_NEAR(evaluation.timing.value().speedup.value, 25.0 / microseconds, 1e-9);
+  }
+  EXPECT_EQ(workers->count([](const FakeWorker& worker) { return worker.candidate == "25"; }), 1);
 }
 
 TEST_F(Stages, VariantsShareAWorkerUntilOneFailsAndNoneIsBlamedForAnothers) {

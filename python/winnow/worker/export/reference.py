@@ -25,7 +25,7 @@ from winnow.worker.memory import dtype_name
 from winnow.worker.native import Message
 from winnow.worker.operation import Handlers
 from winnow.worker.reference.expected import Expected, copied
-from winnow.worker.reference.role import Reference
+from winnow.worker.reference.role import Reference, draw_of
 from winnow.worker.user_code import UserCode
 from winnow.worker.weights import STATISTICS
 
@@ -74,7 +74,7 @@ class _Describer:
         self._names = role.problem.names
         self._archive = archive
         self._captured = self._names.get("CAPTURED")
-        self._weights = request["runs"][0]["draw"]["weights"]
+        self._weights = draw_of(request["runs"][0])["weights"]
         self._model = role.model(self._weights)[0].module
         self._state = _state(self._model, role.device)
         self._observer = Observer(
@@ -82,7 +82,7 @@ class _Describer:
         )
         self._observations = [*map(self._observe, request["runs"])]
 
-    def _observe(self, run: protocol.Run) -> Observation:
+    def _observe(self, run: str) -> Observation:
         expected = self._role.lookup(run)
         given = copied(expected.inputs)
         values = assemble(given.skeleton, given.views, given.storages)[0][: len(given.summary)]
@@ -91,7 +91,7 @@ class _Describer:
             names[at] if at < len(names) else f"argument {at}": value for at, value in enumerate(values)
         }
         seen = self._observer.observe(
-            Observation(run["draw"], given.chosen, arguments, expected.call.random, [])
+            Observation(draw_of(run), given.chosen, arguments, expected.call.random, [])
         )
         seen.differentiable = self._differentiable(expected, seen.tensors)
         return seen

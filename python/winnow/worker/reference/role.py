@@ -1,5 +1,7 @@
 """The reference worker. It holds the draws and their expected outputs, which never leave this process."""
 
+import functools
+import json
 from collections import OrderedDict
 from dataclasses import replace
 
@@ -35,6 +37,16 @@ from winnow.worker.user_code import UserCode, UserError, refusal
 _MODELS_KEPT = 4
 _LARGE_BYTES = 1 << 28
 _OTHER_WORKLOADS_BYTES = 1 << 28
+
+
+@functools.lru_cache(maxsize=1024)
+def _run_and_key(text: str) -> tuple[protocol.Run, str]:
+    run: protocol.Run = json.loads(text)
+    return run, native.encode([run["draw"], run["float64"]])
+
+
+def draw_of(run_text: str) -> protocol.Draw:
+    return _run_and_key(run_text)[0]["draw"]
 
 
 class Reference:
@@ -113,7 +125,7 @@ class Reference:
         }
 
     def expect(self, request: protocol.Expect) -> protocol.Expectation:
-        expected = self.lookup(request["run"])
+        expected = self.lookup(native.encode(request["run"]))
         inputs, call, nudge = expected.inputs, expected.call, request["run"]["nudge"]
         ends = packed_offsets(inputs.offsets[-1], [output.nbytes for output in call.outputs])
         data = [index for index, storage in inputs.forward_storages().items() if variants.is_data(storage)]
@@ -174,18 +186,15 @@ class Reference:
 
     def stage_inputs(self, request: protocol.StageInputs) -> staged.StagedInputs:
         slots = request["slots"]
-        results, size = [self.lookup(run) for run in slots["runs"]], slots["slot_bytes"]
+        results = [*map(self.lookup, slots["runs"])]
         if request["reveal"]:
             self._reveal(slots, results)
         widens = self.problem.suite is not None and self.problem.suite.takes_narrower_outputs
-        return {
-            "slots": [
-                one.inputs.in_slot(
-                    index * size, size, [header["dtype"] for header in one.call.headers if widens]
-                )
-                for index, one in enumerate(results)
-            ]
-        }
+        forms = (
+            one.inputs.form | {"output_dtypes": [header["dtype"] for header in one.call.headers if widens]}
+            for one in results
+        )
+        return staged.in_slots(forms, slots["slot_bytes"])
 
     def reveal_inputs(self, request: protocol.RevealInputs) -> protocol.Nothing:
         self._reveal(request["slots"], [self.lookup(run) for run in request["slots"]["runs"]])
@@ -212,7 +221,7 @@ class Reference:
 
     def sample(self, request: protocol.Sample) -> protocol.Sampled:
         expected, exchange, calls = self.lookup(request["run"]), request["exchange"], request["calls"]
-        model, _ = self.model(request["run"]["draw"]["weights"])
+        model, _ = self.model(draw_of(request["run"])["weights"])
 
         def rerun(number: int) -> list[torch.Tensor]:
             call = model.call(reference_runs.copied(expected.inputs), request["seed"] + number)
@@ -238,7 +247,7 @@ class Reference:
         return {"targets": targets}
 
     def list_hard_changes(self, request: protocol.ListHardChanges) -> protocol.HardChanges:
-        inputs, draw = self.lookup(request["run"]).inputs, request["run"]["draw"]
+        inputs, draw = self.lookup(request["run"]).inputs, draw_of(request["run"])
         overwrites = Overwrites()
         try:
             self.model(draw["weights"])[0].call(
@@ -287,8 +296,8 @@ class Reference:
                 "incomparable": True,
                 "targets": [],
             }  # A table that is the same on every draw shows nothing.
-        model, _ = self.model(request["run"]["draw"]["weights"])
-        tensors = expected.matching(model.call(swapped, request["run"]["draw"]["call_seed"]))
+        model, _ = self.model(draw_of(request["run"])["weights"])
+        tensors = expected.matching(model.call(swapped, draw_of(request["run"])["call_seed"]))
         if tensors is None:
             return {"incomparable": True, "targets": []}
         triples = zip(tensors, expected.targets, request["allowances"], strict=True)
@@ -299,9 +308,9 @@ class Reference:
 
     def count_operations(self, request: protocol.CountOperations) -> protocol.Operations:
         inputs = reference_runs.copied(self.lookup(request["run"]).inputs)
-        model, _ = self.model(request["run"]["draw"]["weights"])
+        model, _ = self.model(draw_of(request["run"])["weights"])
         counted = OperationCount()
-        model.call(inputs, request["run"]["draw"]["call_seed"], counted.watching())
+        model.call(inputs, draw_of(request["run"])["call_seed"], counted.watching())
         return counted.to_message()
 
     def model(self, spec: protocol.Weights) -> tuple[Model, list[protocol.StateEntry]]:
@@ -346,9 +355,9 @@ class Reference:
     def _held_bytes(self) -> int:
         return self._model_bytes() + self._results.size()
 
-    def lookup(self, run: protocol.Run) -> Expected:
+    def lookup(self, run_text: str) -> Expected:
+        run, key = _run_and_key(run_text)
         draw, passing = run["draw"], run["passing"]
-        key = native.encode([draw, run["float64"]])
         expected = self._results.get(key, passing)
         if expected is not None and (run["nudge"] is None or expected.has_spread):
             return expected

@@ -44,11 +44,11 @@ class ReadyCall(NamedTuple):
 
 def copies_into(exchange: Exchange, slot: staged.Slot, outputs: Outputs) -> list[Copy]:
     """Tells the native timer what to hand over. Outputs that do not fit stay, and are found wrong."""
-    offsets = outputs.offsets(slot["outputs_offset"])
+    offsets = outputs.offsets(slot.outputs_offset)
     return [
         (exchange.address + offset, leaf.address, leaf.dtype.itemsize, leaf.shape, leaf.strides)
         for leaf, offset in zip(outputs.leaves, offsets, strict=False)
-        if leaf.size > 0 and offsets[-1] <= slot["end_offset"]
+        if leaf.size > 0 and offsets[-1] <= slot.end
     ]
 
 
@@ -88,14 +88,14 @@ class Burst:
         _ = [torch.empty(size, dtype=torch.uint8, device=self._device) for size in self._sizes * len(loop)]
 
     def _copies(self, slot: staged.Slot, result: Any) -> list[Copy]:
-        exchange, start = self._exchange, slot["outputs_offset"]
-        span = None if slot["output_dtypes"] else plain_span(result, self._device)
-        if span is not None and 0 < span[1] <= slot["end_offset"] - start:
+        exchange, start = self._exchange, slot.outputs_offset
+        span = None if slot.form["output_dtypes"] else plain_span(result, self._device)
+        if span is not None and 0 < span[1] <= slot.end - start:
             address, size = span
             self._sizes = [size]
             self._answer["aliases_inputs"] |= self._is_in_inputs(address, slot)
             return [(exchange.address + start, address, 1, [size], [1])]
-        outputs = Outputs(result, self._device, slot["output_dtypes"])
+        outputs = Outputs(result, self._device, slot.form["output_dtypes"])
         self._held.append(outputs)
         self._sizes = [leaf.size for leaf in outputs.leaves]
         self._answer["aliases_inputs"] |= any(
@@ -106,7 +106,7 @@ class Burst:
     def _is_in_inputs(self, address: int, slot: staged.Slot) -> bool:
         if address not in self._shared:
             return False
-        scratch = (slot["storages"][index] for index in slot["scratch"])
+        scratch = (slot.storages()[index] for index in slot.form["scratch"])
         offset = address - self._shared.start
         return not any(
             0 <= offset - start < count * getattr(torch, dtype).itemsize for start, count, dtype in scratch

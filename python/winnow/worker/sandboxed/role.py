@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -202,10 +202,9 @@ class Sandboxed:
 
     def call(self, request: protocol.Call) -> protocol.Returned:
         setup = request["setup"]
-        slot = setup["inputs"]["slots"][0]
-        forward, arguments, tensors = self._prepare(setup)
+        forward, arguments, tensors, _, slot, _ = self._prepare(setup)
         if request["use"] != "plain":
-            forward = uses.as_model(request["use"], self._ready(setup, 0), self._ready(setup, 1))
+            forward = uses.as_model(request["use"], *self._ready_calls(setup))
         answer = protocol.Returned(
             structure="",
             outputs=[],
@@ -224,9 +223,9 @@ class Sandboxed:
         with UserCode("forward"):
             ranks.meet()  # Or else the first to start would count its wait for the others.
             if request["kind"] == "guarded":
-                self._call_guarded(run, forward, request, answer)
+                self._call_guarded(run, forward, slot, request["poison"], answer)
                 instance = self.instances[setup["instance"]]
-                answer["changed_buffers"] = instance.wrongly_changed_buffers(slot["extras"])
+                answer["changed_buffers"] = instance.wrongly_changed_buffers(slot.form["extras"])
             elif request["kind"] == "traced":
                 self._call_traced(run, forward, answer)
             else:
@@ -236,8 +235,7 @@ class Sandboxed:
         return answer
 
     def prepare_burst(self, request: protocol.PrepareBurst) -> protocol.Nothing:
-        setup = request["setup"]
-        calls = [self._ready(setup, index) for index in range(len(setup["inputs"]["slots"]))]
+        calls = [*self._ready_calls(request["setup"])]
         self._burst = Burst(calls, request["groups"], self._attached(), self.device)
         return {}
 
@@ -252,7 +250,7 @@ class Sandboxed:
 
     def repeat(self, request: protocol.Repeat) -> protocol.Repeated:
         """Calls back to back for a while, as the energy counter needs."""
-        forward, arguments, _ = self._prepare(request["setup"])
+        forward, arguments, *_ = self._prepare(request["setup"])
         forward = probes.repeatable(forward, arguments)
         calls, batch, end = 0, 1, time.perf_counter() + request["seconds"]
         with UserCode("forward"):
@@ -265,7 +263,7 @@ class Sandboxed:
         return {"calls": calls}
 
     def probe(self, request: protocol.Probe) -> protocol.Probed:
-        forward, arguments, _ = self._prepare(request["setup"])
+        forward, arguments, *_ = self._prepare(request["setup"])
         with UserCode("forward"):
             return probes.probe(request["kind"], forward, arguments)
 
@@ -289,8 +287,13 @@ class Sandboxed:
             self._storages[key] = self._attached().tensor(offset, count, getattr(torch, dtype))
         return self._storages[key]
 
-    def _ready(self, setup: protocol.CallSetup, index: int) -> ReadyCall:
-        instance, slot = self.instances[setup["instance"]], setup["inputs"]["slots"][index]
+    def _ready_calls(self, setup: protocol.CallSetup) -> Iterator[ReadyCall]:
+        return (
+            self._ready(setup, index, slot) for index, slot in enumerate(staged.slots_of(setup["inputs"]))
+        )
+
+    def _ready(self, setup: protocol.CallSetup, index: int, slot: staged.Slot) -> ReadyCall:
+        instance = self.instances[setup["instance"]]
 
         def reset() -> None:
             if instance.snapshot is not None and setup["carried"]:
@@ -301,22 +304,24 @@ class Sandboxed:
                 forward.held.restore()
 
         with UserCode("forward"):
-            storages = [self._storage(*storage) for storage in slot["storages"]]
-            views = [View(*view) for view in slot["views"]]
-            arguments, tensors = assemble(base64.b64decode(slot["skeleton"]), views, storages)
-            forward = instance.judged_forward(slot["extras"], arguments)
+            storages = [self._storage(*storage) for storage in slot.storages()]
+            views = [View(*view) for view in slot.form["views"]]
+            arguments, tensors = assemble(base64.b64decode(slot.form["skeleton"]), views, storages)
+            forward = instance.judged_forward(slot.form["extras"], arguments)
         return ReadyCall(forward, arguments, tensors, storages, slot, reset)
 
-    def _prepare(self, setup: protocol.CallSetup) -> tuple[Callable[..., Any], tuple[Any, ...], list[Tensor]]:
-        call = self._ready(setup, 0)
+    def _prepare(self, setup: protocol.CallSetup) -> ReadyCall:
+        call = next(self._ready_calls(setup))
         with UserCode("forward"):
             call.reset()
-        return call.forward, call.arguments, call.tensors
+        return call
 
     def _list_outputs(self, slot: staged.Slot, answer: protocol.Returned, result: Any) -> str:
-        outputs = self._latest = Outputs(result, self.device, slot["output_dtypes"])
+        outputs = self._latest = Outputs(result, self.device, slot.form["output_dtypes"])
         inputs = [
-            self._storage(*one) for index, one in enumerate(slot["storages"]) if index not in slot["scratch"]
+            self._storage(*one)
+            for index, one in enumerate(slot.storages())
+            if index not in slot.form["scratch"]
         ]
         answer["structure"] = outputs.structure
         answer["outputs"] = [leaf.header(inputs) for leaf in outputs.leaves]
@@ -326,10 +331,11 @@ class Sandboxed:
         self,
         run: Callable[[Any], None],
         forward: Callable[..., Any],
-        request: protocol.Call,
+        slot: staged.Slot,
+        poison: int,
         answer: protocol.Returned,
     ) -> None:
-        guards = Guards(self.device, request["poison"])
+        guards = Guards(self.device, poison)
         left_running: set[threading.Thread] = set()
 
         def guarded(*arguments: Any) -> Any:
@@ -346,9 +352,7 @@ class Sandboxed:
             thread.join(_THREAD_GRACE_SECONDS / len(left_running))
         # A thread that ends only now was still at work. One that stays is a pool's, and may well be idle.
         finished_late = not all(thread.is_alive() for thread in left_running)
-        answer["late"] = finished_late or self._outputs_changed(
-            request["setup"]["inputs"]["slots"][0]["outputs_offset"]
-        )
+        answer["late"] = finished_late or self._outputs_changed(slot.outputs_offset)
 
     def _call_traced(
         self, run: Callable[[Any], None], forward: Callable[..., Any], answer: protocol.Returned

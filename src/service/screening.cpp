@@ -1,0 +1,130 @@
+#include "service/screening.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "base/cancel.hpp"
+#include "base/errors.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "base/waiting.hpp"
+#include "base/words.hpp"
+#include "device/specs.hpp"
+#include "problem/solution.hpp"
+
+namespace winnow::service {
+namespace {
+
+// Each holds a worker, and on a GPU a context with it, which takes as long to make as a small Triton variant.
+constexpr int kMostBuildsAtOnce = 8;
+constexpr int kMostJitLanes = 4;
+
+// Triton and the like compile inside the worker, and keep nothing for the next.
+bool has_extensions(const std::string& code) {
+  const auto solution = problem::solution_of(code);
+  return base::contains(code, "cpp_extension") || (solution && solution->binding != problem::Binding::Python);
+}
+
+// Lanes side by side each take the next variant, in a worker that they keep.
+class Screener {
+ public:
+  Screener(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
+           const judge::Progress& progress)
+      : judge_(judge), request_(request), variants_(variants), progress_(progress) {}
+
+  void run() {
+    const bool builds = has_extensions(request_.kernel.text);
+    int lanes = 1;
+    if (judge_.specs(request_.options.device).gpu) {
+      lanes = std::clamp(base::usable_cores() / 2, 2, builds ? kMostBuildsAtOnce : kMostJitLanes);
+    } else if (builds) {
+      build_all();  // On the CPU a compiler would disturb the measurements.
+    }
+    base::for_each_in_parallel(lanes, lanes, [&](std::size_t /*lane*/) { run_lane(); });
+  }
+
+  void hand_over(std::vector<TunedVariant>& tried) {
+    for (auto& [index, evaluation] : judged_) tried.push_back({variants_[index], std::move(evaluation)});
+  }
+
+ private:
+  // The threads all wait for the same things.
+  void say_once(std::string_view stage) {
+    const std::lock_guard lock(mutex_);
+    if (progress_ && said_.emplace(stage).second) progress_(stage);
+  }
+
+  void note(std::size_t index, judge::Evaluation evaluation) {
+    base::throw_if_cancelled();  // Ctrl-C reaches the workers too, and their death is no verdict.
+    const std::lock_guard lock(mutex_);
+    judged_.emplace(index, std::move(evaluation));
+  }
+
+  // Their libraries stay in the cache.
+  void build_all() {
+    const std::size_t count = variants_.size();
+    say_once(fmt::format("building {} variant{}", count, count == 1 ? "" : "s"));
+    base::for_each_in_parallel(count, std::min(base::usable_cores(), kMostBuildsAtOnce), [&](std::size_t i) {
+      const base::WaitListener listener([&](std::string_view notice) { say_once(notice); });
+      const judge::BuildCheck built =
+          judge_.build(request_.problem, source_of(request_, variants_[i]), request_.options);
+      if (built.failure == judge::Verdict::BuildError)
+        note(i, {*built.failure, built.findings, std::nullopt, built.build});
+    });
+  }
+
+  std::optional<std::size_t> take_next() {
+    const std::lock_guard lock(mutex_);
+    while (judged_.contains(next_)) ++next_;
+    if (next_ == variants_.size()) return std::nullopt;
+    if (progress_)
+      progress_(fmt::format("variant {} of {}: {}", next_ + 1, variants_.size(), label_of(variants_[next_])));
+    said_.clear();
+    return next_++;
+  }
+
+  void run_lane() {
+    const base::WaitListener listener([&](std::string_view notice) { say_once(notice); });
+    judge::Screening screening;
+    while (const auto index = take_next()) {
+      note(*index, judge_.evaluate(request_.problem, source_of(request_, variants_[*index]), request_.options,
+                                   {}, variants_.size() > 1 ? &screening : nullptr));
+    }
+  }
+
+  judge::Judge& judge_;
+  const ToolRequest& request_;
+  const std::vector<Variant>& variants_;
+  const judge::Progress& progress_;
+  std::mutex mutex_;
+  std::set<std::string> said_;
+  std::size_t next_ = 0;
+  std::map<std::size_t, judge::Evaluation> judged_;
+};
+
+}  // namespace
+
+std::string label_of(const Variant& variant) {
+  std::vector<std::string> parts;
+  for (const auto& constant : variant.constants.items()) {
+    const Json& value = constant.value();
+    parts.push_back(constant.key() + "=" + (value.is_string() ? value.get<std::string>() : value.dump()));
+  }
+  return base::join(parts, " ");
+}
+
+base::Source source_of(const ToolRequest& request, const Variant& variant) {
+  return {request.kernel.name, variant.code};
+}
+
+void screen_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
+                     std::vector<TunedVariant>& tried, const judge::Progress& progress) {
+  Screener screener(judge, request, variants, progress);
+  const base::OnUnwind keep_what_there_is([&] { screener.hand_over(tried); });
+  screener.run();
+  screener.hand_over(tried);
+}
+
+}  // namespace winnow::service

@@ -1,0 +1,25 @@
+// The first stage of a tuning, which checks every variant and times it briefly.
+#pragma once
+
+#include <vector>
+
+#include "service/contest.hpp"
+#include "service/variants.hpp"
+
+namespace winnow::service {
+
+struct TunedVariant {
+  Variant variant;
+  judge::Evaluation evaluation;
+  std::optional<Margin> contest;  // Of a finalist, against the leader of the time.
+};
+
+// "BLOCK=64 UNROLL=4"
+std::string label_of(const Variant& variant);
+base::Source source_of(const ToolRequest& request, const Variant& variant);
+
+// Adds them to `tried` in their order. If it throws Cancelled, those that were judged are there.
+void screen_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
+                     std::vector<TunedVariant>& tried, const judge::Progress& progress);
+
+}  // namespace winnow::service

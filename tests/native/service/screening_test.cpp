@@ -1,0 +1,48 @@
+#include "service/screening.hpp"
+
+#include "../judge/fake_judge.hpp"
+
+namespace winnow::service {
+namespace {
+
+class GpuScreening : public judge::FakeJudge {
+ protected:
+  GpuScreening() {
+    options.device = "cuda";
+    for (int microseconds = 40; microseconds > 10; --microseconds)
+      variants.push_back({{{"US", microseconds}}, std::to_string(microseconds)});
+  }
+
+  void screen(const judge::Progress& progress) {
+    screen_variants(judge, {.problem = problem, .kernel = {"kernel.py", "0"}, .options = options}, variants,
+                    tried, progress);
+  }
+
+  std::vector<Variant> variants;
+  std::vector<TunedVariant> tried;
+};
+
+TEST_F(GpuScreening, AFewWorkersTakeAllVariantsAndEachKeepsItsOwnTime) {
+  screen({});
+  ASSERT_EQ(tried.size(), variants.size());
+  for (std::size_t i = 0; i < tried.size(); ++i) {
+    EXPECT_EQ(tried[i].variant.code, variants[i].code);
+    EXPECT_EQ(tried[i].evaluation.timing.value().candidate.span.median, std::stod(variants[i].code));
+  }
+  EXPECT_THAT(workers->count([](const judge::FakeWorker& worker) { return !worker.candidate.empty(); }),
+              testing::AllOf(testing::Ge(2), testing::Le(4)));
+}
+
+TEST_F(GpuScreening, AnInterruptionKeepsWhatWasJudged) {
+  std::stop_source stop;
+  const base::CancelScope scope(stop.get_token());
+  const auto stop_at_tenth = [&](std::string_view stage) {
+    if (stage.starts_with("variant 10 ")) stop.request_stop();
+  };
+  EXPECT_THROW(screen(stop_at_tenth), base::Cancelled);
+  EXPECT_THAT(tried.size(), testing::AllOf(testing::Ge(6U), testing::Le(9U)));
+  for (const TunedVariant& one : tried) EXPECT_TRUE(one.evaluation.correct());
+}
+
+}  // namespace
+}  // namespace winnow::service
