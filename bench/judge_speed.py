@@ -99,7 +99,7 @@ def judge_rows(device: str, size: int, batch: int) -> dict[str, float]:
 def seconds_for_a_variant(bench: Bench, size: int) -> float:
     """From how far apart `tune` announces them on average, once its workers have each had their first."""
     files = bench.write(problem(size)), bench.write(candidate("triton", bench.device))
-    blocks = ",".join(str(2**power) for power in range(6, 15))
+    blocks = ",".join(str(2**power) for power in range(5, 12))
     words = ["tune", *files, f"BLOCK={blocks}", "WARPS=2,4,8,16", "--device", bench.device, "--no-record"]
     with subprocess.Popen(
         [*WINNOW, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

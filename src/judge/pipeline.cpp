@@ -184,7 +184,14 @@ class Pipeline {
     if (depth_ == Depth::Check || !options_.timed) return;
     opponents_ = in_background([this, planning = planning_] {
       const auto& plan = planning.get();
-      if (!failed_to_load_) warm_->prepare_opponents(options_, *plan);
+      if (failed_to_load_) return;
+      auto starting = in_background([&] { warm_->prepare_opponents(options_, *plan); });
+      // No longer than that, since the candidate may be wrong.
+      const auto have_started = [&] {
+        return starting.wait_for(base::Seconds(0)) == std::future_status::ready;
+      };
+      if (shared_ == nullptr) draw_ahead(warm_->reference(), *plan, options_, have_started);
+      starting.get();
     });
   }
 

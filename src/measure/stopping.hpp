@@ -18,9 +18,10 @@ struct StoppingRule {
   // its code and data lie elsewhere in memory. That matters for kernels of a few microseconds.
   double resolution_us = 0.2;
 
-  // These will do for an outcome that is beyond doubt, at half the precision. Times by the host's clock drift
-  // too slowly for a few pairs to show it.
+  // These will do for an outcome that is beyond doubt. Times by the host's clock drift too slowly for a few
+  // pairs to show it.
   std::size_t clear_pairs = 4;
+  double clear_precision = 0.01;
 
   static StoppingRule for_gpu() { return {}; }
   static StoppingRule for_cpu() { return {0.05, 0.02, 2, 0, kUsualPairs}; }
@@ -28,7 +29,8 @@ struct StoppingRule {
   // The margin of a tie between calls that take this long.
   double margin_at(double microseconds) const { return margin + resolution_us / microseconds; }
 
-  // For calls that take this long: more of them would not tell apart what the resolution does not.
+  // Where the quicker side's calls take this long: more of them would not tell apart what the resolution does
+  // not.
   StoppingRule aiming_at(double microseconds) const;
 
   static constexpr std::size_t kLeastPairs = 3;

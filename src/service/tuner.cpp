@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/words.hpp"
 #include "device/specs.hpp"
+#include "measure/stopping.hpp"
 #include "store/tried.hpp"
 
 namespace winnow::service {
@@ -59,6 +60,17 @@ std::string why_rejected(const judge::Evaluation& evaluation) {
   return reason;
 }
 
+// Device times repeat well enough to spare most contests. This sets the challenger's quickest call against
+// the leader's slowest, and allows for whatever has slowed the baseline in between.
+bool could_win(const judge::Evaluation& challenger, const judge::Evaluation& leader) {
+  if (!leader.timing || leader.shapes || leader.timing->timer == "clock") return true;
+  const judge::Timing& ours = challenger.timing.value();
+  const judge::Timing& theirs = *leader.timing;
+  const double drift = std::max(ours.reference.span.median / theirs.reference.span.median, 1.0);
+  const double margin = measure::StoppingRule::for_gpu().margin_at(theirs.candidate.span.median);
+  return drift * theirs.candidate.span.max > (1 + margin) * ours.candidate.span.min;
+}
+
 // `tried` is in order of time, and keeps its order.
 void hold_finals(judge::Judge& judge, const ToolRequest& request, std::vector<TunedVariant>& tried,
                  std::size_t& leader, const judge::Progress& progress) {
@@ -70,6 +82,7 @@ void hold_finals(judge::Judge& judge, const ToolRequest& request, std::vector<Tu
   const double hopeless = hopeless_factor(judge.specs(request.options.device).gpu.has_value());
   for (std::size_t i = 1; i < std::min(tried.size(), kMostFinalists); ++i) {
     if (!tried[i].evaluation.timing || time_of(tried[i]) > hopeless * time_of(tried[leader])) return;
+    if (!could_win(tried[i].evaluation, tried[leader].evaluation)) continue;
     const std::string holder = label_of(tried[leader].variant);
     if (progress) progress(fmt::format("{} against {}", label_of(tried[i].variant), holder));
     const ToolRequest contest = contest_request(request, source_of(request, tried[i].variant),

@@ -45,8 +45,22 @@ class Inputs:
         """The storages of those views."""
         return {self.views[view].storage for view in self.scratch_views}
 
+    def hidden_scratch(self) -> set[int]:
+        """Those that a suite adds for candidates. Its reference never sees them, so they need no copy."""
+        views = (self.views[view] for view in self.scratch_views)
+        return {view.storage for view in views if view.argument >= len(self.summary)}
+
     def with_storages(self, change: Callable[[int, Tensor], Tensor]) -> "Inputs":
-        return replace(self, storages=[change(index, storage) for index, storage in enumerate(self.storages)])
+        hidden = self.hidden_scratch()
+        storages = [one if index in hidden else change(index, one) for index, one in enumerate(self.storages)]
+        return replace(self, storages=storages)
+
+    def with_values_of(self, other: "Inputs", argument: int | None) -> "Inputs":
+        """For that argument, or for all. Nothing is copied."""
+        mixed = self.with_storages(
+            lambda index, own: other.storages[index] if argument in self.arguments_of(index) | {None} else own
+        )
+        return mixed if argument is not None else replace(mixed, skeleton=other.skeleton)
 
     def with_hidden_argument(self, tensors: list[Tensor]) -> "Inputs":
         """One more, which forward does not get. Each tensor must be new, and alone in its storage."""

@@ -20,6 +20,7 @@ constexpr double kWantedBurstUs = 4000;
 constexpr double kLongestBurstSeconds = 0.2;
 constexpr double kMostBurstCalls = 32;
 constexpr double kMostBriefBurstCalls = 8;
+constexpr double kQuickSeconds = kLongestBurstSeconds / kMostBurstCalls;  // It does not shorten a burst.
 // On the CPU bursts are the headline. One call of a burst could do the work of all more cheaply, as a batch,
 // so calls from this length up are revealed one by one.
 constexpr double kLeastLoneCallUs = 300;
@@ -103,11 +104,11 @@ class PairedTiming {
     return gpu_ && (options_.timer == Timer::Events || side.model.worker().timer() == "events");
   }
 
-  // These calls are not timed. The last shows whether it waits for the device, which a first one may do to
-  // tune.
+  // These calls are not timed. The last shows whether it waits for the device. Each side has been called
+  // before, so on a GPU one will do, unless it was disturbed or tuned itself.
   void warm_up(Side& side) {
     const base::Stopwatch all;
-    for (int i = 0; i < 2 || (i == 2 && !gpu_ && all.seconds() < kWarmUpSeconds); ++i) {
+    for (int i = 0; i < 3 && (i < 2 || all.seconds() < kWarmUpSeconds); ++i) {
       step_aside_if_overdue();
       const base::Stopwatch one;
       side.samples = {};
@@ -115,6 +116,7 @@ class PairedTiming {
       side.kernel_us = std::min(side.kernel_us, record.kernel_us);
       side.host_us = std::min(side.host_us, record.host_us);
       side.seconds = std::min(side.seconds, one.seconds());
+      if (gpu_ && !side.samples.waits && side.seconds < kQuickSeconds) return;
     }
   }
 
@@ -139,7 +141,7 @@ class PairedTiming {
   // One that was disturbed would shorten the bursts, and a short call reads far slower in a short burst.
   std::pair<Expectation, double> new_draw_with_seconds() {
     std::pair<Expectation, double> last{{}, HUGE_VAL};
-    for (int i = 0; i < 2 && last.second > kLongestBurstSeconds / kMostBurstCalls; ++i) {
+    for (int i = 0; i < 2 && last.second > kQuickSeconds; ++i) {
       const base::Stopwatch drawing;
       last.first = new_draws(1).front();
       last.second = std::min(last.second, drawing.seconds());
@@ -198,6 +200,7 @@ class PairedTiming {
   void run_single_calls() {
     const std::vector<Expectation> draws = new_draws(block_calls_);
     each_side([&](Side& side) {
+      if (side.opponent != nullptr && !side.opponent->counts && round_ >= kRoundsWithBursts) return;
       std::vector<double>& busy = side.samples.busy.blocks.emplace_back();
       std::vector<double>& kernel = side.samples.kernel.blocks.emplace_back();
       for (const Expectation& draw : draws) {
@@ -375,7 +378,8 @@ std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& o
   return device.gpu ? device.memory_bytes / 64 : std::uint64_t{32} << 20;
 }
 
-void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options) {
+void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options,
+                const std::function<bool()>& ends_early) {
   if (!reference.device().gpu) return;
   constexpr double kUsualDraws =
       measure::StoppingRule::kUsualPairs * measure::kGpuBlockCalls + kRoundsWithBursts * kMostBurstCalls;
@@ -384,7 +388,8 @@ void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options&
   const auto room = most_burst_bytes(reference.device(), options) / plan.timed.front().exchange_bytes;
   const double count = std::min(kUsualDraws, static_cast<double>(room));
   const base::Stopwatch watch;
-  for (int index = 0; index < count && watch.seconds() < kMostSeconds; ++index)
+  for (int index = 0; index < count && watch.seconds() < kMostSeconds && !(ends_early && ends_early());
+       ++index)
     timed_draw(reference, plan, index, Tolerance(options));
 }
 

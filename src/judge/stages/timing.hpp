@@ -11,7 +11,8 @@ namespace winnow::judge {
 std::uint64_t most_burst_bytes(const device::Specs& device, const SizeOptions& options);
 
 // Makes the draws that a timing on a GPU is likely to need, so that it holds the device alone for less long.
-void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options);
+void draw_ahead(ReferenceWorker& reference, const DrawPlan& plan, const Options& options,
+                const std::function<bool()>& ends_early = {});
 
 enum class Effort {
   Full,

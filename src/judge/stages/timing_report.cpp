@@ -78,8 +78,9 @@ Headline::Headline(const Samples& theirs, const Samples& ours, bool gpu)
       candidate(candidate_whole ? ours.loop : ours.busy) {}
 
 measure::StoppingRule Headline::rule() const {
-  return any_whole() ? measure::StoppingRule::for_cpu()
-                     : measure::StoppingRule::for_gpu().aiming_at(baseline.median());
+  return any_whole()
+             ? measure::StoppingRule::for_cpu()
+             : measure::StoppingRule::for_gpu().aiming_at(std::min(baseline.median(), candidate.median()));
 }
 
 Timed report_timing(const Samples& baseline, const Samples& candidate, bool gpu, double hidden,

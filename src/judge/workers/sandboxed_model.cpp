@@ -169,7 +169,7 @@ CallResult SandboxedModel::call(std::span<const Expectation> draws, protocol::Ca
   CallResult result{
       returned.record, returned.peak_bytes, {}, expectation, check_answer(returned, expectation)};
   const ValueCheck values{reference_, *exchange_, 0, poison_, tolerance, own, series};
-  if (!result.finding && trusted_) values.compare(expectation);
+  if (!result.finding && compares_for_fairness()) values.compare(expectation);
   if (!result.finding && !trusted_) values.judge(result, values.compare(expectation));
   if (!result.finding) result.finding = check_aliases(returned, expectation);
   if (result.finding) result.finding->message = where + ": " + result.finding->message;
@@ -232,8 +232,7 @@ BurstResult SandboxedModel::burst(std::span<const Expectation> draws, const std:
                   "the process sent the judge the times of other calls than it was asked for");
   if (!trusted_ && !result.reuses_outputs)
     result.wrong_call = first_wrong_call(draws, slots.slot_bytes, times.aliases_inputs, tolerance);
-  // On the CPU a comparison leaves the caches cold for the next burst, so all sides must meet one.
-  if (trusted_ && !reference_.device().gpu)
+  if (compares_for_fairness())
     ValueCheck{reference_, *exchange_, 0, poison_, tolerance, nullptr, nullptr}.compare(draws,
                                                                                         slots.slot_bytes);
   return result;

@@ -59,7 +59,7 @@ class SandboxedModel {
   // For the same candidate in another worker.
   void treat_like(const SandboxedModel& other);
 
-  // Its outputs are still compared, so that it finds the device as a candidate does, but never found wrong.
+  // Its outputs are never found wrong.
   void trust() { trusted_ = true; }
   // How many of a plan's timed draws it has seen, or been kept from.
   std::size_t timed_draws_used = 0;
@@ -96,6 +96,8 @@ class SandboxedModel {
   protocol::Slots slots_for(std::span<const Expectation> draws);
   protocol::CallSetup stage(std::span<const Expectation> draws, const protocol::StageInputs& request);
   protocol::CallSetup stage(const Expectation& draw);
+  // On the CPU a comparison leaves the caches cold for the next call, so all sides must meet one.
+  bool compares_for_fairness() const { return trusted_ && !reference_.device().gpu; }
   RandomSeries* single_calls() { return single_calls_ ? &*single_calls_ : nullptr; }
 
   ReferenceWorker& reference_;

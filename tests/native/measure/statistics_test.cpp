@@ -87,6 +87,8 @@ TEST(Stopping, AClearAndSteadyOutcomeOnADeviceNeedsFourPairs) {
   EXPECT_TRUE(rule.enough(4, twice, 0.1));
   EXPECT_FALSE(rule.enough(3, twice, 0.1));
   EXPECT_FALSE(rule.enough(4, {2, 1.9, 2.1}, 0.1));
+  EXPECT_TRUE(rule.aiming_at(4).enough(4, {2, 1.94, 2.06}, 0.1));
+  EXPECT_FALSE(rule.aiming_at(40).enough(4, {2, 1.94, 2.06}, 0.1));
   EXPECT_FALSE(rule.enough(4, {1.03, 1.026, 1.034}, 0.1));
   EXPECT_FALSE(StoppingRule::for_cpu().enough(4, twice, 0.1));
 }

@@ -1,6 +1,5 @@
-#include "service/screening.hpp"
-
 #include "../judge/fake_judge.hpp"
+#include "service/tuner.hpp"
 
 namespace winnow::service {
 namespace {
@@ -31,6 +30,20 @@ TEST_F(GpuScreening, AFewWorkersTakeAllVariantsAndEachKeepsItsOwnTime) {
   }
   EXPECT_THAT(workers->count([](const judge::FakeWorker& worker) { return !worker.candidate.empty(); }),
               testing::AllOf(testing::Ge(2), testing::Le(4)));
+}
+
+TEST_F(GpuScreening, OnlyAVariantThatCouldWinGetsAContest) {
+  variants = {{{{"US", 50}}, "50"}, {{{"US", 51}}, "51"}, {{{"US", 52}}, "52"}};
+  // Every third call of the last is far quicker.
+  on_candidates_call([calls = 0](judge::FakeWorker& worker, const auto&) mutable {
+    const bool quick = worker.candidate == "52" && ++calls % 3 == 0;
+    return base::json_of(judge::FakeWorkers::call(worker, quick ? 0.8 : 1));
+  });
+  const Tuning tuning =
+      tune(judge, {.problem = problem, .kernel = {"kernel.py", "0"}, .options = options}, variants, {});
+  EXPECT_EQ(tuning.best()->variant.code, "50");
+  EXPECT_FALSE(tuning.variants.at(1).contest);
+  EXPECT_TRUE(tuning.variants.at(2).contest);
 }
 
 TEST_F(GpuScreening, AnInterruptionKeepsWhatWasJudged) {

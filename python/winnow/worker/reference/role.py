@@ -3,7 +3,6 @@
 import functools
 import json
 from collections import OrderedDict
-from dataclasses import replace
 
 import torch
 
@@ -47,6 +46,11 @@ def _run_and_key(text: str) -> tuple[protocol.Run, str]:
 
 def draw_of(run_text: str) -> protocol.Draw:
     return _run_and_key(run_text)[0]["draw"]
+
+
+def _differ(inputs: Inputs, other: Inputs) -> bool:
+    pairs = zip(inputs.storages, other.storages, strict=True)
+    return any(ours is not theirs and not ours.equal(theirs) for ours, theirs in pairs)
 
 
 class Reference:
@@ -278,24 +282,11 @@ class Reference:
     def contrast(self, request: protocol.Contrast) -> protocol.Contrasted:
         """Compares the reference with itself on another draw, or with one argument taken from that draw."""
         expected = self.lookup(request["run"])
-        inputs, other = expected.inputs, self.lookup(request["other"]).inputs
-        taken = [
-            index
-            for index in range(len(inputs.storages))
-            if request["argument"] in inputs.arguments_of(index) | {None}
-        ]
-        swapped = inputs.with_storages(
-            lambda index, storage: (other.storages[index] if index in taken else storage).clone()
-        )
-        if request["argument"] is None:
-            swapped = replace(swapped, skeleton=other.skeleton)
-        elif not ranks.on_any(
-            any(not inputs.storages[index].equal(other.storages[index]) for index in taken)
-        ):
-            return {
-                "incomparable": True,
-                "targets": [],
-            }  # A table that is the same on every draw shows nothing.
+        swapped = expected.inputs.with_values_of(self._inputs_of(request["other"]), request["argument"])
+        if request["argument"] is not None and not ranks.on_any(_differ(swapped, expected.inputs)):
+            # A table that is the same on every draw shows nothing.
+            return {"incomparable": True, "targets": []}
+        swapped = reference_runs.copied(swapped)
         model, _ = self.model(draw_of(request["run"])["weights"])
         tensors = expected.matching(model.call(swapped, draw_of(request["run"])["call_seed"]))
         if tensors is None:
@@ -349,6 +340,16 @@ class Reference:
             self._domains,
         )
 
+    def _judged_inputs(self, draw: protocol.Draw) -> Inputs:
+        model, _ = self.model(draw["weights"])
+        return reference_runs.add_extras(self.problem, model, self._inputs(draw), draw, self._backward)
+
+    def _inputs_of(self, run_text: str) -> Inputs:
+        """Without a result that is not there, for which a huge problem has no room beside another."""
+        run, key = _run_and_key(run_text)
+        known = self._results.get(key, run["passing"])
+        return self._judged_inputs(run["draw"]) if known is None else known.inputs
+
     def _model_bytes(self) -> int:
         return sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
 
@@ -365,7 +366,7 @@ class Reference:
         if expected is None:
             self._leave_workload(draw["input_set"])
             self._results.make_room(self._budget - self._model_bytes(), passing)
-            inputs = reference_runs.add_extras(self.problem, model, self._inputs(draw), draw, self._backward)
+            inputs = self._judged_inputs(draw)
             checks = self.problem.declared.check_outputs is not None
             expected = reference_runs.compute(self.problem, model, inputs, draw["call_seed"], run["float64"])
             if (
