@@ -156,4 +156,10 @@ base::Result<Strings, BadRequest> flags_for_gpu(const Strings& flags, const Targ
   return result;
 }
 
+int newest_gpu_of(const std::string& arch_list) {
+  std::vector<Code> codes;
+  if (!add_listed_codes(arch_list, codes) || codes.empty()) return 0;
+  return std::ranges::max(codes, {}, &Code::architecture).architecture;
+}
+
 }  // namespace winnow::compile

@@ -12,4 +12,7 @@ namespace winnow::compile {
 base::Result<Strings, BadRequest> flags_for_gpu(const Strings& flags, const Target& target,
                                                 const std::string& arch_list = {});
 
+// The newest GPU that a TORCH_CUDA_ARCH_LIST names: 90 for "8.0;9.0a", and 0 for none.
+int newest_gpu_of(const std::string& arch_list);
+
 }  // namespace winnow::compile

@@ -271,41 +271,21 @@ class Job {
   Strings closed_folders_;
 };
 
-base::Result<Request, BadRequest> request_for(const Json& json, const Target& target) {
-  auto request = read_request(json);
-  if (!request || !request->with_cuda) return request;
-  if (target.cuda_architecture == 0) {
-    return BadRequest{
-        "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
-        "has a GPU, or write the kernel in C++, in cpp_sources alone."};
-  }
-  auto flags = flags_for_gpu(request->cuda_cflags, target, request->arch_list.value_or(""));
-  if (!flags) return flags.error();
-  request->cuda_cflags = std::move(*flags);
-  return request;
+BuildFailure refusal(const BadRequest& bad) {
+  return {.blame = bad.by_users_setting ? BuildFailure::Blame::Machine : BuildFailure::Blame::Candidate,
+          .path = BuildPath::None,
+          .message = bad.message};
 }
 
-}  // namespace
-
-struct Builder::State : Resources {};
-
-Builder::Builder(base::Installation installation, const Json& torch)
-    : state_(new State{{Toolchain(std::move(installation), torch)}}) {}
-
-Builder::~Builder() = default;
-
-Outcome Builder::build(const Json& request, const Target& target, const base::Source& candidate,
-                       const base::Path& inbox) {
+Outcome run_job(Resources& resources, Request request, const Target& target, const base::Source& candidate,
+                const base::Path& inbox) {
   const base::Stopwatch watch;
-  auto checked = request_for(request, target);
-  if (!checked) {
-    const BadRequest& bad = checked.error();
-    return BuildFailure{
-        .blame = bad.by_users_setting ? BuildFailure::Blame::Machine : BuildFailure::Blame::Candidate,
-        .path = BuildPath::None,
-        .message = bad.message};
+  if (request.with_cuda) {
+    auto flags = flags_for_gpu(request.cuda_cflags, target, request.arch_list.value_or(""));
+    if (!flags) return refusal(flags.error());
+    request.cuda_cflags = std::move(*flags);
   }
-  Job job(*state_, std::move(*checked), target, candidate, inbox);
+  Job job(resources, std::move(request), target, candidate, inbox);
   BuildFailure failure;
   try {
     Outcome outcome = job.run();
@@ -320,6 +300,42 @@ Outcome Builder::build(const Json& request, const Target& target, const base::So
   failure.path = job.path();
   failure.seconds = watch.seconds();
   return failure;
+}
+
+// It cannot run, but its author may still want to hear the compiler. As in PyTorch, the user names the GPU.
+BuildFailure compile_without_gpu(Resources& resources, Request request, Target target,
+                                 const base::Source& candidate, const base::Path& inbox) {
+  constexpr std::string_view kNeedsGpu =
+      "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that has "
+      "a GPU, or write the kernel in C++, in cpp_sources alone.";
+  target.cuda_architecture = newest_gpu_of(base::environment_variable("TORCH_CUDA_ARCH_LIST").value_or(""));
+  if (target.cuda_architecture == 0)
+    return refusal(
+        {fmt::format("{} To only compile it here, set TORCH_CUDA_ARCH_LIST, as to 9.0.", kNeedsGpu)});
+  const Outcome built = run_job(resources, std::move(request), target, candidate, inbox);
+  if (!built) return built.error();
+  return {.path = built->path,
+          .seconds = built->seconds,
+          .message = fmt::format("{} It compiles for sm_{}.\n{}", kNeedsGpu, target.cuda_architecture,
+                                 base::trim(built->remarks))};
+}
+
+}  // namespace
+
+struct Builder::State : Resources {};
+
+Builder::Builder(base::Installation installation, const Json& torch)
+    : state_(new State{{Toolchain(std::move(installation), torch)}}) {}
+
+Builder::~Builder() = default;
+
+Outcome Builder::build(const Json& request, const Target& target, const base::Source& candidate,
+                       const base::Path& inbox) {
+  auto checked = read_request(request);
+  if (!checked) return refusal(checked.error());
+  if (checked->with_cuda && target.cuda_architecture == 0)
+    return compile_without_gpu(*state_, std::move(*checked), target, candidate, inbox);
+  return run_job(*state_, std::move(*checked), target, candidate, inbox);
 }
 
 Json to_json(const Extension& extension) {

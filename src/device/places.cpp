@@ -23,7 +23,7 @@ Places::Place::Place(Places& places, Company company, const void* kind) : places
     leave();
   });
   for (base::Wait wait; !may_enter();) {
-    wait.go_on("a place on the device: earlier candidates have them all", lock);
+    wait.go_on(places_.awaited_, lock);
     places_.changed_.wait_for(lock, kLookForCancellation);
   }
   for (Job& other : places_.jobs_) {

@@ -22,7 +22,10 @@ class Places {
   };
 
  public:
-  explicit Places(int count, std::uint64_t bytes = 0) : count_(count), bytes_(bytes) {}
+  // `awaited` is what those who wait for a place are told.
+  explicit Places(int count, std::uint64_t bytes = 0,
+                  const char* awaited = "a place on the device: earlier candidates have them all")
+      : count_(count), bytes_(bytes), awaited_(awaited) {}
 
   enum class Company { Any, None };
 
@@ -52,6 +55,7 @@ class Places {
  private:
   int count_;
   std::uint64_t bytes_;
+  const char* awaited_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Job> jobs_;  // Those that wait are last.

@@ -71,6 +71,18 @@ def test_wgmma_builds_once_the_arch_list_asks_for_it(worker, monkeypatch):
     assert "fence" in worker.last["remarks"]
 
 
+@needs_nvcc
+def test_without_a_gpu_the_users_arch_list_gets_the_compilers_word(worker, monkeypatch):
+    worker.architecture = 0
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0;9.0a")
+    with pytest.raises(BuildFailed, match=r"(?s)the device is the CPU.*It compiles for sm_90\..*fence.*registers"):
+        build(worker, cuda=WGMMA)
+    with pytest.raises(BuildFailed, match='"missing" is undefined'):
+        build(worker, cuda="__global__ void f() { missing(); }")
+    monkeypatch.delenv("TORCH_CUDA_ARCH_LIST")  # Now only the request has it.
+    assert "To only compile it here" in standalone_build.build(worker.request, worker.inbox)["message"]
+
+
 def test_a_list_without_the_gpu_is_blamed_on_whoever_set_it(worker, monkeypatch):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0")
     with pytest.raises(BuildFailed, match=r"TORCH_CUDA_ARCH_LIST is '8\.0'"):

@@ -1,6 +1,7 @@
 """Problems and solutions of SOL-ExecBench, FlashInfer Trace and GPU MODE, through every front."""
 
 import asyncio
+import dataclasses
 import json
 import math
 import os
@@ -13,8 +14,11 @@ import torch
 import winnow
 from conftest import shared_folder
 from suite_samples import solution, workload, write
+from winnow.worker.inputs import pack
+from winnow.worker.reference.expected import copied
 from winnow.worker.sandboxed.suite_rules import compare_as_flashinfer, compare_as_sol
 from winnow.worker.suites import random_inputs
+from winnow.worker.suites.task import as_scratch
 
 QUICK = ("--trials", 2, "--timed-calls", 3)
 
@@ -95,6 +99,19 @@ def test_a_misspelt_tolerance_is_ignored_with_a_note(both, tmp_path):
     problem = samples.sol_problem(tmp_path, [workload(5) | {"tolerance": {"required_match_ratio": 0}}])
     done = both(problem, samples.RETURNING.replace("return x", "return -x"))
     assert not done.json["native"]["passed"] and "ignored_key" in done.codes("note")
+
+
+def test_an_audit_finds_the_one_input_that_a_definition_ignores(warm, tmp_path):
+    ignoring = samples.sol_problem(tmp_path, [workload(5)], reference=samples.WITHOUT_WEIGHT)
+    (finding,) = warm("audit", ignoring, "--json").json["problems"][0]["findings"]
+    assert finding["code"] == "weak_problem" and "(norm_weight)" in finding["message"]
+
+
+def test_the_references_copy_of_a_draw_leaves_out_only_the_buffers_that_it_never_gets():
+    whole = pack([torch.ones(4), as_scratch(torch.zeros(4)), as_scratch(torch.zeros(4))])
+    draw = dataclasses.replace(whole, summary=whole.summary[:2])
+    shared = [ours is theirs for ours, theirs in zip(copied(draw).storages, draw.storages, strict=True)]
+    assert shared == [False, False, True]
 
 
 def test_a_definition_whose_keys_were_sorted_is_refused(both, tmp_path):

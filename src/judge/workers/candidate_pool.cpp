@@ -18,7 +18,8 @@ int most_candidates() { return std::min(2 * base::usable_cores(), 24); }
 // The rest of the memory is for the references, their draws and the opponents.
 CandidatePool::Slot::Slot(const device::Specs& device)
     : candidates(most_candidates(), device.memory_bytes / 3),
-      starting(device.id.is_cuda() ? kContextsAtOnce : most_candidates()) {}
+      starting(device.id.is_cuda() ? kContextsAtOnce : most_candidates(), 0,
+               "a worker: those of earlier candidates are still starting") {}
 
 CandidatePool::Slot& CandidatePool::slot(const device::Specs& device) {
   const std::lock_guard lock(mutex_);
