@@ -75,7 +75,9 @@ def test_wgmma_builds_once_the_arch_list_asks_for_it(worker, monkeypatch):
 def test_without_a_gpu_the_users_arch_list_gets_the_compilers_word(worker, monkeypatch):
     worker.architecture = 0
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0;9.0a")
-    with pytest.raises(BuildFailed, match=r"(?s)the device is the CPU.*It compiles for sm_90\..*fence.*registers"):
+    with pytest.raises(
+        BuildFailed, match=r"(?s)the device is the CPU.*It compiles for sm_90\..*fence.*registers"
+    ):
         build(worker, cuda=WGMMA)
     with pytest.raises(BuildFailed, match='"missing" is undefined'):
         build(worker, cuda="__global__ void f() { missing(); }")
