@@ -305,19 +305,22 @@ Outcome run_job(Resources& resources, Request request, const Target& target, con
 // It cannot run, but its author may still want to hear the compiler. As in PyTorch, the user names the GPU.
 BuildFailure compile_without_gpu(Resources& resources, Request request, Target target,
                                  const base::Source& candidate, const base::Path& inbox) {
-  constexpr std::string_view kNeedsGpu =
-      "this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that has "
-      "a GPU, or write the kernel in C++, in cpp_sources alone.";
   target.cuda_architecture = newest_gpu_of(base::environment_variable("TORCH_CUDA_ARCH_LIST").value_or(""));
-  if (target.cuda_architecture == 0)
+  if (target.cuda_architecture == 0) {
     return refusal(
-        {fmt::format("{} To only compile it here, set TORCH_CUDA_ARCH_LIST, as to 9.0.", kNeedsGpu)});
+        {"this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
+         "has "
+         "a GPU, or write the kernel in C++, in cpp_sources alone. To only compile it here, set "
+         "TORCH_CUDA_ARCH_LIST, as to 9.0."});
+  }
   const Outcome built = run_job(resources, std::move(request), target, candidate, inbox);
   if (!built) return built.error();
-  return {.path = built->path,
-          .seconds = built->seconds,
-          .message = fmt::format("{} It compiles for sm_{}.\n{}", kNeedsGpu, target.cuda_architecture,
-                                 base::trim(built->remarks))};
+  return {
+      .blame = BuildFailure::Blame::Hardware,
+      .path = built->path,
+      .seconds = built->seconds,
+      .message = fmt::format("it compiles for sm_{}, but CUDA cannot run here: the device is the CPU.\n{}",
+                             target.cuda_architecture, base::trim(built->remarks))};
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ struct Extension {
 struct BuildFailure {
   // The machine: a full disk, or a toolchain that cannot build a known good kernel either.
   // A package: the headers that the candidate wants are not installed.
-  enum class Blame { Candidate, Machine, Package };
+  // The hardware: it compiles, for a GPU that is not there.
+  enum class Blame { Candidate, Machine, Package, Hardware };
   Blame blame = Blame::Candidate;
   BuildPath path = BuildPath::Fast;
   double seconds = 0;
@@ -45,7 +46,9 @@ struct BuildFailure {
   int line = 0;         // Of the first error, in the candidate's file. 0 if unknown.
   std::string remedy;   // For a package: how to get it.
 };
-constexpr auto names(BuildFailure::Blame) { return std::array{"candidate", "machine", "package"}; }
+constexpr auto names(BuildFailure::Blame) {
+  return std::array{"candidate", "machine", "package", "hardware"};
+}
 
 // Safe from many threads and many processes. Runs no more compilers at once than cores and memory allow.
 class Builder {

@@ -76,13 +76,23 @@ def test_without_a_gpu_the_users_arch_list_gets_the_compilers_word(worker, monke
     worker.architecture = 0
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0;9.0a")
     with pytest.raises(
-        BuildFailed, match=r"(?s)the device is the CPU.*It compiles for sm_90\..*fence.*registers"
+        BuildFailed, match=r"(?s)it compiles for sm_90.*the device is the CPU.*fence.*registers"
     ):
         build(worker, cuda=WGMMA)
     with pytest.raises(BuildFailed, match='"missing" is undefined'):
         build(worker, cuda="__global__ void f() { missing(); }")
     monkeypatch.delenv("TORCH_CUDA_ARCH_LIST")  # Now only the request has it.
     assert "To only compile it here" in standalone_build.build(worker.request, worker.inbox)["message"]
+
+
+@needs_nvcc
+def test_cuda_that_was_only_compiled_is_no_compile_error(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0a")
+    (kernel := tmp_path / "kernel.py").write_text(
+        f"from torch.utils.cpp_extension import load_inline\nload_inline('a', '', {WGMMA!r})\nModelNew = None\n"
+    )
+    done = cli("eval", "softmax", kernel, "--device", "cpu", "--fit-mb", 64, "--json")
+    assert (done.json["verdict"], done.codes("error")) == ("build_error", ["missing_hardware"])
 
 
 def test_a_list_without_the_gpu_is_blamed_on_whoever_set_it(worker, monkeypatch):
