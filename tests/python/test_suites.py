@@ -313,6 +313,24 @@ def test_timed_calls_of_a_task_get_new_integers(warm, tmp_path):
     assert done.json["verdict"] == "correct" and "repeated_inputs" not in done.codes("note")
 
 
+def test_a_slow_generator_runs_once_for_each_seed(warm, tmp_path):
+    task = samples.gpu_mode_problem(tmp_path)
+    only_once = """seeds = set()
+def generate_input(size, signed, seed):
+    if seed in seeds:
+        __import__("os")._exit(1)
+    seeds.add(seed)
+    time.sleep(0.55)
+"""
+    reference = samples.TASK_REFERENCE.replace("def generate_input(size, signed, seed):\n", only_once)
+    write(task.with_name("reference.py"), reference)
+    for code, verdict in ((samples.SUBMISSION, "correct"), (samples.SUBMISSION + "COUNT = 2\n", "incorrect")):
+        kernel = write(tmp_path / "kernel.py", code)
+        done = warm("eval", task, kernel, "--json", "--workloads", 1, "--no-timing", "--trials", 2)
+        assert done.json["verdict"] == verdict and "reference_fails" not in done.codes("warning")
+        assert verdict != "correct" or len({draw["draw"] for draw in done.json["trials"]["draws"]}) > 1
+
+
 def test_blobs_custom_inputs_and_narrow_floats(both, tmp_path):
     reference = """import torch
 def make(axes, device):

@@ -7,10 +7,14 @@ from winnow.worker.reference.expected import Expected
 
 # The many draws that are each timed once get this share, so that they never push out those that every check needs.
 _PASSING_SHARE = 0.1
+# Or up to this much of what those leave free. A timing on a GPU goes through some 140 draws, and every candidate through
+# the same ones: with room for fewer, each would be gone just before it is needed.
+_MOST_PASSING_SHARE_ON_GPU = 0.5
 
 
 class ResultCache:
-    def __init__(self) -> None:
+    def __init__(self, on_gpu: bool) -> None:
+        self._most_passing_share = _MOST_PASSING_SHARE_ON_GPU if on_gpu else _PASSING_SHARE
         self._results: dict[bool, OrderedDict[str, tuple[Expected, int]]] = {
             False: OrderedDict(),
             True: OrderedDict(),
@@ -35,7 +39,8 @@ class ResultCache:
     def make_room(self, budget: int, passing: bool) -> None:
         """For one more, which will be about as large as the last."""
         last = next(reversed(self._results[passing].values()), (None, 0))[1]
-        self._drop(True, int(_PASSING_SHARE * budget) - last)
+        spare = min(self._most_passing_share * budget, budget - self._bytes[False])
+        self._drop(True, int(max(_PASSING_SHARE * budget, spare)) - last)
         if not passing:
             self.shrink(budget - last)
 

@@ -31,6 +31,7 @@ from winnow.worker.reference.expected import Expected, Model
 from winnow.worker.reference.hard_inputs import HardInputs, Overwrites
 from winnow.worker.reference.operation_count import OperationCount
 from winnow.worker.reference.sampling import TargetSeries
+from winnow.worker.reference.slow_draws import SlowDraws
 from winnow.worker.user_code import UserCode, UserError, refusal
 
 _MODELS_KEPT = 4
@@ -60,8 +61,8 @@ class Reference:
         self.device = device
         self.scratch = scratch
         self._models: OrderedDict[str, tuple[Model, list[protocol.StateEntry]]] = OrderedDict()
-        self._results = ResultCache()
-        self._workload = 0  # Of the latest result.
+        self._results = ResultCache(on_gpu=device.type == "cuda")
+        self._workload = 0  # Of the latest draw.
         self._exchanges: dict[int, Exchange] = {}
         self._series: dict[int, list[TargetSeries]] = {}  # The one under way in each exchange.
 
@@ -87,8 +88,9 @@ class Reference:
 
     def load_reference(self, request: protocol.LoadReference) -> protocol.ProblemFacts:
         problem = self.problem = Problem(request["setup"], self.device, self.scratch)
-        self._drawer = Drawer(problem)
         self._budget = request["budget_bytes"]
+        # Other problems draw on the GPU, and their get_inputs() may leave something behind that forward reads.
+        self._draws = SlowDraws(Drawer(problem).draw, self._budget // 3 if problem.suite else 0)
         self._backward = request["backward"]
         with UserCode("problem"):
             names = problem.argument_names()
@@ -173,7 +175,7 @@ class Reference:
             self._series.pop(released, None)
             self._exchanges.pop(released).close()
         if request["keep_bytes"] is not None:
-            self._results.shrink(request["keep_bytes"] - self._model_bytes())
+            self._shrink(request["keep_bytes"] - self._model_bytes())
             torch.cuda.empty_cache()
         return {"held_bytes": self._held_bytes()}
 
@@ -327,7 +329,8 @@ class Reference:
         return module, listed
 
     def _inputs(self, draw: protocol.Draw) -> Inputs:
-        inputs = self._drawer.draw(draw)
+        self._leave_workload(draw["input_set"])
+        inputs = self._draws.draw(draw)
         seed_all(draw["seed"] + 1, self.device)
         hard = draw["variant"] in ("hard", "resized")
         varied = self._hard.make(inputs, draw) if hard else variants.vary(inputs, draw, self._domains)
@@ -354,7 +357,12 @@ class Reference:
         return sum(3 * model.size() for model, _ in self._models.values())  # With the float64 copy.
 
     def _held_bytes(self) -> int:
-        return self._model_bytes() + self._results.size()
+        return self._model_bytes() + self._draws.size() + self._results.size()
+
+    def _shrink(self, budget: int) -> None:
+        """Results go first, since they are soon made again from the draws."""
+        self._draws.shrink(budget)
+        self._results.shrink(budget - self._draws.size())
 
     def lookup(self, run_text: str) -> Expected:
         run, key = _run_and_key(run_text)
@@ -364,8 +372,7 @@ class Reference:
             return expected
         model, _ = self.model(draw["weights"])
         if expected is None:
-            self._leave_workload(draw["input_set"])
-            self._results.make_room(self._budget - self._model_bytes(), passing)
+            self._results.make_room(self._budget - self._model_bytes() - self._draws.size(), passing)
             inputs = self._judged_inputs(draw)
             checks = self.problem.declared.check_outputs is not None
             expected = reference_runs.compute(self.problem, model, inputs, draw["call_seed"], run["float64"])
@@ -388,7 +395,7 @@ class Reference:
     def _leave_workload(self, coming: int) -> None:
         """A suite's problem may have dozens of large ones, and only one is needed at a time."""
         if self.problem.suite is not None and coming != self._workload:
-            self._results.shrink(_OTHER_WORKLOADS_BYTES)
+            self._shrink(_OTHER_WORKLOADS_BYTES)
         self._workload = coming
 
     def _release_spare_memory(self) -> None:
