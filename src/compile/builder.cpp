@@ -309,8 +309,7 @@ BuildFailure compile_without_gpu(Resources& resources, Request request, Target t
   if (target.cuda_architecture == 0) {
     return refusal(
         {"this extension uses CUDA, but the device is the CPU. Run it with --device cuda on a machine that "
-         "has "
-         "a GPU, or write the kernel in C++, in cpp_sources alone. To only compile it here, set "
+         "has a GPU, or write the kernel in C++, in cpp_sources alone. To only compile it here, set "
          "TORCH_CUDA_ARCH_LIST, as to 9.0."});
   }
   const Outcome built = run_job(resources, std::move(request), target, candidate, inbox);
