@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "base/text.hpp"
 #include "cli/kernel_arguments.hpp"
 #include "cli/kernel_file.hpp"
@@ -29,11 +31,14 @@ int tune_command(const Context& context, Arguments& arguments) {
   KernelArguments kernel(client);
   std::vector<std::string> constants;
   std::string out_file;
+  std::optional<double> max_seconds;
   kernel.declare_files(arguments);
   arguments.option(
       "CONSTANTS", constants,
       "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name. A/B=1/2,3/4 tries just those pairs");
   arguments.option("--out", out_file, "Write the fastest right variant to this file");
+  arguments.option("--max-seconds", max_seconds,
+                   "No further variant starts after this. The finals among those tried are still held");
   kernel.declare_options(arguments);
   kernel.declare_keeping(arguments);
   client.declare_remote(arguments);
@@ -42,6 +47,11 @@ int tune_command(const Context& context, Arguments& arguments) {
   service::ToolRequest request = kernel.request(context, service::kTuneKernel, &constants);
   if (constants.empty()) throw base::UsageError("constants are required, as in BLOCK=64,128,256");
   request.arguments = {{"constants", constants_from(constants)}, {"partial", true}};
+  if (max_seconds) {
+    if (!std::isfinite(*max_seconds) || *max_seconds < 0)
+      throw base::UsageError("--max-seconds must be a number of 0 or more");
+    request.arguments["max_seconds"] = *max_seconds;
+  }
   KernelFile out(out_file, request.problem.source.name, request.problem.entry);
   service::Answer answer = kernel.call(request, Context::progress);
   out.update(answer.made_kernel);

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "base/cancel.hpp"
+#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
@@ -62,23 +65,30 @@ class Screener {
     judged_.emplace(index, std::move(evaluation));
   }
 
+  // The first is always tried, so that there is a result.
+  bool is_too_late_for(std::size_t index) const {
+    return index > 0 && age_.seconds() > request_.arguments.value("max_seconds", HUGE_VAL);
+  }
+
   // Their libraries stay in the cache.
   void build_all() {
     const std::size_t count = variants_.size();
     say_once(fmt::format("building {} variant{}", count, count == 1 ? "" : "s"));
     base::for_each_in_parallel(count, std::min(base::usable_cores(), kMostBuildsAtOnce), [&](std::size_t i) {
+      if (is_too_late_for(i)) return;
       const base::WaitListener listener([&](std::string_view notice) { say_once(notice); });
       const judge::BuildCheck built =
           judge_.build(request_.problem, source_of(request_, variants_[i]), request_.options);
       if (built.failure == judge::Verdict::BuildError)
         note(i, {*built.failure, built.findings, std::nullopt, built.build});
+      ++built_;
     });
   }
 
   std::optional<std::size_t> take_next() {
     const std::lock_guard lock(mutex_);
     while (judged_.contains(next_)) ++next_;
-    if (next_ == variants_.size()) return std::nullopt;
+    if (next_ == variants_.size() || (next_ >= built_ && is_too_late_for(next_))) return std::nullopt;
     if (progress_)
       progress_(fmt::format("variant {} of {}: {}", next_ + 1, variants_.size(), label_of(variants_[next_])));
     said_.clear();
@@ -100,7 +110,10 @@ class Screener {
   const judge::Progress& progress_;
   std::mutex mutex_;
   std::set<std::string> said_;
+  const base::Stopwatch age_;
   std::size_t next_ = 0;
+  std::atomic<std::size_t> built_ =
+      0;  // The first ones. Those are tried whatever the time: their cost is spent.
   std::map<std::size_t, judge::Evaluation> judged_;
 };
 

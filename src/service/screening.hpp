@@ -18,7 +18,8 @@ struct TunedVariant {
 std::string label_of(const Variant& variant);
 base::Source source_of(const ToolRequest& request, const Variant& variant);
 
-// Adds them to `tried` in their order. If it throws Cancelled, those that were judged are there.
+// Adds them to `tried` in their order, until the request's time is up. If it throws Cancelled, those that
+// were judged are there.
 void screen_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
                      std::vector<TunedVariant>& tried, const judge::Progress& progress);
 

@@ -198,7 +198,7 @@ ToolResult tune_kernel(ToolState& state, const ToolRequest& request, const Progr
   if (std::ranges::any_of(tuning.variants, was_disturbed))
     result.add_notice(
         "Other work was running on the cores, so times that are not side by side may be far off.");
-  result.interrupted = tuning.untried.has_value();
+  result.interrupted = tuning.interrupted;
   return result;
 }
 
@@ -290,7 +290,9 @@ const char* const kTuneParameters = R"({
   "constants": {
     "type": "object",
     "description": "The values to try for each constant, such as {\"BLOCK\": [64, 128], \"UNROLL\": [1, 4]}. {\"A/B\": [\"1/2\", \"3/4\"]} tries just those pairs.",
-    "additionalProperties": {"type": "array", "items": {"type": ["number", "string", "boolean"]}}}})";
+    "additionalProperties": {"type": "array", "items": {"type": ["number", "string", "boolean"]}}},
+  "max_seconds": {"type": "number", "minimum": 0,
+                  "description": "No further variant starts after this. The finals among those tried are still held."}})";
 
 const char* const kDisassembleParameters = R"({
   "function": {"type": "string", "description": "List only the functions with this in their name."}})";

@@ -138,23 +138,28 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<V
             const judge::Progress& progress) {
   Tuning tuning;
   std::size_t leader = 0;
+  bool has_leader = false;
   try {
     screen_variants(judge, request, variants, tuning.variants, progress);
     sort_by_time(tuning.variants);
+    has_leader = true;
     hold_finals(judge, request, tuning.variants, leader, progress);
     confirm_winner(judge, request, tuning.variants, leader, progress);
   } catch (const base::Cancelled&) {
     if (!request.arguments.value("partial", false)) throw;
-    tuning.untried = variants.size() - tuning.variants.size();
+    tuning.interrupted = true;
   }
-  const bool has_leader = tuning.variants.size() == variants.size();
+  tuning.untried = variants.size() - tuning.variants.size();
   if (leader > 0) std::swap(tuning.variants.front(), tuning.variants[leader]);
   sort_by_time(std::span(tuning.variants).subspan(has_leader ? 1 : 0));
   return tuning;
 }
 
 Json to_json(const Tuning& tuning) {
-  Json json{{"variants", Json::array()}, {"best", nullptr}, {"interrupted", tuning.untried.has_value()}};
+  Json json{{"variants", Json::array()},
+            {"best", nullptr},
+            {"interrupted", tuning.interrupted},
+            {"untried", tuning.untried}};
   for (const TunedVariant& tried : tuning.variants) {
     const Json evaluation = judge::to_json(tried.evaluation);
     json["variants"].push_back({{"constants", tried.variant.constants},
@@ -208,8 +213,11 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     }
     text += '\n';
   }
-  if (tuning.untried > 0U) text += fmt::format("Interrupted, with {} not tried.\n", *tuning.untried);
-  if (tuning.untried == 0U) text += "Interrupted before the last of the finals.\n";
+  if (tuning.untried > 0)
+    text += fmt::format("{}, with {} not tried.\n", tuning.interrupted ? "Interrupted" : "The time was up",
+                        tuning.untried);
+  else if (tuning.interrupted)
+    text += "Interrupted before the last of the finals.\n";
   return base::printable(text);
 }
 

@@ -8,7 +8,8 @@ namespace winnow::service {
 
 struct Tuning {
   std::vector<TunedVariant> variants;  // The best first, and then the other right ones by time.
-  std::optional<std::size_t> untried;  // If it was interrupted.
+  std::size_t untried = 0;
+  bool interrupted = false;
 
   // Null if none is right.
   const TunedVariant* best() const {

@@ -176,6 +176,18 @@ def test_an_interrupted_tuning_gives_what_it_has(tmp_path, server_environment, s
     assert (tmp_path / "best.py").read_text() == kernel(0)
 
 
+def test_a_tuning_whose_time_is_up_still_judges_its_winner_in_full(cli, tmp_path, server_environment):
+    (tmp_path / "k.py").write_text(kernel(9))
+    words = ["tune", write_problem(tmp_path), "k.py", "PAUSE=1,0,2", *QUICK, "--json", "--max-seconds"]
+    done = cli(*words, 0, env=server_environment)
+    result = done.json
+    assert (done.status, result["untried"], result["interrupted"]) == (0, 2, False)
+    assert result["best"]["constants"] == {"PAUSE": 1}
+    assert "screened" not in [finding["code"] for finding in result["best"]["findings"]]
+    assert cli(*words, 600, env=server_environment).json["untried"] == 0
+    assert "--max-seconds" in cli(*words, "nan").json["error"]["message"]
+
+
 def test_tune_is_served(cli, tmp_path, server_environment):
     """The secret seed lasts as long as the problem is warm."""
     (tmp_path / "k.py").write_text(kernel(9))
