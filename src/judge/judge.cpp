@@ -76,6 +76,7 @@ Judge::~Judge() = default;
 const base::Installation& Judge::installation() const { return parts_->workers.installation(); }
 const device::Specs& Judge::specs(const std::string& device) { return parts_->workers.specs(device); }
 compile::Builder& Judge::builder() { return parts_->workers.builder(); }
+std::atomic<int>& Judge::tunings(const device::Specs& device) { return parts_->candidates.tunings(device); }
 ToolHosts& Judge::tool_hosts() { return parts_->tool_hosts; }
 
 std::shared_ptr<WarmProblem> Judge::open(const problem::Problem& problem, const Options& options) {

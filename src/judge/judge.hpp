@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "base/pause_watch.hpp"
@@ -64,6 +65,9 @@ class Judge {
   // The same text for as long as an evaluation of one candidate under these options stays true. Throws as
   // they do.
   std::string surroundings(const problem::Problem& problem, const Options& options);
+
+  // How many screen their variants on this device now. They keep the count themselves.
+  std::atomic<int>& tunings(const device::Specs& device);
 
   // For the profiler and for export. These also throw Failure and MachineError.
 

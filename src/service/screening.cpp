@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/cancel.hpp"
 #include "base/clock.hpp"
@@ -23,6 +24,10 @@ namespace {
 // Each holds a worker, and on a GPU a context with it, which takes as long to make as a small Triton variant.
 constexpr int kMostBuildsAtOnce = 8;
 constexpr int kMostJitLanes = 4;
+// For all tunings together. More would take every place, and the driver would be busy with contexts that each
+// serve one variant.
+constexpr int kMostLanesOnADevice = 16;
+constexpr double kLookSeconds = 0.05;
 
 // Triton and the like compile inside the worker, and keep nothing for the next.
 bool has_extensions(const std::string& code) {
@@ -35,7 +40,15 @@ class Screener {
  public:
   Screener(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
            const judge::Progress& progress)
-      : judge_(judge), request_(request), variants_(variants), progress_(progress) {}
+      : judge_(judge),
+        request_(request),
+        variants_(variants),
+        progress_(progress),
+        tunings_(judge.tunings(judge.specs(request.options.device))) {
+    ++tunings_;
+  }
+  Screener(const Screener&) = delete;
+  ~Screener() { --tunings_; }
 
   void run() {
     const bool builds = has_extensions(request_.kernel.text);
@@ -45,7 +58,7 @@ class Screener {
     } else if (builds) {
       build_all();  // On the CPU a compiler would disturb the measurements.
     }
-    base::for_each_in_parallel(lanes, lanes, [&](std::size_t /*lane*/) { run_lane(); });
+    base::for_each_in_parallel(lanes, lanes, [&](std::size_t lane) { run_lane(lane); });
   }
 
   void hand_over(std::vector<TunedVariant>& tried) {
@@ -85,20 +98,40 @@ class Screener {
     });
   }
 
-  std::optional<std::size_t> take_next() {
+  bool has_next() {
     const std::lock_guard lock(mutex_);
     while (judged_.contains(next_)) ++next_;
-    if (next_ == variants_.size() || (next_ >= built_ && is_too_late_for(next_))) return std::nullopt;
+    return next_ < variants_.size() && (next_ < built_ || !is_too_late_for(next_));
+  }
+
+  std::optional<std::size_t> take_next() {
+    const std::lock_guard lock(mutex_);
+    if (!has_next()) return std::nullopt;
     if (progress_)
       progress_(fmt::format("variant {} of {}: {}", next_ + 1, variants_.size(), label_of(variants_[next_])));
     said_.clear();
     return next_++;
   }
 
-  void run_lane() {
+  bool is_open(std::size_t lane) const {
+    return lane == 0 || std::cmp_less(lane, kMostLanesOnADevice / tunings_);
+  }
+
+  // One that is closed has no worker, and opens again when other tunings have ended.
+  void run_lane(std::size_t lane) {
     const base::WaitListener listener([&](std::string_view notice) { say_once(notice); });
+    const base::OnUnwind release_the_closed([&] { failed_ = true; });
+    while (!failed_ && has_next()) {
+      if (is_open(lane))
+        screen_while_open(lane);
+      else
+        base::sleep_for(kLookSeconds);
+    }
+  }
+
+  void screen_while_open(std::size_t lane) {
     judge::Screening screening;
-    while (const auto index = take_next()) {
+    while (const auto index = is_open(lane) ? take_next() : std::nullopt) {
       note(*index, judge_.evaluate(request_.problem, source_of(request_, variants_[*index]), request_.options,
                                    {}, variants_.size() > 1 ? &screening : nullptr));
     }
@@ -108,9 +141,11 @@ class Screener {
   const ToolRequest& request_;
   const std::vector<Variant>& variants_;
   const judge::Progress& progress_;
-  std::mutex mutex_;
+  std::atomic<int>& tunings_;
+  std::recursive_mutex mutex_;
   std::set<std::string> said_;
   const base::Stopwatch age_;
+  std::atomic<bool> failed_ = false;
   std::size_t next_ = 0;
   std::atomic<std::size_t> built_ =
       0;  // The first ones. Those are tried whatever the time: their cost is spent.

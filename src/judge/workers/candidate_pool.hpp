@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <stop_token>
 
@@ -15,6 +16,7 @@ class CandidatePool {
   ~CandidatePool() { closing_.request_stop(); }
 
   device::Places& places(const device::Specs& device) { return slot(device).candidates; }
+  std::atomic<int>& tunings(const device::Specs& device) { return slot(device).tunings; }
   // These throw Failure. The first takes the spare, if that has the same policy.
   std::shared_ptr<SandboxedWorker> take(const device::Specs& device, const sandbox::Policy& policy);
   std::shared_ptr<SandboxedWorker> start(WorkerSource& source, const device::Specs& device,
@@ -31,6 +33,7 @@ class CandidatePool {
     explicit Slot(const device::Specs& device);
     device::Places candidates;
     device::Places starting;
+    std::atomic<int> tunings = 0;
     sandbox::Policy spare_policy;
     std::shared_future<std::shared_ptr<SandboxedWorker>> spare;
   };

@@ -32,6 +32,27 @@ TEST_F(GpuScreening, AFewWorkersTakeAllVariantsAndEachKeepsItsOwnTime) {
               testing::AllOf(testing::Ge(2), testing::Le(4)));
 }
 
+TEST_F(GpuScreening, AmongManyTuningsItHasOneWorkerAndMoreOnceTheyHaveEnded) {
+  const auto used = [&] {
+    return workers->count([](const auto& worker) { return !worker.candidate.empty(); });
+  };
+  std::atomic<int>& tunings = judge.tunings(judge.specs("cuda"));
+  tunings = 15;
+  screen({});
+  EXPECT_EQ(used(), 1);
+  EXPECT_EQ(tunings, 15);
+
+  on_candidates_call([](judge::FakeWorker& worker, const auto&) {
+    base::sleep_for(0.001);
+    return base::json_of(judge::FakeWorkers::call(worker));
+  });
+  screen([&](std::string_view stage) {
+    if (stage.starts_with("variant 2 ")) tunings -= 15;
+  });
+  EXPECT_GE(used(), 3);
+  EXPECT_EQ(tried.size(), 2 * variants.size());
+}
+
 TEST_F(GpuScreening, OnlyAVariantThatCouldWinGetsAContest) {
   variants = {{{{"US", 50}}, "50"}, {{{"US", 51}}, "51"}, {{{"US", 52}}, "52"}};
   // Every third call of the last is far quicker.
