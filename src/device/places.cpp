@@ -15,6 +15,11 @@ constexpr int kShareBesides = 4;
 
 }  // namespace
 
+int Places::jobs() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(jobs_.size());
+}
+
 Places::Place::Place(Places& places, Company company, const void* kind) : places_(places) {
   std::unique_lock lock(places_.mutex_);
   job_ = places_.jobs_.insert(places_.jobs_.end(), {.alone = company == Company::None, .kind = kind});

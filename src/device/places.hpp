@@ -27,6 +27,8 @@ class Places {
                   const char* awaited = "a place on the device: earlier candidates have them all")
       : count_(count), bytes_(bytes), awaited_(awaited) {}
 
+  int jobs();  // Those that wait too.
+
   enum class Company { Any, None };
 
   class Place {

@@ -50,7 +50,9 @@ std::shared_ptr<SandboxedWorker> CandidatePool::take_spare(Slot& from, const san
 void CandidatePool::prepare_spare(const device::Specs& device, const sandbox::Policy& policy) {
   Slot& in = slot(device);
   std::unique_lock lock(mutex_);
-  if (in.spare.valid() && in.spare_policy == policy) return;
+  // Clients with stores of their own would replace each other's spares, and all would wait for those
+  // contexts.
+  if (in.spare.valid() && (in.spare_policy == policy || in.candidates.jobs() > 1)) return;
   const auto outdated = std::move(in.spare);
   in.spare_policy = policy;
   in.spare = std::async(std::launch::async, [this, &device, policy]() -> std::shared_ptr<SandboxedWorker> {
