@@ -71,9 +71,13 @@ std::shared_ptr<const DrawPlan> WarmProblem::plan(const Options& options, std::o
 LoadedCandidate WarmProblem::load(const base::Source& source, const Options& options,
                                   const Purpose& purpose) {
   LoadedCandidate candidate(reference_, source, options, purpose.log);
-  candidate.wait_for_place(candidates_, purpose);
-  candidate.problem_in_use_ =
-      use();  // Not before: while it waits, the memory may serve those that are at work.
+  {
+    ++waiting_;
+    const std::shared_ptr<void> waits(this, [this](void*) { --waiting_; });
+    candidate.wait_for_place(candidates_, purpose);
+    // Not before: while it waits, the memory may serve those that are at work.
+    candidate.problem_in_use_ = use();
+  }
   if (purpose.on_admission) purpose.on_admission();
   candidate.start(workers_, candidates_, purpose);
   candidate.import(purpose);
@@ -162,13 +166,15 @@ std::optional<WarmProblem::Idle> WarmProblem::idle() {
     if (ids.empty()) return std::nullopt;
     idle_bytes_ = bytes_held_by(device(), ids, reference_.held_bytes());
   }
-  return Idle{idle_bytes_, since_use_.load().seconds()};
+  return Idle{idle_bytes_, since_use_.load().seconds(), waiting_ > 0, opponents_.contains("compile")};
 }
 
 void WarmProblem::trim(std::uint64_t bytes) {
   const auto lock = lock_if_idle();
-  if (!lock) return;
-  reference_.trim(reference_.held_bytes() - std::min(bytes, reference_.held_bytes()));
+  const std::uint64_t held = reference_.held_bytes();
+  if (!lock || held == bare_bytes_) return;
+  reference_.trim(held - std::min(bytes, held));
+  if (reference_.held_bytes() == held) bare_bytes_ = held;
   idle_bytes_ = 0;
 }
 

@@ -54,6 +54,8 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   struct Idle {
     std::uint64_t bytes = 0;  // What its workers hold of the device's memory.
     double seconds = 0;
+    bool awaited = false;   // A candidate waits for a place, and will need them.
+    bool compiled = false;  // One of them is a compiled baseline.
   };
   // Nothing while it is in use, or has no workers.
   std::optional<Idle> idle();
@@ -78,6 +80,8 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   const std::vector<SizeChange> sizes_;
   const std::uint64_t secret_seed_;
   std::atomic<int> users_ = 0;
+  std::atomic<int> waiting_ = 0;
+  std::uint64_t bare_bytes_ = 0;  // What the reference held when it last had no draw to drop.
   std::atomic<base::Stopwatch> since_use_;
   std::atomic<std::uint64_t> idle_bytes_ = 0;  // Idle workers do not change, so they are measured once.
 

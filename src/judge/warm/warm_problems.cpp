@@ -1,5 +1,7 @@
 #include "judge/warm/warm_problems.hpp"
 
+#include <span>
+
 #include "base/cancel.hpp"
 #include "base/hash.hpp"
 #include "base/random.hpp"
@@ -13,6 +15,30 @@ constexpr double kIdleShareOfMemory = 0.1;
 constexpr base::Seconds kLookEvery{0.2};
 // The next candidate for the latest problem often comes at once, and would need its draws again.
 constexpr double kGraceSeconds = 5;
+constexpr double kAwaitedShareOfMemory = 0.2;
+constexpr double kThinkingSeconds = 600;  // Within which an agent is back with its next kernel.
+
+// A compiled baseline takes ten times as long to start again as draws take to make.
+bool is_dear(const WarmProblem::Idle& idle) { return idle.compiled && idle.seconds < kThinkingSeconds; }
+
+// What the dear ones among them would hold without their draws.
+std::uint64_t dear_bytes(std::span<const std::shared_ptr<WarmProblem>> problems) {
+  std::uint64_t bytes = 0;
+  for (const auto& problem : problems) {
+    if (const auto idle = problem->idle(); idle && is_dear(*idle) && !idle->awaited)
+      bytes += idle->bytes - std::min(idle->bytes, problem->reference().held_bytes());
+  }
+  return bytes;
+}
+
+// Drops draws to come down to `wanted`, and ends the workers if they hold over `most`. Gives what is left.
+std::uint64_t shrink(WarmProblem& problem, std::uint64_t bytes, std::uint64_t wanted, std::uint64_t most) {
+  if (bytes <= wanted) return bytes;
+  if (most > 0 && bytes < most + 2 * problem.reference().held_bytes()) problem.trim(bytes - wanted);
+  if (const auto left = problem.idle(); left && left->bytes <= most) return left->bytes;
+  problem.release();
+  return 0;
+}
 
 }  // namespace
 
@@ -80,21 +106,21 @@ void WarmProblems::limit_idle_memory(const Recent& on_one_device) {
     if (bytes > room) candidates_.drop_spare(device);
     room -= bytes > room ? 0 : bytes;
   }
-  for (const auto& problem : on_one_device) {
-    auto idle = problem->idle();
+  std::uint64_t room_for_awaited = is_short ? 0 : kAwaitedShareOfMemory * device.memory_bytes;
+  for (auto at = on_one_device.begin(); at != on_one_device.end(); ++at) {
+    WarmProblem& problem = **at;
+    const auto idle = problem.idle();
     if (!idle) continue;
-    const bool has_grace = !is_short && problem == on_one_device.front() && idle->seconds < kGraceSeconds;
-    if (!has_grace && idle->bytes > room) {
-      // Draws are made again far sooner than workers.
-      const bool may_fit = room > 0 && idle->bytes - room < 2 * problem->reference().held_bytes();
-      if (may_fit) problem->trim(idle->bytes - room);
-      idle = problem->idle();
-      if (!idle || idle->bytes > room) {
-        problem->release();
-        continue;
-      }
+    if (idle->awaited && idle->bytes <= room_for_awaited) {
+      room_for_awaited -= idle->bytes;
+      continue;
     }
-    room -= std::min(room, idle->bytes);
+    const bool is_latest = at == on_one_device.begin();
+    const std::uint64_t unclaimed = room - std::min(room, dear_bytes({at + 1, on_one_device.end()}));
+    if (!is_short && is_latest && idle->seconds < kGraceSeconds)
+      room -= std::min(unclaimed, idle->bytes);
+    else
+      room -= shrink(problem, idle->bytes, unclaimed, is_latest || is_dear(*idle) ? room : unclaimed);
   }
 }
 

@@ -129,7 +129,7 @@ class FakeWorkers final : public WorkerSource {
     if (!name.starts_with("cuda")) return WorkerSource::specs(name, ranks);
     return {.id = device::parse_device(name),
             .name = "Fake GPU",
-            .memory_bytes = std::uint64_t{24} << 30,
+            .memory_bytes = gpu_bytes,
             .gpu = device::GpuSpecs{.uuid = "GPU-fake", .major = 9}};
   }
 
@@ -139,6 +139,7 @@ class FakeWorkers final : public WorkerSource {
   }
 
   sandbox::Layers layers{{"files", true, ""}};
+  std::uint64_t gpu_bytes = std::uint64_t{24} << 30;
 
  private:
   class Link final : public WorkerLink {

@@ -1,6 +1,7 @@
 // What the judge decides only on a GPU.
 #include "fake_judge.hpp"
 #include "judge/stages/samples.hpp"
+#include "judge/warm/warm_problem.hpp"
 
 namespace winnow::judge {
 namespace {
@@ -163,6 +164,72 @@ TEST_F(OnGpu, IdleWorkersKeepToATenthOfTheMemoryAndTheLatestProblemStays) {
   const int loads = workers->times_heard("load_reference");
   evaluate();
   EXPECT_EQ(workers->times_heard("load_reference"), loads);
+}
+
+TEST_F(OnGpu, BusyClientsWithStoresOfTheirOwnDoNotReplaceEachOthersSpare) {
+  const std::array stores{base::TempDir("store"), base::TempDir("store")};
+  const LoadedCandidate other = judge.open(problem, options)->load({"kernel.py", "50"}, options);
+  const LoadedCandidate another = judge.open(problem, options)->load({"kernel.py", "50"}, options);
+  for (int i = 0; i < 6; ++i) {
+    options.hidden = {stores.at(i % 2).path()};
+    ASSERT_TRUE(evaluate().correct());
+  }
+  EXPECT_EQ(workers->count([](const FakeWorker& worker) { return worker.gone && worker.candidate.empty(); }),
+            0);
+}
+
+// A problem's two workers count as 1.5 GiB, and its draws as 2.
+class WithDraws : public OnGpu {
+ protected:
+  WithDraws() {
+    workers->on<protocol::Expect>([](FakeWorker&, const protocol::Expect& expect) {
+      Expectation expectation = FakeWorkers::expectation_of(expect.run.draw);
+      expectation.held_bytes = kDrawBytes;
+      return expectation;
+    });
+    workers->on<protocol::Release>([](FakeWorker&, const protocol::Release& release) {
+      return protocol::Held{release.keep_bytes.value_or(kDrawBytes)};
+    });
+  }
+
+  void choose(int number) { problem.source.text = fmt::format("number = {}", number); }
+  int references_ended() {
+    return workers->count([](const FakeWorker& worker) { return worker.trusted && worker.gone; });
+  }
+
+  static constexpr std::uint64_t kDrawBytes = std::uint64_t{2} << 30;
+};
+
+TEST_F(WithDraws, ACompiledBaselineOutlastsDrawsAndAnEagerOneDoesNot) {
+  workers->gpu_bytes = std::uint64_t{48} << 30;
+  options.baseline = "compile";
+  choose(1);
+  evaluate();
+  const auto compiled = judge.open(problem, options);
+  options.baseline = "eager";
+  for (const int number : {2, 3}) {
+    choose(number);
+    evaluate();
+  }
+  EXPECT_TRUE(comes_to_pass([&] { return references_ended() == 1; }));
+  EXPECT_TRUE(comes_to_pass([&] { return compiled->reference().held_bytes() < kDrawBytes; }));
+  EXPECT_TRUE(comes_to_pass([&] { return compiled->idle().has_value(); }));
+}
+
+TEST_F(WithDraws, AProblemWhoseCandidateWaitsForAPlaceIsNotIdle) {
+  const problem::Problem second{.source = {"second.py", "number = 2"}};
+  const auto other = judge.open(second, options);
+  evaluate();
+  const auto awaited = judge.open(problem, options);
+  std::optional alone = other->load({"kernel.py", "50"}, options, {.company = device::Places::Company::None});
+  auto waiting = std::async(std::launch::async, [&] { return evaluate(); });
+  EXPECT_TRUE(comes_to_pass([&] { return awaited->idle().value_or(WarmProblem::Idle{}).awaited; }));
+  judge.open(second, options);  // The latest problem would stay anyway.
+  base::sleep_for(0.7);
+  EXPECT_EQ(awaited->reference().held_bytes(), kDrawBytes);
+  EXPECT_EQ(references_ended(), 0);
+  alone.reset();
+  EXPECT_TRUE(waiting.get().correct());
 }
 
 }  // namespace
