@@ -6,7 +6,7 @@ import pytest
 import torch
 from winnow.worker.inputs import pack
 from winnow.worker.reference import slow_draws
-from winnow.worker.reference.cache import ResultCache
+from winnow.worker.reference.cache import ResultCache, affordable
 
 MIB = 1 << 20
 BUDGET = 80 * 1024 * MIB // 5
@@ -40,6 +40,18 @@ def test_timed_draws_never_push_out_the_checked_ones(on_gpu, checked, share):
     made_anew(cache, 1000, 16 * MIB, passing=True)
     assert cache.size() / BUDGET == pytest.approx(checked + share, abs=0.002)
     assert made_anew(cache, 20, 0, passing=False) == 0
+
+
+@pytest.mark.parametrize(("problems", "share"), [(1, 0.2), (3, 0.6), (8, 2 / 3), (20, 0.8)])
+def test_the_draws_of_many_problems_leave_their_gpu_room(problems, share):
+    total, size = 5 * BUDGET, 64 * MIB
+    caches = [ResultCache(on_gpu=True) for _ in range(problems)]
+    for key in map(str, range(400)):
+        for cache in caches:
+            free = total - sum(map(ResultCache.size, caches))
+            cache.make_room(affordable(BUDGET, cache.size(), free, total), passing=False)
+            cache.put(key, False, types.SimpleNamespace(size=lambda: size))
+    assert sum(map(ResultCache.size, caches)) / total == pytest.approx(share, abs=0.02)
 
 
 def test_slow_draws_are_kept_unharmed_while_they_fit(monkeypatch):

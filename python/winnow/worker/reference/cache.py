@@ -10,6 +10,14 @@ _PASSING_SHARE = 0.1
 # Or up to this much of what those leave free. A timing on a GPU goes through some 140 draws, and every candidate through
 # the same ones: with room for fewer, each would be gone just before it is needed.
 _MOST_PASSING_SHARE_ON_GPU = 0.5
+_SHARE_LEFT_TO_CANDIDATES = 1 / 3
+_LEAST_SHARE_OF_BUDGET = 0.2
+
+
+def affordable(budget: int, held: int, free: int, total: int) -> int:
+    """The budgets of several problems that are in use at once would together exceed their device."""
+    spare = free - _SHARE_LEFT_TO_CANDIDATES * total
+    return int(min(budget, max(_LEAST_SHARE_OF_BUDGET * budget, held + spare)))
 
 
 class ResultCache:

@@ -26,7 +26,7 @@ from winnow.worker.outputs import packed_offsets
 from winnow.worker.problem import Problem, seed_all
 from winnow.worker.reference import expected as reference_runs
 from winnow.worker.reference import slot_checks, variants
-from winnow.worker.reference.cache import ResultCache
+from winnow.worker.reference.cache import ResultCache, affordable
 from winnow.worker.reference.expected import Expected, Model
 from winnow.worker.reference.hard_inputs import HardInputs, Overwrites
 from winnow.worker.reference.operation_count import OperationCount
@@ -359,6 +359,11 @@ class Reference:
     def _held_bytes(self) -> int:
         return self._model_bytes() + self._draws.size() + self._results.size()
 
+    def _budget_now(self) -> int:
+        if self.device.type != "cuda":
+            return self._budget
+        return affordable(self._budget, self._held_bytes(), *torch.cuda.mem_get_info(self.device))
+
     def _shrink(self, budget: int) -> None:
         """Results go first, since they are soon made again from the draws."""
         self._draws.shrink(budget)
@@ -372,7 +377,7 @@ class Reference:
             return expected
         model, _ = self.model(draw["weights"])
         if expected is None:
-            self._results.make_room(self._budget - self._model_bytes() - self._draws.size(), passing)
+            self._results.make_room(self._budget_now() - self._model_bytes() - self._draws.size(), passing)
             inputs = self._judged_inputs(draw)
             checks = self.problem.declared.check_outputs is not None
             expected = reference_runs.compute(self.problem, model, inputs, draw["call_seed"], run["float64"])
