@@ -244,11 +244,11 @@ class Pipeline {
       add(sanitize(*candidate_, plan, parts_.tool_hosts, again));
     }
     if (options_.timed) measure(plan, peak_bytes);
-    const Findings specials = check_specials(*candidate_, plan);
-    add(specials);
+    const CheckedSpecials specials = check_specials(*candidate_, plan);
+    add(specials.findings);
     const bool tries_hazards = options_.robust || options_.warn_of != Hazards::None;
-    if (tries_hazards) try_hazards(plan, specials.empty());
-    unharmed_ = specials.empty() && !tries_hazards;
+    if (tries_hazards) try_hazards(plan, !specials.harmful);
+    unharmed_ = !specials.harmful && !tries_hazards;
   }
 
   void measure(const DrawPlan& plan, std::uint64_t peak_bytes) {

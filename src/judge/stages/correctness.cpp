@@ -268,20 +268,20 @@ Findings judge_kernel_share(std::optional<double> share, const Options& options)
       "move more of the work from PyTorch's operators into your kernels");
 }
 
-Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan) {
+CheckedSpecials check_specials(LoadedCandidate& candidate, const DrawPlan& plan) {
   try {
     if (plan.specials)
       require(candidate, plan.specials->expectation, &plan.specials->own, CallKind::Guarded, {});
     return {};
   } catch (Failure& failed) {
     if (exit_status(failed.verdict) != 1) throw;
-    failed.finding.code = Code::NanHandling;
+    const Code cause = std::exchange(failed.finding.code, Code::NanHandling);
     failed.finding.remedy =
         "let NaN and infinities through as the reference does. fmaxf and fminf drop NaN, and so does "
         "skipping masked values, which the reference may multiply by 0";
     if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
-    return {failed.finding};
+    return {{failed.finding}, cause != Code::WrongOutput && cause != Code::WrongGradient};
   }
 }
 

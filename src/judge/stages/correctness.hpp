@@ -38,9 +38,14 @@ Traced trace(LoadedCandidate& candidate, const DrawPlan& plan);
 double own_share(const std::vector<measure::Activity>& activities, double timed_us = HUGE_VAL);
 Findings judge_kernel_share(std::optional<double> share, const Options& options);
 
+struct CheckedSpecials {
+  Findings findings;
+  bool harmful = false;  // It did worse than give other values, so its worker may not serve again.
+};
+
 // Injected NaN and infinities. It comes last, because a crash here is only a warning, unless the options are
 // strict.
-Findings check_specials(LoadedCandidate& candidate, const DrawPlan& plan);
+CheckedSpecials check_specials(LoadedCandidate& candidate, const DrawPlan& plan);
 
 void reject_if_wrong(const CallResult& result);
 

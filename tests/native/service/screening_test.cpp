@@ -32,6 +32,24 @@ TEST_F(GpuScreening, AFewWorkersTakeAllVariantsAndEachKeepsItsOwnTime) {
               testing::AllOf(testing::Ge(2), testing::Le(4)));
 }
 
+TEST_F(GpuScreening, DroppingNanCostsNoWorkerButAStrayWriteOnItDoes) {
+  const auto used = [&] {
+    return workers->count([](const auto& worker) { return !worker.candidate.empty(); });
+  };
+  judge::protocol::Differences on_nan{{}, {{{.wrong = 1}}}};
+  workers->on_each_slot([&](const judge::protocol::Run& run, bool) {
+    return run.draw.variant == judge::Variant::Specials ? on_nan : judge::protocol::Differences{{}, {{}}};
+  });
+  screen({});
+  EXPECT_TRUE(judge::has_code(tried.back().evaluation.findings, judge::Code::NanHandling));
+  const int shared = used();
+  EXPECT_LE(shared, 4);
+
+  on_nan.inputs = {{.after = 4}};
+  screen({});
+  EXPECT_EQ(used() - shared, variants.size());
+}
+
 TEST_F(GpuScreening, AmongManyTuningsItHasOneWorkerAndMoreOnceTheyHaveEnded) {
   const auto used = [&] {
     return workers->count([](const auto& worker) { return !worker.candidate.empty(); });
