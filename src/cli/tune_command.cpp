@@ -38,7 +38,7 @@ int tune_command(const Context& context, Arguments& arguments) {
       "NAME=VALUE,VALUE,... for a #define, a constexpr or a Python name. A/B=1/2,3/4 tries just those pairs");
   arguments.option("--out", out_file, "Write the fastest right variant to this file");
   arguments.option("--max-seconds", max_seconds,
-                   "No further variant starts after this. The finals among those tried are still held");
+                   "No further variant or final starts after this. The winner is still judged in full");
   kernel.declare_options(arguments);
   kernel.declare_keeping(arguments);
   client.declare_remote(arguments);

@@ -6,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/random.hpp"
+#include "measure/stopping.hpp"
 #include "store/tried.hpp"
 
 namespace winnow::service {
@@ -37,7 +38,11 @@ Margin margin_of(const judge::Evaluation& contest) {
   using measure::Outcome;
   constexpr double kLeastWeightedGain = 1.02;
   const judge::Timing& timing = contest.timing.value();
-  if (!contest.shapes) return {timing.outcome, timing.speedup};
+  if (!contest.shapes) {
+    const bool leads = timing.outcome == Outcome::Tie && timing.timer != "clock" &&
+                       timing.speedup.low > 1 + measure::StoppingRule::for_gpu().margin;
+    return {timing.outcome, timing.speedup, leads};
+  }
 
   const auto& each = contest.shapes->each;
   const auto any = [&](Outcome outcome) {

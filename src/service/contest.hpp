@@ -14,6 +14,8 @@ bool holder_failed(const judge::Evaluation& contest);
 struct Margin {
   measure::Outcome outcome = measure::Outcome::Tie;
   measure::Ratio speedup;
+  // A tie only for what two processes may differ by on a GPU. Other processes can settle that.
+  bool leads = false;
 };
 // Of a contest that was timed. Over several shapes a challenger must win on one. It must also gain over all
 // calls if they have weights, and else lose on none.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/json_fields.hpp"
 #include "base/text.hpp"
 #include "service/kernels.hpp"
@@ -75,6 +77,19 @@ std::string headline_of(const Listing& listing, bool hide_speedup) {
   return text + (best->sol ? fmt::format("; {:.0f}% of the speed of light.\n", 100 * *best->sol) : ".\n");
 }
 
+std::set<KernelNumber> fastest_of(const std::vector<store::Tried>& kernels) {
+  constexpr std::size_t kFastestListed = 3;
+  std::multimap<double, KernelNumber> by_time;
+  for (const store::Tried& tried : kernels) {
+    if (tried.time_us && tried.verdict == "correct") by_time.emplace(*tried.time_us, tried.kernel);
+  }
+  std::set<KernelNumber> fastest;
+  for (const auto& [time, kernel] : by_time) {
+    if (fastest.size() < kFastestListed) fastest.insert(kernel);
+  }
+  return fastest;
+}
+
 void note_unchallenged(ToolResult& result, const Listing& listing) {
   if (listing.unchallenged == 0) return;
   result.add_notice(
@@ -105,9 +120,11 @@ ToolResult list_kernels(Shelf& shelf, const ToolRequest& request) {
       total - std::min<std::size_t>(total, request.arguments.value("limit", kUsualLimit));
   ToolResult result{.text = headline_of(listing, request.hide_speedup)};
   Json rows = Json::array();
+  const std::set<KernelNumber> fastest = fastest_of(listing.kernels);
   for (std::size_t i = 0; i < total; ++i) {
     const store::Tried& tried = listing.kernels[i];
-    if (i < first_shown && !tried.promoted && tried.kernel != listing.best) continue;
+    if (i < first_shown && !tried.promoted && tried.kernel != listing.best && !fastest.contains(tried.kernel))
+      continue;
     rows.push_back(row_json(tried, base::shorten(tried.note, kListedNoteBytes), request.hide_speedup));
     const auto met = listing.contests.find(tried.kernel);
     const store::Contest* contest =

@@ -89,7 +89,7 @@ void OwnKernels::take(const ToolRequest& request, KernelNumber kernel, const Ori
     if (kernels_.size() > before && admit_) admit_();  // It counts, though it cannot be turned away.
   }
   answer.kernel_id = store::kernel_id(kernel);
-  if (!answer.made_kernel.empty()) answer.add_notice("The fastest variant is " + answer.kernel_id + ".");
+  if (!answer.made_kernel.empty()) answer.add_notice("The winning variant is " + answer.kernel_id + ".");
   if (!answer.has_verdict()) return;
   if (!keep_verdict(kernel, *answer.evaluation, request.tool == kSubmitKernel)) {
     answer.add_notice(answer.kernel_id + kKnownWrong);

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "device/device_id.hpp"
 #include "service/contest.hpp"
+#include "service/tuner.hpp"
 
 namespace winnow::service {
 namespace {
@@ -106,7 +107,8 @@ Record::Kept Record::keep(const ToolRequest& request, KernelNumber kernel, const
     made.kernel.text = variant.code;
     const bool is_new = !store_.records().load(open(request), number_of(variant.code));
     const std::string note = variant.label + (origin.note.empty() ? "" : ": " + origin.note);
-    const KernelNumber number = *add(made, {kernel, is_new ? note : ""});
+    const bool is_the_tuned_one = variant.code == request.kernel.text;
+    const KernelNumber number = *add(made, {kernel, is_new ? note : is_the_tuned_one ? variant.label : ""});
     kept.variants.push_back(store::kernel_id(number));
     const bool counts = rules.judged(number, judge::evaluation_from_json(variant.evaluation));
     if (variant.code == result.made_kernel) {
@@ -140,13 +142,17 @@ void Record::take(const ToolRequest& request, KernelNumber kernel, const Origin&
                   const judge::Progress& progress) {
   const Kept kept = keep(request, kernel, origin, answer);
   answer.kernel_id = store::kernel_id(kept.kernel);
-  if (kept.variants.size() > 1)
-    answer.add_notice("In that order, they are " + base::join(kept.variants, ", ") + ".");
-  if (!answer.made_kernel.empty()) answer.add_notice("The fastest variant is " + answer.kernel_id + ".");
+  add_ids(answer, kept.variants);
+  if (!answer.made_kernel.empty()) answer.add_notice("The winning variant is " + answer.kernel_id + ".");
   if (kept.known_wrong) answer.add_notice(answer.kernel_id + kKnownWrong);
   if (answer.has_verdict() && answer.evaluation->timing && !kept.known_wrong && !answer.interrupted) {
-    if (const auto standing = contest(request, kept.kernel, progress))
+    if (const auto standing = contest(request, kept.kernel, progress)) {
       answer.add_notice(render(*standing, answer.kernel_id, true));
+      const auto now = best(request);
+      if (now && now != standing->best_after(kept.kernel))
+        answer.add_notice("Another kernel has won its contest since: the best is " + store::kernel_id(*now) +
+                          ".");
+    }
   }
   if (const auto holder = best(request)) answer.best_id = store::kernel_id(*holder);
   if (answer.interrupted && !answer.made_kernel.empty() && !answer.best_id.empty() &&

@@ -63,8 +63,8 @@ class Record final : public Shelf {
 };
 
 inline constexpr const char* kContestIsDue =
-    " has not met the best yet. The fastest that wait do so when you next judge a kernel or use `best`, and "
-    "all with `winnow kernels --settle`.";
+    " has not met the best yet, since this was interrupted. `winnow kernels --settle` holds that contest; so "
+    "does judging another kernel, or using `best`.";
 inline constexpr const char* kKnownWrong =
     " was wrong on other draws before, so it does not count as verified.";
 

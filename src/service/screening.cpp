@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <cmath>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "base/cancel.hpp"
-#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
@@ -39,11 +37,12 @@ bool has_extensions(const std::string& code) {
 class Screener {
  public:
   Screener(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
-           const judge::Progress& progress)
+           const judge::Progress& progress, const base::Deadline& time_up)
       : judge_(judge),
         request_(request),
         variants_(variants),
         progress_(progress),
+        time_up_(time_up),
         tunings_(judge.tunings(judge.specs(request.options.device))) {
     ++tunings_;
   }
@@ -79,9 +78,7 @@ class Screener {
   }
 
   // The first is always tried, so that there is a result.
-  bool is_too_late_for(std::size_t index) const {
-    return index > 0 && age_.seconds() > request_.arguments.value("max_seconds", HUGE_VAL);
-  }
+  bool is_too_late_for(std::size_t index) const { return index > 0 && time_up_.passed(); }
 
   // Their libraries stay in the cache.
   void build_all() {
@@ -109,7 +106,6 @@ class Screener {
     if (!has_next()) return std::nullopt;
     if (progress_)
       progress_(fmt::format("variant {} of {}: {}", next_ + 1, variants_.size(), label_of(variants_[next_])));
-    said_.clear();
     return next_++;
   }
 
@@ -141,10 +137,10 @@ class Screener {
   const ToolRequest& request_;
   const std::vector<Variant>& variants_;
   const judge::Progress& progress_;
+  const base::Deadline& time_up_;
   std::atomic<int>& tunings_;
   std::recursive_mutex mutex_;
   std::set<std::string> said_;
-  const base::Stopwatch age_;
   std::atomic<bool> failed_ = false;
   std::size_t next_ = 0;
   std::atomic<std::size_t> built_ =
@@ -168,8 +164,9 @@ base::Source source_of(const ToolRequest& request, const Variant& variant) {
 }
 
 void screen_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
-                     std::vector<TunedVariant>& tried, const judge::Progress& progress) {
-  Screener screener(judge, request, variants, progress);
+                     std::vector<TunedVariant>& tried, const judge::Progress& progress,
+                     const base::Deadline& time_up) {
+  Screener screener(judge, request, variants, progress, time_up);
   const base::OnUnwind keep_what_there_is([&] { screener.hand_over(tried); });
   screener.run();
   screener.hand_over(tried);

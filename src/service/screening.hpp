@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/clock.hpp"
 #include "service/contest.hpp"
 #include "service/variants.hpp"
 
@@ -18,9 +19,10 @@ struct TunedVariant {
 std::string label_of(const Variant& variant);
 base::Source source_of(const ToolRequest& request, const Variant& variant);
 
-// Adds them to `tried` in their order, until the request's time is up. If it throws Cancelled, those that
+// Adds them to `tried` in their order, until the time is up. If it throws Cancelled, those that
 // were judged are there.
 void screen_variants(judge::Judge& judge, const ToolRequest& request, const std::vector<Variant>& variants,
-                     std::vector<TunedVariant>& tried, const judge::Progress& progress);
+                     std::vector<TunedVariant>& tried, const judge::Progress& progress,
+                     const base::Deadline& time_up = base::Deadline::never());
 
 }  // namespace winnow::service

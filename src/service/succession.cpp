@@ -12,6 +12,9 @@ namespace {
 
 using Kind = Standing::Kind;
 
+// Each is in new processes. Near a limit, most real gains are no larger than what two of those differ by.
+constexpr int kLeadsToWin = 3;
+
 // What decides whether a kernel is accepted, and what its time means.
 std::string rules_of(const judge::Options& o) {
   return base::dump_json(base::json_of(std::tie(o.tolerance, o.draws, o.strict, o.robust, o.require_kernel,
@@ -46,7 +49,10 @@ std::string render(const Standing& standing, const std::string& name, bool with_
             "{} could not be told from {}. The timing was noisy: judge it again for another try.", name,
             paired);
       }
-      return fmt::format("{} tied with {}. The best stays as it is.", name, paired);
+      return fmt::format("{} tied with {}. The best stays as it is{}.", name, paired,
+                         standing.speedup.low > 1
+                             ? ": a win needs a steady gain of over 2% on a GPU, or 5% by the host's clock"
+                             : "");
     case Kind::Lost:
       return fmt::format("{} lost to {}.", name, paired);
     case Kind::Hopeless:
@@ -113,7 +119,8 @@ std::optional<store::Tried> Succession::holder() {
   return std::nullopt;
 }
 
-std::optional<Standing> Succession::hold_contest(const store::Tried& challenger, const store::Tried& holder) {
+std::optional<Standing> Succession::hold_contest(const store::Tried& challenger, const store::Tried& holder,
+                                                 bool a_lead_wins) {
   if (progress_) progress_("timing against the best");
   const ToolRequest request = contest_request(request_, source_of(challenger), source_of(holder));
   const ToolResult result = call_with_retries(tools_, request, {});
@@ -134,7 +141,8 @@ std::optional<Standing> Succession::hold_contest(const store::Tried& challenger,
     judged(challenger.kernel, *result.evaluation);
     return Standing{Kind::Rejected, holder, {}, std::string(base::trim(result.text)), result.evaluation};
   }
-  const auto [outcome, speedup] = margin_of(*result.evaluation);
+  auto [outcome, speedup, leads] = margin_of(*result.evaluation);
+  if (leads && a_lead_wins) outcome = measure::Outcome::Faster;
   contest.outcome = base::name_of(outcome);
   contest.speedup = speedup.value;
   contest.low = speedup.low;
@@ -142,7 +150,7 @@ std::optional<Standing> Succession::hold_contest(const store::Tried& challenger,
   records_.add_contest(record_, contest);
   if (outcome == measure::Outcome::Faster && !records_.promote(record_, challenger.kernel, holder.kernel))
     return std::nullopt;
-  return Standing{kind_of(outcome), holder, speedup};
+  return Standing{.kind = kind_of(outcome), .holder = holder, .speedup = speedup, .leads = leads};
 }
 
 Standing Succession::meet_the_best(store::KernelNumber kernel, bool again) {
@@ -165,7 +173,10 @@ Standing Succession::meet_the_best(store::KernelNumber kernel, bool again) {
               best,
               {past.speedup.value_or(1), past.low.value_or(1), past.high.value_or(1)}};
     }
-    if (auto standing = hold_contest(*own, *best)) return std::move(*standing);
+    std::optional<Standing> standing = hold_contest(*own, *best, false);
+    for (int held = 1; held < kLeadsToWin && standing && standing->leads; ++held)
+      standing = hold_contest(*own, *best, held + 1 == kLeadsToWin);
+    if (standing) return std::move(*standing);
   }
 }
 
@@ -174,7 +185,9 @@ void Succession::settle_unlocked(std::size_t most) {
     const std::optional<store::Tried> best = holder();
     const double hopeful_us = hopeless_ * (best ? best->time_us : std::nullopt).value_or(HUGE_VAL);
     const std::vector<store::KernelNumber> due = records_.challengers(record_, hopeful_us);
-    if (due.empty() || meet_the_best(due.front(), true).kind == Kind::Undecided) return;
+    if (due.empty()) return;
+    if (progress_) progress_("holding an earlier kernel's contest, which is still due");
+    if (meet_the_best(due.front(), true).kind == Kind::Undecided) return;
   }
 }
 

@@ -23,6 +23,12 @@ struct Standing {
   measure::Ratio speedup;
   std::string cause;                           // For Rejected and Undecided.
   std::optional<judge::Evaluation> rejection;  // For Rejected.
+  bool leads = false;                          // For Tied: as in Margin.
+
+  std::optional<store::KernelNumber> best_after(store::KernelNumber challenger) const {
+    if (kind == Kind::Best || kind == Kind::Won) return challenger;
+    return holder ? std::optional(holder->kernel) : std::nullopt;
+  }
 };
 
 // `name` is what the reader calls the challenger. One with ids of its own is not told the holder's.
@@ -48,7 +54,8 @@ class Succession {
   std::optional<store::Tried> holder();
   Standing meet_the_best(store::KernelNumber kernel, bool again);
   // Nothing if the holder has fallen, so that the challenger has to meet the next.
-  std::optional<Standing> hold_contest(const store::Tried& challenger, const store::Tried& holder);
+  std::optional<Standing> hold_contest(const store::Tried& challenger, const store::Tried& holder,
+                                       bool a_lead_wins);
   void settle_unlocked(std::size_t most);
 
   store::Records& records_;

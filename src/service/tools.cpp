@@ -292,7 +292,7 @@ const char* const kTuneParameters = R"({
     "description": "The values to try for each constant, such as {\"BLOCK\": [64, 128], \"UNROLL\": [1, 4]}. {\"A/B\": [\"1/2\", \"3/4\"]} tries just those pairs.",
     "additionalProperties": {"type": "array", "items": {"type": ["number", "string", "boolean"]}}},
   "max_seconds": {"type": "number", "minimum": 0,
-                  "description": "No further variant starts after this. The finals among those tried are still held."}})";
+                  "description": "No further variant or final starts after this. The winner is still judged in full."}})";
 
 const char* const kDisassembleParameters = R"({
   "function": {"type": "string", "description": "List only the functions with this in their name."}})";

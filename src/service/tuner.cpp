@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <map>
 #include <set>
 #include <span>
@@ -60,27 +61,37 @@ std::string why_rejected(const judge::Evaluation& evaluation) {
   return reason;
 }
 
-// Device times repeat well enough to spare most contests. This sets the challenger's quickest call against
-// the leader's slowest, and allows for whatever has slowed the baseline in between.
+// Device times repeat well enough to spare most contests. This gives the challenger the benefit of both
+// sides' scatter, and of whatever has slowed the baseline in between.
 bool could_win(const judge::Evaluation& challenger, const judge::Evaluation& leader) {
   if (!leader.timing || leader.shapes || leader.timing->timer == "clock") return true;
+  constexpr double kStandardErrors = 2.5;
   const judge::Timing& ours = challenger.timing.value();
   const judge::Timing& theirs = *leader.timing;
+  const auto error = [](const measure::Summary& span) { return span.std / std::sqrt(span.samples); };
+  const double doubt = kStandardErrors * std::hypot(error(ours.candidate.span), error(theirs.candidate.span));
   const double drift = std::max(ours.reference.span.median / theirs.reference.span.median, 1.0);
   const double margin = measure::StoppingRule::for_gpu().margin_at(theirs.candidate.span.median);
-  return drift * theirs.candidate.span.max > (1 + margin) * ours.candidate.span.min;
+  return drift * theirs.candidate.span.median + doubt > (1 + margin) * ours.candidate.span.median;
+}
+
+// Whether the table's times cannot tell it from the winner.
+bool is_level(const TunedVariant& tried, const TunedVariant& winner) {
+  const auto rule = tried.evaluation.timing->timer == "clock" ? measure::StoppingRule::for_cpu()
+                                                              : measure::StoppingRule::for_gpu();
+  return time_of(tried) < (1 + rule.margin_at(time_of(winner))) * time_of(winner);
 }
 
 // `tried` is in order of time, and keeps its order.
 void hold_finals(judge::Judge& judge, const ToolRequest& request, std::vector<TunedVariant>& tried,
-                 std::size_t& leader, const judge::Progress& progress) {
+                 std::size_t& leader, const base::Deadline& time_up, const judge::Progress& progress) {
   const auto judged = [&](const ToolRequest& asked) {
     judge::Evaluation evaluation = judge.evaluate(asked.problem, asked.kernel, options_to_judge(asked));
     base::throw_if_cancelled();
     return evaluation;
   };
   const double hopeless = hopeless_factor(judge.specs(request.options.device).gpu.has_value());
-  for (std::size_t i = 1; i < std::min(tried.size(), kMostFinalists); ++i) {
+  for (std::size_t i = 1; i < std::min(tried.size(), kMostFinalists) && !time_up.passed(); ++i) {
     if (!tried[i].evaluation.timing || time_of(tried[i]) > hopeless * time_of(tried[leader])) return;
     if (!could_win(tried[i].evaluation, tried[leader].evaluation)) continue;
     const std::string holder = label_of(tried[leader].variant);
@@ -139,17 +150,23 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<V
   Tuning tuning;
   std::size_t leader = 0;
   bool has_leader = false;
+  const auto time_up = base::Deadline::after(request.arguments.value("max_seconds", HUGE_VAL));
   try {
-    screen_variants(judge, request, variants, tuning.variants, progress);
+    screen_variants(judge, request, variants, tuning.variants, progress, time_up);
     sort_by_time(tuning.variants);
     has_leader = true;
-    hold_finals(judge, request, tuning.variants, leader, progress);
+    hold_finals(judge, request, tuning.variants, leader, time_up, progress);
     confirm_winner(judge, request, tuning.variants, leader, progress);
   } catch (const base::Cancelled&) {
     if (!request.arguments.value("partial", false)) throw;
     tuning.interrupted = true;
   }
-  tuning.untried = variants.size() - tuning.variants.size();
+  for (const Variant& variant : variants) {
+    const auto is_it = [&](const TunedVariant& tried) {
+      return tried.variant.constants == variant.constants;
+    };
+    if (std::ranges::none_of(tuning.variants, is_it)) tuning.untried.push_back(label_of(variant));
+  }
   if (leader > 0) std::swap(tuning.variants.front(), tuning.variants[leader]);
   sort_by_time(std::span(tuning.variants).subspan(has_leader ? 1 : 0));
   return tuning;
@@ -190,12 +207,16 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     text += "Times and speedups are over all shapes.\n";
   else if (options.speedup)
     text += baseline_line(tuning);
+  bool has_level_rows = false;
   for (const TunedVariant& tried : tuning.variants) {
     text += fmt::format("  {:<{}}  ", label_of(tried.variant), width);
     if (const auto& timing = tried.evaluation.timing) {
       const double behind = 100 * (time_of(tried) / time_of(tuning.variants.front()) - 1);
-      text += fmt::format("{:>9}  {:>7}", base::format_microseconds(time_of(tried)),
-                          &tried == tuning.best() ? "best" : fmt::format("{:+.1f}%", behind));
+      const bool is_winner = &tried == tuning.best();
+      const bool level = !is_winner && is_level(tried, tuning.variants.front());
+      has_level_rows |= level;
+      text += fmt::format("{:>9}  {:>7}{}", base::format_microseconds(time_of(tried)),
+                          is_winner ? "best" : fmt::format("{:+.1f}%", behind), level ? '~' : ' ');
       if (options.speedup)
         text += "  speedup " + times(store::summary_of(judge::to_json(tried.evaluation)).speedup.value_or(0));
       if (const auto& loop = timing->loop) {
@@ -213,12 +234,28 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     }
     text += '\n';
   }
-  if (tuning.untried > 0)
-    text += fmt::format("{}, with {} not tried.\n", tuning.interrupted ? "Interrupted" : "The time was up",
-                        tuning.untried);
+  if (has_level_rows)
+    text +=
+        "~ is too near the best to tell apart. That one led the brief timings, or won a final; its row may "
+        "be from a later, full timing.\n";
+  if (!tuning.untried.empty())
+    text +=
+        fmt::format("{}, with {} not judged: {}\n", tuning.interrupted ? "Interrupted" : "The time was up",
+                    tuning.untried.size(), base::shorten(base::join(tuning.untried, "; "), 600));
   else if (tuning.interrupted)
     text += "Interrupted before the last of the finals.\n";
   return base::printable(text);
+}
+
+void add_ids(ToolResult& result, const std::vector<std::string>& ids) {
+  std::size_t width = 0;
+  for (const std::string& id : ids) width = std::max(width, id.size());
+  std::size_t row = 0;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    result.result["variants"][i]["kernel_id"] = ids[i];
+    row = result.text.find("\n  ", row);  // Only the table's rows are indented.
+    if (row != std::string::npos) result.text.insert(++row, fmt::format("{:<{}}", ids[i], width));
+  }
 }
 
 }  // namespace winnow::service

@@ -8,7 +8,7 @@ namespace winnow::service {
 
 struct Tuning {
   std::vector<TunedVariant> variants;  // The best first, and then the other right ones by time.
-  std::size_t untried = 0;
+  std::vector<std::string> untried;    // Their labels.
   bool interrupted = false;
 
   // Null if none is right.
@@ -26,5 +26,7 @@ Tuning tune(judge::Judge& judge, const ToolRequest& request, const std::vector<V
 
 Json to_json(const Tuning& tuning);
 std::string render(const Tuning& tuning, const judge::RenderOptions& options);
+// Into both forms of a tuning's result, once its variants have been stored.
+void add_ids(ToolResult& result, const std::vector<std::string>& ids);
 
 }  // namespace winnow::service

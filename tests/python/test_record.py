@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -132,6 +133,9 @@ def test_tune_keeps_every_variant_and_ranks_its_finalists_side_by_side(cli, tmp_
     listing = cli("kernels", "twice.py", *CPU, "--json").json
     assert rows(listing, "parent", "note")[1:] == [("k1", f"PAUSE={pause}") for pause in (2, 3, 20)]
     assert listing["best"] == result["kernel_id"] == "k2"
+    assert [variant["kernel_id"] for variant in result["variants"]] == ["k2", "k3", "k4"]
+    table = cli("tune", *words[:2], "PAUSE=20,9", *words[3:-1]).out
+    assert re.findall(r"^(k\d+)  (PAUSE=\d+)", table, re.M) == [("k1", "PAUSE=9"), ("k4", "PAUSE=20")]
 
 
 @pytest.mark.gpu
@@ -181,10 +185,10 @@ def test_a_tuning_whose_time_is_up_still_judges_its_winner_in_full(cli, tmp_path
     words = ["tune", write_problem(tmp_path), "k.py", "PAUSE=1,0,2", *QUICK, "--json", "--max-seconds"]
     done = cli(*words, 0, env=server_environment)
     result = done.json
-    assert (done.status, result["untried"], result["interrupted"]) == (0, 2, False)
+    assert (done.status, result["untried"], result["interrupted"]) == (0, ["PAUSE=0", "PAUSE=2"], False)
     assert result["best"]["constants"] == {"PAUSE": 1}
     assert "screened" not in [finding["code"] for finding in result["best"]["findings"]]
-    assert cli(*words, 600, env=server_environment).json["untried"] == 0
+    assert cli(*words, 600, env=server_environment).json["untried"] == []
     assert "--max-seconds" in cli(*words, "nan").json["error"]["message"]
 
 

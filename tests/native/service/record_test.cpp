@@ -45,6 +45,45 @@ TEST_F(RecordTest, ALuckyTimeDoesNotMakeTheBest) {
   EXPECT_EQ(listing()["best"], "k4");
 }
 
+TEST_F(RecordTest, OnAGpuASmallLeadWinsIfItHoldsInThreePairsOfProcesses) {
+  tools.margin = 0.06;
+  send("100");
+  EXPECT_THAT(send("97").text, HasSubstr("a win needs"));
+  EXPECT_EQ(tools.contests.exchange(0), 1);
+
+  tools.timer = "cupti";
+  EXPECT_THAT(send("99").text, HasSubstr("k3 tied"));
+  EXPECT_EQ(tools.contests.exchange(0), 1);
+
+  // In its third process, it is no faster.
+  tools.intercept = [&](ToolRequest request) -> std::optional<ToolResult> {
+    if (request.opponent.text.empty() || tools.contests < 2) return std::nullopt;
+    request.kernel = request.opponent;
+    return TimedTools().call(request, {});
+  };
+  EXPECT_THAT(send("96").text, HasSubstr("k4 tied"));
+  EXPECT_EQ(tools.contests.exchange(0), 2);
+
+  tools.intercept = nullptr;
+  EXPECT_THAT(send("95").text, HasSubstr("k5 beat the best, k1"));
+  EXPECT_EQ(tools.contests, 3);
+  EXPECT_EQ(listing()["kernels"][4]["contest"]["outcome"], "faster");
+}
+
+TEST_F(RecordTest, AWinnerIsToldWhenAnOverdueContestHasReplacedIt) {
+  for (const char* code : {"100", "60"}) ask(kRunCorrectness, {{"kernel_code", code}}, {.contests = false});
+  EXPECT_THAT(send("70").text, testing::AllOf(HasSubstr("k3 beat"), HasSubstr("the best is k2")));
+  EXPECT_THAT(send("50").text, testing::Not(HasSubstr("the best is")));
+}
+
+TEST_F(RecordTest, AShortListingKeepsTheFastest) {
+  for (const char* code : {"100", "101", "300", "102", "400", "500"}) send(code);
+  std::vector<std::string> ids;
+  const Json listed = ask(kListKernels, {{"limit", 1}}).result;
+  for (const Json& row : listed["kernels"]) ids.push_back(row["id"]);
+  EXPECT_THAT(ids, testing::ElementsAre("k1", "k2", "k4", "k6"));
+}
+
 TEST_F(RecordTest, OnlyATieIsTriedAgainAndOnlyWhenAskedFor) {
   for (const char* code : {"100", "110", "99", "110"}) send(code);
   ask(kProfileKernel, {{"kernel_code", "99"}});

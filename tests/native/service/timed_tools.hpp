@@ -35,6 +35,8 @@ class TimedTools : public Tools {
   }
 
   std::atomic<int> contests = 0;
+  double margin = 0.02;
+  std::string timer = "clock";
   std::function<std::optional<ToolResult>(const ToolRequest&)> intercept;
 
  private:
@@ -55,12 +57,13 @@ class TimedTools : public Tools {
     if (base::contains(code, "barrier"))
       evaluation.findings.push_back({judge::Code::DivergentBarrier, judge::Severity::Warning});
     judge::Timing& timing = evaluation.timing.emplace();
+    timing.timer = timer;
     timing.definition = judge::Definition::DeviceTime;
     const std::size_t lucky = holder.empty() ? code.find("reads ") : std::string::npos;
     timing.candidate.span.median = std::atof(code.c_str() + (lucky == std::string::npos ? 0 : lucky + 6));
     const double ratio = (holder.empty() ? 1000 : std::atof(holder.c_str())) / timing.candidate.span.median;
     timing.speedup = {ratio, ratio, ratio};
-    timing.outcome = measure::classify(timing.speedup, 0.02);
+    timing.outcome = measure::classify(timing.speedup, margin);
     return evaluation;
   }
 };
