@@ -65,7 +65,8 @@ service::ToolRequest KernelArguments::request(const Context& context, const std:
 }
 
 service::Answer KernelArguments::call(const service::ToolRequest& request, const judge::Progress& progress) {
-  if (!record_ || !keeps_) return {client_.demand(request, progress)};
+  const bool only_reads = request.tool == service::kDisassembleKernel && note_.empty();
+  if (!record_ || !keeps_ || only_reads) return {client_.demand(request, progress)};
   service::Origin origin{.note = note_, .file = file_};
   if (!parent_.empty()) origin.parent = stored_kernel(request, parent_).kernel;
   const service::KernelNumber kernel = *record_->add(request, origin);

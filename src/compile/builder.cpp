@@ -319,7 +319,8 @@ BuildFailure compile_without_gpu(Resources& resources, Request request, Target t
       .path = built->path,
       .seconds = built->seconds,
       .message = fmt::format("it compiles for sm_{}, but CUDA cannot run here: the device is the CPU.\n{}",
-                             target.cuda_architecture, base::trim(built->remarks))};
+                             target.cuda_architecture, base::trim(built->remarks)),
+      .library = built->library};
 }
 
 }  // namespace

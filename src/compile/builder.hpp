@@ -45,6 +45,7 @@ struct BuildFailure {
   std::string message;  // The first errors, with the candidate's own lines, without template noise.
   int line = 0;         // Of the first error, in the candidate's file. 0 if unknown.
   std::string remedy;   // For a package: how to get it.
+  base::Path library;   // For the hardware: what was built, in the inbox.
 };
 constexpr auto names(BuildFailure::Blame) {
   return std::array{"candidate", "machine", "package", "hardware"};

@@ -96,7 +96,7 @@ void LoadedCandidate::import(const Purpose& purpose) {
     return worker().distrust(source_, worker().timeout_ + options_.timeout, purpose.progress);
   worker().load_problem(reference_.setup(), options_.build);
   if (purpose.before_import) purpose.before_import(*this);
-  import_candidate(purpose.progress);
+  if (purpose.imports) import_candidate(purpose.progress);
 }
 
 void LoadedCandidate::import_candidate(const Progress& progress) {

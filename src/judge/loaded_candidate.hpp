@@ -33,6 +33,7 @@ struct Purpose {
   CandidateLog* log = nullptr;
   std::function<void()> on_admission = {};  // When it has its place.
   std::function<void(LoadedCandidate&)> before_import = {};
+  bool imports = true;  // Or else the caller does, and still has the worker if that fails.
 };
 
 // The only way to run a candidate; WarmProblem::load() makes one. It holds a place on the device, and a
@@ -49,6 +50,7 @@ class LoadedCandidate {
   SandboxedWorker& worker() const { return model_->worker(); }
   const std::vector<BuiltExtension>& extensions() const { return worker().extensions_; }
 
+  void import_candidate(const Progress& progress);
   // Imports another candidate in the same worker, where what this one has left behind stays.
   void replace(base::Source source, const Progress& progress, CandidateLog* log);
   // Completes the log, as the destructor would.
@@ -73,7 +75,6 @@ class LoadedCandidate {
   void start(WorkerPool& workers, CandidatePool& pool, const Purpose& purpose);
   void check_sandbox() const;
   void import(const Purpose& purpose);
-  void import_candidate(const Progress& progress);
 
   std::shared_ptr<void> problem_in_use_;
   ReferenceWorker& reference_;

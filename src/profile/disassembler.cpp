@@ -116,9 +116,13 @@ void resolve_places(CompiledKernel& kernel, const judge::LoadedCandidate& candid
 
 std::vector<CompiledKernel> compiled_kernels(const base::Installation& installation,
                                              const judge::LoadedCandidate& candidate, bool with_ptx) {
-  Disassembler disassembler(installation, candidate);
-  if (!candidate.reference().device().gpu) return disassembler.cpu_functions();
-  std::vector<CompiledKernel> kernels = disassembler.gpu_kernels(with_ptx);
+  return candidate.reference().device().gpu ? gpu_kernels_of(installation, candidate, with_ptx)
+                                            : Disassembler(installation, candidate).cpu_functions();
+}
+
+std::vector<CompiledKernel> gpu_kernels_of(const base::Installation& installation,
+                                           const judge::LoadedCandidate& candidate, bool with_ptx) {
+  std::vector<CompiledKernel> kernels = Disassembler(installation, candidate).gpu_kernels(with_ptx);
   for (CompiledKernel& kernel : kernels) resolve_places(kernel, candidate);
   return kernels;
 }

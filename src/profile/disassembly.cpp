@@ -41,6 +41,19 @@ void choose_listings(const std::vector<CompiledKernel>& kernels, const ListingOp
         judge::note(judge::Code::NoCustomKernel, "the candidate builds no kernel of its own"));
 }
 
+// The draws come late, since code for a GPU that is not there needs none.
+void build_and_call(judge::WarmProblem& problem, judge::LoadedCandidate& loaded, judge::Findings& findings) {
+  loaded.import_candidate({});
+  const auto plan = problem.plan(loaded.options());
+  loaded.model().instance(plan->instance(0));
+  auto call =
+      judge::failure_of([&] { loaded.model().probe(judge::protocol::ProbeKind::Once, plan->timed.front()); });
+  if (!call) return;
+  if (call->verdict == judge::Verdict::BuildError) throw std::move(*call);
+  call->finding.severity = judge::Severity::Warning;
+  findings.push_back(call->finding);
+}
+
 std::string widths_text(const std::map<int, int>& counts) {
   std::vector<std::string> parts;
   parts.reserve(counts.size());
@@ -64,10 +77,16 @@ std::string summary_text(const KernelListing& kernel, bool on_gpu) {
   const std::string text = fmt::format("{}\n  {} instructions: {}\n", base::shorten(kernel.name, 200),
                                        summary.instructions, base::join(mix, ", "));
   if (!on_gpu) return text + fmt::format("  vector instructions: {}\n", widths_text(summary.vectors));
+  const std::string late =
+      summary.late_loads == 0
+          ? ""
+          : fmt::format(
+                "  {} of those loads come after the first use of a loaded value, which waits for memory\n",
+                summary.late_loads);
   return text +
          fmt::format(
-             "  global loads: {}; stores: {}\n  local accesses (spills): {}; tensor instructions: {}\n",
-             widths_text(summary.loads), widths_text(summary.stores), summary.local_accesses,
+             "  global loads: {}; stores: {}\n{}  local accesses (spills): {}; tensor instructions: {}\n",
+             widths_text(summary.loads), widths_text(summary.stores), late, summary.local_accesses,
              summary.tensor_instructions);
 }
 
@@ -79,19 +98,14 @@ Disassembly disassemble(judge::Judge& judge, const problem::Problem& problem, co
   Disassembly result;
   const auto failed = judge::failure_of([&] {
     const auto warm = judge.open(problem, options);
-    const auto plan = warm->plan(options);
-    const judge::LoadedCandidate loaded = warm->load(candidate, options);
-    loaded.model().instance(plan->instance(0));
-    const auto call_once = [&] {
-      loaded.model().probe(judge::protocol::ProbeKind::Once, plan->timed.front());
-    };
-    if (auto call = judge::failure_of(call_once)) {
-      if (call->verdict == judge::Verdict::BuildError) throw judge::Failure(*call);
-      call->finding.severity = judge::Severity::Warning;
-      result.findings.push_back(call->finding);
-    }
-    result.on_gpu = warm->device().gpu.has_value();
-    choose_listings(compiled_kernels(judge.installation(), loaded, true), listing, result);
+    judge::LoadedCandidate loaded = warm->load(candidate, options, {.imports = false});
+    auto stopped = judge::failure_of([&] { build_and_call(*warm, loaded, result.findings); });
+    if (stopped && stopped->finding.code != judge::Code::MissingHardware) throw std::move(*stopped);
+    if (stopped)
+      result.findings.push_back(judge::note(judge::Code::MissingHardware, stopped->finding.message));
+    result.on_gpu = stopped || warm->device().gpu;
+    const auto read_kernels = stopped ? gpu_kernels_of : compiled_kernels;
+    choose_listings(read_kernels(judge.installation(), loaded, true), listing, result);
   });
   return failed ? Disassembly{failed->verdict, {failed->finding}} : result;
 }
@@ -104,6 +118,7 @@ Json to_json(const Disassembly& disassembly) {
         Json{{"name", kernel.name}, {"instructions", summary.instructions}, {"mix", summary.mix}});
     json.update(disassembly.on_gpu
                     ? Json{{"load_bits", widths_json(summary.loads)},
+                           {"late_loads", summary.late_loads},
                            {"store_bits", widths_json(summary.stores)},
                            {"local_accesses", summary.local_accesses},
                            {"tensor_instructions", summary.tensor_instructions},

@@ -3,9 +3,11 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -36,9 +38,41 @@ int access_bits(const std::vector<std::string_view>& modifiers) {
   return 32;
 }
 
+// Follows a kernel's instructions in order, up to the first that has to wait for a global load.
+class LoadWatch {
+ public:
+  bool has_waited() const { return waited_; }
+
+  // Only a load's and an operation's first operand is written, so only that is no use.
+  void see(std::string_view opcode, std::string_view operands, int bits) {
+    const bool writes = !opcode.starts_with("ST") && !is_among(opcode, "LDGSTS RED REDG");
+    const std::size_t comma = writes ? std::min(operands.find(','), operands.size()) : 0;
+    for (const int source : registers_in(operands.substr(comma))) waited_ |= pending_.contains(source);
+    for (const int target : registers_in(operands.substr(0, comma))) {
+      if (opcode != "LDG") pending_.erase(target);
+      for (int word = 0; opcode == "LDG" && 32 * word < bits; ++word) pending_.insert(target + word);
+    }
+  }
+
+ private:
+  static std::vector<int> registers_in(std::string_view text) {
+    constexpr int kMostRegisters = 256;
+    std::vector<int> numbers;
+    for (std::size_t at = text.find('R'); at != std::string_view::npos; at = text.find('R', at + 1)) {
+      const bool is_uniform = at > 0 && text[at - 1] == 'U';
+      if (!is_uniform && at + 1 < text.size() && std::isdigit(static_cast<unsigned char>(text[at + 1])))
+        numbers.push_back(std::min(base::leading_number(text.substr(at + 1)), kMostRegisters));
+    }
+    return numbers;
+  }
+
+  std::set<int> pending_;
+  bool waited_ = false;
+};
+
 // "@!P0 LDG.E.128 R4, desc[UR4][R2.64]"
 void add_sass_instruction(CompiledKernel& kernel, std::string_view text,
-                          const std::vector<SourcePlace>& places) {
+                          const std::vector<SourcePlace>& places, LoadWatch& watch) {
   const std::string_view unguarded =
       text.starts_with('@') ? base::trim(text.substr(text.find(' ') + 1)) : text;
   const auto parts = base::split(unguarded.substr(0, unguarded.find(' ')), '.');
@@ -50,9 +84,11 @@ void add_sass_instruction(CompiledKernel& kernel, std::string_view text,
   if (parts[0].ends_with("MMA")) ++summary.tensor_instructions;
   if (parts[0].ends_with("GMMA")) ++summary.wgmma_instructions;
   if (unguarded.starts_with("WARPGROUP.DEPBAR") && unguarded.ends_with(" 0x0")) ++summary.wgmma_full_waits;
+  watch.see(parts[0], unguarded.substr(std::min(unguarded.find(' '), unguarded.size())), access_bits(parts));
   const auto operation = operation_of(parts[0]);
   if (!operation) return;
   if (operation == Operation::GlobalLoad) ++summary.loads[access_bits(parts)];
+  if (operation == Operation::GlobalLoad && watch.has_waited()) ++summary.late_loads;
   if (operation == Operation::GlobalStore) ++summary.stores[access_bits(parts)];
   if (operation == Operation::Local) ++summary.local_accesses;
   for (const SourcePlace& place : places) ++kernel.places[*operation][place];
@@ -85,11 +121,13 @@ std::vector<CompiledKernel> parse_sass(std::string_view text) {
   std::vector<CompiledKernel> kernels;
   std::vector<SourcePlace> places;  // An inlined instruction has one for each level.
   bool places_used = false;
+  LoadWatch watch;
   for (const std::string_view raw : base::split(text, '\n')) {
     const std::string_view line = base::trim(raw);
     if (line.starts_with(kSection) && line.ends_with(':')) {
       kernels.push_back(kernel_named(line.substr(kSection.size(), line.size() - kSection.size() - 1)));
       places.clear();
+      watch = {};
     } else if (kernels.empty()) {
       continue;
     } else if (line.starts_with("//## File")) {
@@ -100,7 +138,8 @@ std::vector<CompiledKernel> parse_sass(std::string_view text) {
     } else if (const std::size_t end = line.find("*/");
                line.starts_with("/*") && end != std::string_view::npos) {
       const std::string_view instruction = line.substr(end + 2);
-      add_sass_instruction(kernels.back(), base::trim(instruction.substr(0, instruction.find(';'))), places);
+      add_sass_instruction(kernels.back(), base::trim(instruction.substr(0, instruction.find(';'))), places,
+                           watch);
       places_used = true;
     }
   }

@@ -16,6 +16,7 @@ struct CodeSummary {
   std::map<int, int> loads;
   std::map<int, int> stores;
   std::map<int, int> vectors;
+  int late_loads = 0;      // Global ones that follow the first use of a value from global memory.
   int local_accesses = 0;  // Spills, and arrays that are indexed at run time.
   int tensor_instructions = 0;
   int wgmma_instructions = 0;

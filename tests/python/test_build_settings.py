@@ -95,6 +95,20 @@ def test_cuda_that_was_only_compiled_is_no_compile_error(cli, tmp_path, monkeypa
     assert (done.json["verdict"], done.codes("error")) == ("build_error", ["missing_hardware"])
 
 
+@needs_nvcc
+def test_cuda_is_disassembled_without_a_gpu_and_that_is_no_try(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0a")
+    source = "__global__ void chase(int* x) { x[0] = x[x[1]]; }"
+    (kernel := tmp_path / "kernel.py").write_text(
+        f"from torch.utils.cpp_extension import load_inline\nload_inline('a', '', {source!r})\nModelNew = None\n"
+    )
+    done = cli("profile", "softmax", kernel, "--disassemble", "--device", "cpu", "--store", "kept", "--json")
+    (listed,) = done.json["kernels"]
+    assert (done.status, done.codes("note")) == (0, ["missing_hardware"])
+    assert (listed["load_bits"], listed["late_loads"]) == ({"32": 2}, 1) and "LDG" in listed["sass"]
+    assert "kernel_id" not in done.json
+
+
 def test_a_list_without_the_gpu_is_blamed_on_whoever_set_it(worker, monkeypatch):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0")
     with pytest.raises(BuildFailed, match=r"TORCH_CUDA_ARCH_LIST is '8\.0'"):

@@ -135,8 +135,11 @@ Json SandboxedWorker::build_extension(const Json& request, std::size_t rank) {
   const compile::BuildFailure& error = built.error();
   if (error.blame == compile::BuildFailure::Blame::Machine)
     throw failure(Verdict::InfrastructureError, Code::MachineFailed, error.message);
-  if (error.blame == compile::BuildFailure::Blame::Hardware)
+  if (error.blame == compile::BuildFailure::Blame::Hardware) {
+    if (is_candidate_ && rank == 0)
+      extensions_.push_back({std::make_shared<const Json>(request), error.library});
     throw failure(at_fault, Code::MissingHardware, error.message);
+  }
   const bool lacks_package = error.blame == compile::BuildFailure::Blame::Package;
   Failure result = failure(at_fault, lacks_package ? Code::MissingPackage : Code::CompileError, error.message,
                            error.remedy);

@@ -69,6 +69,20 @@ TEST(Sass, TellsTensorInstructionsFromThoseThatOnlyUseTheirPipe) {
   EXPECT_EQ(kernels.at(0).summary.local_accesses, 1);
 }
 
+TEST(Sass, CountsTheLoadsThatFollowTheFirstUseOfALoadedValue) {
+  const auto late = [](const std::string& between) {
+    return parse_sass(
+               ".text.k:\n/*0*/ LDG.E.128 R4, desc[UR4][R2.64] ;\n/*1*/ " + between +
+               " ;\n/*2*/ LDG.E R9, desc[UR4][R2.64+0x10] ;\n/*3*/ @P0 LDGSTS.E [R0], desc[UR4][R2.64] ;\n")
+        .at(0)
+        .summary.late_loads;
+  };
+  for (const char* use : {"FADD R1, R0, -R7", "@!P0 STS [R0], R4.reuse", "STG.E desc[UR4][R6.64], R0"})
+    EXPECT_EQ(late(use), 2) << use;
+  for (const char* other : {"FADD R1, R8, R40", "IMAD R1, R0, UR4, RZ", "MOV R4, R0", "BAR.SYNC 0x0"})
+    EXPECT_EQ(late(other), 0) << other;
+}
+
 TEST(Sass, CountsOnlyWaitsThatLeaveNoWgmmaInFlight) {
   const auto kernels = parse_sass(
       ".text.k:\n/*0*/ QGMMA.64x64x32.F32 R24 ;\n/*1*/ HMMA.16816.F32 R4 ;\n"
