@@ -22,10 +22,42 @@ double noise_of(const Observations& seen) {
   return std::max({margin * span.median, error, kTimerSteps});
 }
 
+// What a call's kernels moved to or from DRAM, if they were all counted, each on a cold cache.
+std::optional<double> dram_bytes(const Profile& profile, double Counters::*direction) {
+  if (profile.kernels.empty() || profile.seen.timing.cache != "cold") return std::nullopt;
+  double bytes = 0;
+  for (const Kernel& kernel : profile.kernels) {
+    if (!kernel.counters) return std::nullopt;
+    bytes += kernel.calls * (*kernel.counters).*direction;
+  }
+  return bytes;
+}
+
+// A kernel that skips masked values or unused rows has shown that they need not be read.
+judge::LeastTime least_time_of(const Profile& profile) {
+  constexpr double kClearlyLess = 0.8;
+  judge::Work work = profile.seen.work;
+  const auto read = dram_bytes(profile, &Counters::dram_read_bytes);
+  const bool reads_less = read && *read < kClearlyLess * static_cast<double>(work.bytes - work.output_bytes);
+  if (reads_less) work.bytes = work.output_bytes + static_cast<std::uint64_t>(*read);
+  judge::LeastTime least = judge::least_time(work, profile.seen.timing, profile.seen.ceilings);
+  least.overcounted |= reads_less;
+  return least;
+}
+
 Hint stop_hint(const Profile& profile, const char* why) {
-  return {"stop", fmt::format("Stop here: {} against a least possible {}, {}.",
-                              base::format_microseconds(profile.time_us),
-                              base::format_microseconds(std::min(profile.least.us(), profile.time_us)), why)};
+  std::string text = fmt::format(
+      "Stop here: {} against a least possible {}, {}.", base::format_microseconds(profile.time_us),
+      base::format_microseconds(std::min(profile.least.us(), profile.time_us)), why);
+  const auto outputs = static_cast<double>(profile.seen.work.output_bytes);
+  const auto written = dram_bytes(profile, &Counters::dram_write_bytes);
+  if (written && profile.bound == Bound::Memory && outputs / 2 - *written > profile.least.bytes / 20) {
+    text += fmt::format(
+        " That floor is soft: it counts {} of outputs, and all but {} stay in L2. So tuning may still find a "
+        "few percent.",
+        base::format_bytes(outputs), base::format_bytes(*written));
+  }
+  return {"stop", std::move(text)};
 }
 
 std::vector<std::pair<std::string, double>> comparable_figures(const Kernel& kernel) {
@@ -128,7 +160,7 @@ Profile diagnose(Observations observations, const base::Source& candidate, const
   if (profile.launches > 1 || (seen.device.gpu && seen.timing.timer == "clock"))
     profile.gaps_us = std::max(0.0, profile.time_us - seen.timing.candidate.kernel.median);
   profile.kernels = list_kernels(seen, candidate);
-  profile.least = judge::least_time(seen.work, seen.timing, seen.ceilings);
+  profile.least = least_time_of(profile);
   Limit limit = find_limit(profile);
   profile.bound = limit.bound;
   profile.evidence = std::move(limit.evidence);

@@ -147,6 +147,19 @@ std::string comparison_lines(const judge::Timing& timing, const judge::RenderOpt
   return text + '\n';
 }
 
+// The floors may overlap, but a short kernel moves nothing while it starts.
+std::string room_text(const Profile& profile) {
+  if (profile.at_limit()) return "at the limit";
+  const std::string text = fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol()));
+  const judge::LeastTime& least = profile.least;
+  constexpr double kShareThatShows = 0.1;
+  if (!profile.seen.device.gpu || least.floor() == judge::Floor::Launch ||
+      least.launch_us < kShareThatShows * least.us())
+    return text;
+  return fmt::format("{}, or {}x if the launch comes on top", text,
+                     figure_text(std::max(profile.time_us / (least.us() + least.launch_us), 1.0)));
+}
+
 std::string headline_lines(const Profile& profile, const judge::RenderOptions& options) {
   const judge::LeastTime& least = profile.least;
   const RooflinePoint point = roofline_point(profile);
@@ -155,15 +168,13 @@ std::string headline_lines(const Profile& profile, const judge::RenderOptions& o
                       format_microseconds(profile.noise_us),
                       profile.seen.timing.inputs.empty() ? "no inputs" : profile.seen.timing.inputs);
   text += comparison_lines(profile.seen.timing, options);
-  text += fmt::format(
-      "sol        {:.2g}: {}; floors: launch {}, bytes {}, operations {}{}\n", profile.sol(),
-      profile.at_limit() ? "nothing is left to gain"
-                         : fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol())),
-      format_microseconds(least.launch_us), floor_text(least.memory_us), floor_text(least.compute_us),
-      least.overcounted ? " (without work of the reference's that proved needless)" : "");
-  return text + fmt::format("roofline   {} of {} GB/s, {} of {} GFLOP/s; {} FLOP a byte, ridge at {}\n",
+  text += fmt::format("sol        {:.2g}: {}; floors: launch {}, bytes {}, operations {}{}\n", profile.sol(),
+                      room_text(profile), format_microseconds(least.launch_us), floor_text(least.memory_us),
+                      floor_text(least.compute_us),
+                      least.overcounted ? " (without work of the reference's that proved needless)" : "");
+  return text + fmt::format("roofline   {} of {} GB/s{}, {} of {} GFLOP/s; {} FLOP a byte, ridge at {}\n",
                             figure_text(point.bytes / profile.time_us / 1e3),
-                            figure_text(least.bandwidth_gb_s),
+                            figure_text(least.bandwidth_gb_s), point.counted ? " by DRAM's counters" : "",
                             figure_text(point.flops / profile.time_us / 1e3), figure_text(least.peak_gflops),
                             figure_text(point.flops / std::max(point.bytes, 1.0)),
                             figure_text(least.peak_gflops / least.bandwidth_gb_s));

@@ -94,9 +94,14 @@ std::string figure_lines(const Evaluation& evaluation) {
   if (evaluation.kernel_share)
     text += fmt::format("kernels    {:.0f}% of the device time is the candidate's own\n",
                         100 * *evaluation.kernel_share);
-  if (evaluation.sol)
-    text +=
-        fmt::format("sol        {:.2g} (the least possible time over the measured one)\n", *evaluation.sol);
+  if (evaluation.sol) {
+    const std::string counted =
+        evaluation.work ? fmt::format(", if all {} of the reference's tensors must move",
+                                      base::format_bytes(static_cast<double>(evaluation.work->bytes)))
+                        : "";
+    text += fmt::format("sol        {:.2g} (the least possible time over the measured one{})\n",
+                        *evaluation.sol, counted);
+  }
   return text + build_line(evaluation.build);
 }
 
@@ -212,6 +217,8 @@ std::string render(const std::vector<SizeChange>& sizes) {
 
 std::string render(const Evaluation& evaluation, const RenderOptions& options) {
   std::string text = base::name_of(evaluation.verdict);
+  if (evaluation.verdict == Verdict::BuildError && has_code(evaluation.findings, Code::MissingHardware))
+    text = "compiled, but not run: without a GPU, that counts as " + text;
   if (evaluation.planned_trials > 0) {
     const Environment& where = evaluation.environment;
     text += fmt::format(
@@ -234,7 +241,7 @@ std::string render(const Evaluation& evaluation, const RenderOptions& options) {
   // A crash's finding quotes the output already.
   if (const auto output = base::trim(evaluation.output);
       !output.empty() && !has_code(evaluation.findings, Code::Crash)) {
-    text += fmt::format("the candidate printed:\n{}\n", base::shorten(output, 1000));
+    text += fmt::format("the candidate printed:\n{}\n", base::shorten(output, 4000));
   }
   return base::printable(text);
 }

@@ -277,8 +277,9 @@ CheckedSpecials check_specials(LoadedCandidate& candidate, const DrawPlan& plan)
     if (exit_status(failed.verdict) != 1) throw;
     const Code cause = std::exchange(failed.finding.code, Code::NanHandling);
     failed.finding.remedy =
-        "let NaN and infinities through as the reference does. fmaxf and fminf drop NaN, and so does "
-        "skipping masked values, which the reference may multiply by 0";
+        "nothing, unless the verdict is --strict or you need such values let through. fmaxf and fminf drop "
+        "NaN; so "
+        "does skipping masked values, or moving a factor out of a sum";
     if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
     return {{failed.finding}, cause != Code::WrongOutput && cause != Code::WrongGradient};

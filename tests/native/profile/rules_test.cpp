@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <functional>
 #include <set>
 
@@ -60,6 +62,44 @@ TEST(Rules, EachFiresOnItsOwnFigure) {
   };
   for (const auto& fault : faults)
     EXPECT_THAT(hints_for(invented(400), fault.second), ElementsAre(fault.first));
+}
+
+Observations with_dram_counters(Observations seen, double read, double written) {
+  seen.ncu_log = fmt::format(
+      R"("ID","Kernel Name","Grid Size","Block Size","CC","dram__bytes_read.sum","dram__bytes_write.sum","{}")"
+      "\n"
+      R"x("0","work(float*)","(10000, 1, 1)","(256, 1, 1)","9.0","{}","{}","1")x"
+      "\n",
+      "smsp__average_warps_issue_stalled_wait_per_issue_active.ratio", read, written);
+  return seen;
+}
+
+TEST(Limit, WhatAKernelDoesNotReadNeedNotBeRead) {
+  const Profile whole = diagnose(with_dram_counters(invented(100), 2e8, 2e8), {}, nullptr);
+  EXPECT_TRUE(whole.at_limit());
+  const Profile masked = diagnose(with_dram_counters(invented(100), 1e8, 2e8), {}, nullptr);
+  EXPECT_EQ(masked.least.bytes, 3e8);
+  EXPECT_TRUE(masked.least.overcounted);
+  EXPECT_FALSE(masked.at_limit());
+
+  Observations warm = with_dram_counters(invented(100), 1e8, 2e8);
+  warm.timing.cache = "warm";
+  EXPECT_EQ(diagnose(warm, {}, nullptr).least.bytes, 4e8);
+}
+
+TEST(Limit, AFloorIsCalledSoftIfTheOutputsStayInTheCache) {
+  const auto advice = [](double written) {
+    return diagnose(with_dram_counters(invented(100), 2e8, written), {}, nullptr).hints.at(0).message;
+  };
+  EXPECT_THAT(advice(1e7), HasSubstr("stay in L2"));
+  EXPECT_THAT(advice(1.8e8), Not(HasSubstr("stay in L2")));
+}
+
+TEST(Limit, AShortKernelIsToldWhatIsLeftBesideItsLaunch) {
+  Observations seen = invented(7);
+  seen.work = {.bytes = 8'000'000, .dtype = "float32", .output_bytes = 4'000'000};
+  EXPECT_THAT(render(diagnose(seen, {}, nullptr)), HasSubstr("3.5x is left to gain, or 2x if the launch"));
+  EXPECT_THAT(render(diagnose(invented(400), {}, nullptr)), Not(HasSubstr("if the launch")));
 }
 
 TEST(Rules, ABroadcastIsCoalesced) {
