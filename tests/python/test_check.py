@@ -45,6 +45,8 @@ def test_the_problem_sharpens_the_rules(cli, tmp_path):
     assert found(cli("check", "c.py", "--problem", "large.py", "--json")) == [
         ("index_overflow", "warning", 8)
     ]
+    assert found(cli("check", "large.py", "c.py", "--json")) == [("index_overflow", "warning", 8)]
+    assert cli("check", "large.py", "c.py", "--problem", "small.py").status == 2
 
 
 def test_an_error_rejects_and_nothing_runs(cli, tmp_path):

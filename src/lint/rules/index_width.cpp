@@ -113,7 +113,7 @@ void check_index_width(const NativeCode& code, const ProblemFacts* problem, Find
     } else if (problem == nullptr && offset != nullptr && !noted) {
       noted = true;
       report(*offset, Severity::Note,
-             "this offset has 32 bits, which is enough only below 2^31 elements; give the problem to have "
+             "this offset has 32 bits, which is enough only below 2^31 elements; give --problem to have "
              "its sizes checked");
     }
   }
