@@ -46,9 +46,12 @@ __global__ void __launch_bounds__(CONSUMERS + 32, 1) quadratic(const __grid_cons
   const auto stage = [&](int turn) { return shared + turn % STAGES * STAGE_BYTES; };
   const auto full = [&](int turn) { return uint32_t(__cvta_generic_to_shared(barriers + turn % STAGES)); };
   const auto empty = [&](int turn) { return full(turn) + 8 * STAGES; };
-  if (threadIdx.x < STAGES) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" :: "r"(full(threadIdx.x)));
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(empty(threadIdx.x)), "n"(CONSUMERS / 32));
+  if (threadIdx.x == 0) {  // With a barrier for each lane, ptxas makes a slow loop with a fence in each round.
+#pragma unroll
+    for (int turn = 0; turn < STAGES; ++turn) {
+      asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" :: "r"(full(turn)));
+      asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(empty(turn)), "n"(CONSUMERS / 32));
+    }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
   __syncthreads();
