@@ -136,6 +136,21 @@ def negate(x, y, WIDTH: tl.constexpr):
     at = (tl.program_id(0).to(tl.int64) * WIDTH + tl.arange(0, WIDTH)) % (1 << 31)
     tl.store(y + at, -tl.load(x + at))
 """
+UNCHECKED = """
+from torch.utils.cpp_extension import load_inline
+ext = load_inline("unchecked", "torch::Tensor run(torch::Tensor x);", functions=["run"], cuda_sources='''
+#include <ATen/cuda/CUDAContext.h>
+__global__ void negate(const float* x, float* y, int64_t n) {
+  const int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = -x[i];
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  negate<<<(x.numel() + THREADS - 1) / THREADS, THREADS, 0, at::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+  return y;
+}''')
+"""
 
 
 @pytest.mark.gpu
@@ -143,6 +158,14 @@ class TestOnGpu:
     def test_the_default_stream_fails_on_another_and_in_a_graph(self, judged):
         done = robustly(judged, Problem("x", ROWS, "-x"), ON_THE_DEFAULT_STREAM, device="cuda")
         assert done.codes("error") == ["other_stream", "graph_capture"], done.json["findings"]
+
+    @pytest.mark.parametrize(("threads", "code"), [(64, "empty_input"), (4096, "device_fault")])
+    def test_a_refused_launch_counts_against_the_call_that_made_it(self, judged, threads, code):
+        problem = Problem("x", ROWS, "-x")
+        candidate = problem.candidate("ext.run(x.contiguous())") + UNCHECKED.replace("THREADS", str(threads))
+        done = judged(problem.source, candidate, "--robust", "--no-timing", device="cuda")
+        assert done.codes("error") == [code], done.json["findings"]
+        assert "a launch failed" in done.json["findings"][0]["message"]
 
     def test_offsets_of_32_bits(self, judged):
         problem = Problem("x", "torch.randn(8, 4096).half()", "-x")

@@ -66,6 +66,14 @@ std::optional<Finding> check_aliases(const protocol::Returned& answer, const Exp
 
 std::optional<Finding> check_answer(const protocol::Returned& answer, const Expectation& expectation) {
   if (auto finding = check_headers(answer, expectation)) return finding;
+  if (!answer.failed_launches.empty()) {
+    return rejection(
+        Code::DeviceFault,
+        "a launch failed, and nothing checked that: " +
+            base::shorten(answer.failed_launches.front(), kLongestQuote),
+        "keep the grid, the block and the shared memory above 0 and within the device's limits, and "
+        "call C10_CUDA_KERNEL_LAUNCH_CHECK() after each launch");
+  }
   if (answer.record.unjoined) {
     return rejection(Code::UnfinishedWork, "work was still running on another stream when forward returned",
                      "launch on the current stream, or make it wait for the other one before returning");

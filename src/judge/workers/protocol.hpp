@@ -501,18 +501,19 @@ struct Returned {
   bool late = false;  // Something was still at work after the return.
   std::vector<Overrun> overruns;
   Names changed_buffers;
+  Names failed_launches;  // CUDA's errors that nobody had asked for.
   std::uint64_t peak_bytes = 0;
   std::vector<CpuActivity> cpu_activities;
   measure::CallRecord record;  // From the native timer. It gets the CPU's activities too.
-  WINNOW_FIELDS(structure, outputs, input_layouts, late, overruns, changed_buffers, peak_bytes,
-                cpu_activities)
+  WINNOW_FIELDS(structure, outputs, input_layouts, late, overruns, changed_buffers, failed_launches,
+                peak_bytes, cpu_activities)
   void take_native_parts(worker::Reply& reply);
   void mark_with_rank(int rank);
   // A call is over when its slowest rank is done.
   auto merging() {
     return std::tuple{
         by_rank(structure, input_layouts),
-        appended(outputs, overruns, changed_buffers, cpu_activities, record.activities),
+        appended(outputs, overruns, changed_buffers, failed_launches, cpu_activities, record.activities),
         largest(late, peak_bytes, record.busy_us, record.kernel_us, record.host_us, record.activity_count,
                 record.other_streams, record.unjoined, record.unordered, record.waits)};
   }

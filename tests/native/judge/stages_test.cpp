@@ -236,6 +236,15 @@ TEST_F(Stages, AChangedInputIsNamedBeforeAnOverrun) {
   expect_rejection(Verdict::Incorrect, Code::InputModified, "12 bytes of input 0");
 }
 
+TEST_F(Stages, ALaunchThatFailedUnnoticedIsNamed) {
+  on_candidates_call([](FakeWorker& worker, const auto&) {
+    protocol::Returned returned = FakeWorkers::call(worker);
+    returned.failed_launches = {"CUDA error: invalid argument"};
+    return base::json_of(returned);
+  });
+  expect_rejection(Verdict::Incorrect, Code::DeviceFault, "invalid argument");
+}
+
 TEST_F(Stages, NanHandlingRejectsOnlyWhenStrict) {
   workers->on_each_slot([](const protocol::Run& run, bool) {
     return protocol::Differences{{}, {{{.wrong = run.draw.variant == Variant::Specials ? 1U : 0U}}}};

@@ -93,6 +93,17 @@ class Guards:
         return self._overruns[:1]
 
 
+def failed_launches(device: torch.device) -> list[str]:
+    """CUDA keeps a refused launch's error for the next one who asks, as PyTorch does after each of its own."""
+    try:
+        torch.ones(1, device=device)
+    except RuntimeError as error:
+        if not str(error).startswith("CUDA error"):
+            raise
+        return str(error).splitlines()[:1]
+    return []
+
+
 def _make_resizable(tensor: Tensor) -> None:
     if not tensor.untyped_storage().resizable():
         tensor.set_(tensor.untyped_storage().clone(), tensor.storage_offset(), tensor.shape, tensor.stride())

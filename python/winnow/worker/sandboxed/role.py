@@ -32,7 +32,7 @@ from winnow.worker.problem import Problem, allow_tf32, seed_all
 from winnow.worker.sandboxed import baseline_tuning, constants, extensions, probes, solutions, uses
 from winnow.worker.sandboxed.burst import Burst, ReadyCall, copies_into
 from winnow.worker.sandboxed.cpu_trace import CpuTrace
-from winnow.worker.sandboxed.guards import Guards
+from winnow.worker.sandboxed.guards import Guards, failed_launches
 from winnow.worker.suites.task import module_class
 from winnow.worker.user_code import UserCode, load_module, refusal
 
@@ -212,6 +212,7 @@ class Sandboxed:
             late=False,
             overruns=[],
             changed_buffers=[],
+            failed_launches=[],
             peak_bytes=0,
             cpu_activities=[],
         )
@@ -346,6 +347,7 @@ class Sandboxed:
             return result
 
         run(guarded)
+        answer["failed_launches"] = failed_launches(self.device)
         answer["overruns"] = guards.overruns()
         time.sleep(_GRACE_SECONDS)
         for thread in left_running:
