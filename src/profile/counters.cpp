@@ -14,7 +14,6 @@
 namespace winnow::profile {
 namespace {
 
-constexpr double kSectorBytes = 32;
 constexpr std::string_view kStallPrefix = "smsp__average_warps_issue_stalled_";
 constexpr std::string_view kStallSuffix = "_per_issue_active.ratio";
 constexpr std::string_view kStallsOfEveryChip =

@@ -12,6 +12,8 @@
 
 namespace winnow::profile {
 
+inline constexpr double kSectorBytes = 32;
+
 using Shares = std::map<std::string, double>;  // In percent.
 // The largest first.
 std::vector<std::pair<std::string, double>> ranked(const Shares& shares);

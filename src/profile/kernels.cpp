@@ -64,6 +64,16 @@ std::vector<Kernel> group_launches(const Observations& seen) {
   return kernels;
 }
 
+// Nsight Compute 2025.3 misses the bytes of some cp.async instructions. That shows where fewer are counted
+// than the narrowest load would take from each sector. The sectors are then taken to be used in full.
+void mend_async_bytes(Counters& counters, const CodeSummary& code) {
+  Accesses& loads = counters.loads;
+  if (!code.mix.contains("LDGSTS") || code.loads.empty()) return;
+  if (8 * loads.used_bytes >= loads.sectors * code.loads.begin()->first) return;
+  counters.async_load_bytes += kSectorBytes * loads.sectors - loads.used_bytes;
+  loads.used_bytes = kSectorBytes * loads.sectors;
+}
+
 void add_gpu_details(Kernel& kernel, const Observations& seen, const std::vector<CountedLaunch>& counted) {
   measure::Activity& launch = kernel.launch;
   kernel.occupancy = occupancy_of(launch, *seen.device.gpu);
@@ -78,6 +88,7 @@ void add_gpu_details(Kernel& kernel, const Observations& seen, const std::vector
     if (code.name != launch.name) continue;
     kernel.code = code.summary;
     kernel.lines = code.lines;
+    if (kernel.counters) mend_async_bytes(*kernel.counters, code.summary);
   }
 }
 

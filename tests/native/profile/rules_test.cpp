@@ -64,14 +64,35 @@ TEST(Rules, EachFiresOnItsOwnFigure) {
     EXPECT_THAT(hints_for(invented(400), fault.second), ElementsAre(fault.first));
 }
 
-Observations with_dram_counters(Observations seen, double read, double written) {
-  seen.ncu_log = fmt::format(
-      R"("ID","Kernel Name","Grid Size","Block Size","CC","dram__bytes_read.sum","dram__bytes_write.sum","{}")"
-      "\n"
-      R"x("0","work(float*)","(10000, 1, 1)","(256, 1, 1)","9.0","{}","{}","1")x"
-      "\n",
-      "smsp__average_warps_issue_stalled_wait_per_issue_active.ratio", read, written);
+Observations with_metrics(Observations seen, const std::map<std::string, double>& metrics) {
+  std::string names = R"("ID","Kernel Name","Grid Size","Block Size","CC")";
+  std::string values = R"x("0","work(float*)","(10000, 1, 1)","(256, 1, 1)","9.0")x";
+  for (const auto& [name, value] : metrics) {
+    names += fmt::format(",\"{}\"", name);
+    values += fmt::format(",\"{}\"", value);
+  }
+  seen.ncu_log =
+      names + ",\"smsp__average_warps_issue_stalled_wait_per_issue_active.ratio\"\n" + values + ",\"1\"\n";
   return seen;
+}
+
+Observations with_dram_counters(Observations seen, double read, double written) {
+  return with_metrics(std::move(seen), {{"dram__bytes_read.sum", read}, {"dram__bytes_write.sum", written}});
+}
+
+// The first figures are those of a gather of whole rows on an H100.
+TEST(Rules, CopiesWhoseBytesWereNotCountedAreNotCalledUncoalesced) {
+  const auto ideal = [](double async_bytes) {
+    Observations seen =
+        with_metrics(invented(400), {{"l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", 40'960},
+                                     {"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 565'248},
+                                     {"smsp__sass_data_bytes_mem_global_op_ld.sum", 524'288},
+                                     {"smsp__sass_data_bytes_mem_global_op_ldgsts.sum", async_bytes}});
+    seen.code = {{.name = "work(float*)", .summary = {.mix = {{"LDGSTS", 9}}, .loads = {{32, 1}, {128, 9}}}}};
+    return diagnose(seen, {}, nullptr).kernels.at(0).counters.value().loads.ideal_per_request();
+  };
+  EXPECT_NEAR(ideal(262'144), 13.8, 0.01);
+  EXPECT_NEAR(ideal(16 * 565'248 - 524'288), 6.9, 0.01);
 }
 
 TEST(Limit, WhatAKernelDoesNotReadNeedNotBeRead) {
