@@ -81,7 +81,8 @@ std::string summary_text(const KernelListing& kernel, bool on_gpu) {
       summary.late_loads == 0
           ? ""
           : fmt::format(
-                "  {} of those loads come after the first use of a loaded value, which waits for memory\n",
+                "  {} of them follow the first use of a loaded value, and are marked below. Unless they need "
+                "that value, or are rare, they cost a further trip to memory\n",
                 summary.late_loads);
   return text +
          fmt::format(

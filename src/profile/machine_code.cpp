@@ -88,7 +88,10 @@ void add_sass_instruction(CompiledKernel& kernel, std::string_view text,
   const auto operation = operation_of(parts[0]);
   if (!operation) return;
   if (operation == Operation::GlobalLoad) ++summary.loads[access_bits(parts)];
-  if (operation == Operation::GlobalLoad && watch.has_waited()) ++summary.late_loads;
+  if (operation == Operation::GlobalLoad && watch.has_waited()) {
+    ++summary.late_loads;
+    kernel.listing.insert(kernel.listing.size() - 1, "  // late");
+  }
   if (operation == Operation::GlobalStore) ++summary.stores[access_bits(parts)];
   if (operation == Operation::Local) ++summary.local_accesses;
   for (const SourcePlace& place : places) ++kernel.places[*operation][place];

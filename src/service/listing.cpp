@@ -61,7 +61,8 @@ std::string row_text(const store::Tried& tried, const store::Contest* contest) {
     text += fmt::format(", {:.2f}x against {}: {}", contest->speedup.value_or(1),
                         store::kernel_id(contest->holder), contest->outcome);
   }
-  if (!tried.note.empty()) text += "  \"" + base::one_line(tried.note, kListedNoteBytes) + '"';
+  if (!tried.note.empty())
+    text += "  \"" + base::one_line(base::replace_all(tried.note, "\n", "; "), kListedNoteBytes) + '"';
   if (!tried.fault.empty()) text += "  " + tried.fault;
   return text + '\n';
 }
@@ -74,7 +75,9 @@ std::string headline_of(const Listing& listing, bool hide_speedup) {
   const auto best = std::ranges::find(listing.kernels, listing.best.value_or(0), &store::Tried::kernel);
   if (best == listing.kernels.end()) return text + "There is no best yet.\n";
   text += fmt::format("The best is {}: {}", store::kernel_id(best->kernel), figures_of(*best, hide_speedup));
-  return text + (best->sol ? fmt::format("; {:.0f}% of the speed of light.\n", 100 * *best->sol) : ".\n");
+  return text + (best->sol ? fmt::format("; {:.0f}% of the speed of light for all of the reference's work.\n",
+                                         100 * *best->sol)
+                           : ".\n");
 }
 
 std::set<KernelNumber> fastest_of(const std::vector<store::Tried>& kernels) {

@@ -25,6 +25,11 @@ base::Source source_of(const store::Tried& tried) {
   return {store::kernel_id(tried.kernel) + ".py", tried.code};
 }
 
+const char* why_tied(const measure::Ratio& speedup) {
+  if (speedup.low > 1) return " A win needs a steady gain of over 2% on a GPU, or 5% by the host's clock.";
+  return speedup.high < 1 ? " It is behind, but by no more than two processes may differ." : "";
+}
+
 Kind kind_of(measure::Outcome outcome) {
   if (outcome == measure::Outcome::Tie) return Kind::Tied;
   return outcome == measure::Outcome::Faster ? Kind::Won : Kind::Lost;
@@ -49,10 +54,8 @@ std::string render(const Standing& standing, const std::string& name, bool with_
             "{} could not be told from {}. The timing was noisy: judge it again for another try.", name,
             paired);
       }
-      return fmt::format("{} tied with {}. The best stays as it is{}.", name, paired,
-                         standing.speedup.low > 1
-                             ? ": a win needs a steady gain of over 2% on a GPU, or 5% by the host's clock"
-                             : "");
+      return fmt::format("{} tied with {}. The best stays as it is.{}", name, paired,
+                         why_tied(standing.speedup));
     case Kind::Lost:
       return fmt::format("{} lost to {}.", name, paired);
     case Kind::Hopeless:
@@ -186,7 +189,7 @@ void Succession::settle_unlocked(std::size_t most) {
     const double hopeful_us = hopeless_ * (best ? best->time_us : std::nullopt).value_or(HUGE_VAL);
     const std::vector<store::KernelNumber> due = records_.challengers(record_, hopeful_us);
     if (due.empty()) return;
-    if (progress_) progress_("holding an earlier kernel's contest, which is still due");
+    if (progress_) progress_(store::kernel_id(due.front()) + " has not met the best yet, and does so now");
     if (meet_the_best(due.front(), true).kind == Kind::Undecided) return;
   }
 }

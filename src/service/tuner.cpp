@@ -234,10 +234,15 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     }
     text += '\n';
   }
-  if (has_level_rows)
+  if (has_level_rows) {
     text +=
-        "~ is too near the best to tell apart. That one led the brief timings, or won a final; its row may "
-        "be from a later, full timing.\n";
+        "~ one timing cannot tell it from the winner, which led the brief timings or won a final, and was "
+        "then timed again.\n";
+  }
+  if (const auto* winner = tuning.best(); winner != nullptr && options.speedup && winner->evaluation.timing &&
+                                          !winner->evaluation.shapes &&
+                                          winner->evaluation.timing->speedup.high < 1)
+    text += "No variant is as fast as the baseline.\n";
   if (!tuning.untried.empty())
     text +=
         fmt::format("{}, with {} not judged: {}\n", tuning.interrupted ? "Interrupted" : "The time was up",

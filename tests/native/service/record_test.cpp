@@ -48,7 +48,7 @@ TEST_F(RecordTest, ALuckyTimeDoesNotMakeTheBest) {
 TEST_F(RecordTest, OnAGpuASmallLeadWinsIfItHoldsInThreePairsOfProcesses) {
   tools.margin = 0.06;
   send("100");
-  EXPECT_THAT(send("97").text, HasSubstr("a win needs"));
+  EXPECT_THAT(send("97").text, HasSubstr("A win needs"));
   EXPECT_EQ(tools.contests.exchange(0), 1);
 
   tools.timer = "cupti";
