@@ -1,6 +1,6 @@
 """How long a small candidate's verdict takes beside long work, against its time alone.
 
-    python bench/mixed_work.py [--device cpu] [--apart]
+    python bench/mixed_work.py [--device cpu] [--apart] [--only WORD]
 
 Small candidates are judged one after another for as long as the long work lasts, in the same judge or, with
 --apart, in another process than it.
@@ -86,6 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--apart", action="store_true")
+    parser.add_argument("--only", default="", help="a part of the long work's name")
     arguments = parser.parse_args()
     with bench_on(arguments.device) as bench:
         os.environ.update(bench.environment)
@@ -96,6 +97,8 @@ def main() -> None:
                 *((in_a_command, bench) if arguments.apart else (in_the_judge, judge))
             )
             for name, (problem, code, options) in long_work(arguments.device).items():
+                if arguments.only not in name:
+                    continue
                 start, times = time.perf_counter(), []
                 with running(problem, code, **options) as is_done:
                     while not is_done():
