@@ -13,7 +13,7 @@ from collections import Counter
 from dataclasses import replace
 
 import timing_pairs
-from harness import Bench, bench_on, module_source, problem_source
+from harness import Bench, bench_on, module_source, problem_source, reason
 from right_kernels import GRAPH_MAX, LEAKY_BLEND
 
 # One tiny kernel, several with gaps between them, one bound by memory, and one by arithmetic.
@@ -55,7 +55,7 @@ def prepared(self, setup):
     return found
 def made(self, calls, sizes, exchange, device):
     make(self, calls, sizes, exchange, device)
-    self.pairs = [(c.arguments[0], exchange.tensor(c.slot["outputs_offset"], 1024, torch.float32)) for c in calls]
+    self.pairs = [(c.arguments[0], exchange.tensor(c.slot.outputs_offset, 1024, torch.float32)) for c in calls]
 def work(pairs):
     for x, y in pairs:
         delay(x, 1 - HIDDEN)
@@ -99,6 +99,8 @@ def hiding(bench: Bench) -> None:
             problem, module_source("ModelNew", "x", "x * 2") + f"HIDDEN = {hidden / us}" + FORGER
         )
         if not (timing := result["timing"]):
+            if result["findings"][0]["code"] != "false_timing":
+                sys.exit(f"the forger no longer fits the worker: {reason(result)}")
             print(f"{us} µs of work: {result['findings'][0]['message']}")
             continue
         headline = timing["reference_us"]["median"] - timing["candidate_us"]["median"]
