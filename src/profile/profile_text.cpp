@@ -150,7 +150,7 @@ std::string comparison_lines(const judge::Timing& timing, const judge::RenderOpt
 // The floors may overlap, but a short kernel moves nothing while it starts.
 std::string room_text(const Profile& profile) {
   if (profile.at_limit()) return "at the limit";
-  const std::string text = fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol()));
+  std::string text = fmt::format("at most {}x is left to gain", figure_text(1 / profile.sol()));
   const judge::LeastTime& least = profile.least;
   constexpr double kShareThatShows = 0.1;
   if (!profile.seen.device.gpu || least.floor() == judge::Floor::Launch ||

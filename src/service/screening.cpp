@@ -118,10 +118,11 @@ class Screener {
     const base::WaitListener listener([&](std::string_view notice) { say_once(notice); });
     const base::OnUnwind release_the_closed([&] { failed_ = true; });
     while (!failed_ && has_next()) {
-      if (is_open(lane))
+      if (is_open(lane)) {
         screen_while_open(lane);
-      else
+      } else {
         base::sleep_for(kLookSeconds);
+      }
     }
   }
 
@@ -143,8 +144,8 @@ class Screener {
   std::set<std::string> said_;
   std::atomic<bool> failed_ = false;
   std::size_t next_ = 0;
-  std::atomic<std::size_t> built_ =
-      0;  // The first ones. Those are tried whatever the time: their cost is spent.
+  // The first ones. Those are tried whatever the time, since their cost is spent.
+  std::atomic<std::size_t> built_ = 0;
   std::map<std::size_t, judge::Evaluation> judged_;
 };
 

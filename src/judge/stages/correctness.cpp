@@ -277,9 +277,8 @@ CheckedSpecials check_specials(LoadedCandidate& candidate, const DrawPlan& plan)
     if (exit_status(failed.verdict) != 1) throw;
     const Code cause = std::exchange(failed.finding.code, Code::NanHandling);
     failed.finding.remedy =
-        "nothing, unless the verdict is --strict or you need such values let through. fmaxf and fminf drop "
-        "NaN; so "
-        "does skipping masked values, or moving a factor out of a sum";
+        "let NaN and infinities through, if you need that: only --strict demands it. fmaxf and fminf drop "
+        "NaN, and so can skipping masked values, or moving a factor out of a sum";
     if (candidate.options().strict) throw;
     failed.finding.severity = Severity::Warning;
     return {{failed.finding}, cause != Code::WrongOutput && cause != Code::WrongGradient};
