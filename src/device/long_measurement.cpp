@@ -8,7 +8,8 @@
 namespace winnow::device {
 namespace {
 
-constexpr double kLongestTurnSeconds = 0.5;  // About what a small candidate takes alone.
+constexpr double kFirstTurnSeconds = 0.5;
+constexpr double kLongestTurnSeconds = 1;
 constexpr double kShortestTurnSeconds = 0.1;
 constexpr double kLongestAsideSeconds = 3;
 constexpr double kLullSeconds = 0.15;  // Longer than a candidate's static check, or the fork of its worker.
@@ -30,7 +31,7 @@ LongMeasurement::LongMeasurement(const Specs& device, double patience, std::func
     : device_(device),
       may_be_shorter_(std::move(may_be_shorter)),
       lock_(std::in_place, device, DeviceLock::Purpose::Measure, patience),
-      turn_seconds_(kLongestTurnSeconds) {}
+      turn_seconds_(kFirstTurnSeconds) {}
 
 void LongMeasurement::step_aside(double overtime) {
   if (held_for_.seconds() < turn_seconds_ + overtime || !lock_.value().is_awaited(may_be_shorter_())) return;
