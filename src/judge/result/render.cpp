@@ -85,7 +85,11 @@ std::string figure_lines(const Evaluation& evaluation) {
                           100 * std::max(*errors->rms_used, *errors->slope_used));
     text += '\n';
   }
-  if (evaluation.hazards && evaluation.hazards->empty()) text += "hazards    none found\n";
+  if (evaluation.hazards && evaluation.hazards->empty()) {
+    text += has_code(evaluation.findings, Code::HazardsNotTried)
+                ? "hazards    none found, of those that were tried\n"
+                : "hazards    none found\n";
+  }
   if (const auto& memory = evaluation.memory) {
     text +=
         fmt::format("memory     {} at the peak (reference {})\n", base::format_bytes(memory->candidate_bytes),

@@ -173,8 +173,9 @@ class HazardSearch {
       if (model.worker().link().usable()) failure_of([&] { model.rest(); });
       reference_.trim(held);
     };
-    attempt_large(Code::ManyRows, kManyRows,
-                  "put the rows in gridDim.x, or loop over them: gridDim.y and gridDim.z end at 65,535");
+    attempt_large(
+        Code::ManyRows, kManyRows,
+        "take any number of rows, in gridDim.x or in a loop: gridDim.y and gridDim.z end at 65,535");
     const bool wants_huge = options_.robust || options_.warn_of == Hazards::All;
     if (wants_huge && !has_code(found_.hazards, Code::ManyRows))
       attempt_large(Code::HugeInput, resized->rows_for_huge(),
