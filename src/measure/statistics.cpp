@@ -35,6 +35,10 @@ Summary summarise(const std::vector<double>& values) {
   return {mean, median(values), deviation, values.size(), *least, *most};
 }
 
+double standard_error(const Summary& summary) {
+  return summary.std / std::sqrt(static_cast<double>(std::max<std::size_t>(summary.samples, 1)));
+}
+
 Ratio paired_ratio(const std::vector<double>& baseline, const std::vector<double>& candidate) {
   std::vector<double> logs(baseline.size());
   for (std::size_t i = 0; i < logs.size(); ++i) logs[i] = std::log(baseline[i] / candidate[i]);

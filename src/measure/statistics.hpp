@@ -22,6 +22,7 @@ struct Summary {
 double quantile(std::vector<double> values, double share);
 inline double median(const std::vector<double>& values) { return quantile(values, 0.5); }
 Summary summarise(const std::vector<double>& values);
+double standard_error(const Summary& summary);
 
 enum class Outcome { Faster, Slower, Tie };
 constexpr auto names(Outcome) { return std::array{"faster", "slower", "tie"}; }

@@ -18,8 +18,7 @@ double noise_of(const Observations& seen) {
   const measure::Summary& span = seen.timing.candidate.span;
   const double margin = seen.device.gpu ? 0.03 : 0.1;
   constexpr double kTimerSteps = 0.15;  // In microseconds. A launch floor wanders by a few steps of 32 ns.
-  const double error = 3 * span.std / std::sqrt(static_cast<double>(std::max<std::size_t>(span.samples, 1)));
-  return std::max({margin * span.median, error, kTimerSteps});
+  return std::max({margin * span.median, 3 * measure::standard_error(span), kTimerSteps});
 }
 
 // What a call's kernels moved to or from DRAM, if they were all counted, each on a cold cache.

@@ -45,6 +45,7 @@ class LoadWatch {
 
   // Only a load's and an operation's first operand is written, so only that is no use.
   void see(std::string_view opcode, std::string_view operands, int bits) {
+    if (waited_) return;
     const bool writes = !opcode.starts_with("ST") && !is_among(opcode, "LDGSTS RED REDG");
     const std::size_t comma = writes ? std::min(operands.find(','), operands.size()) : 0;
     for (const int source : registers_in(operands.substr(comma))) waited_ |= pending_.contains(source);

@@ -145,16 +145,15 @@ void Record::take(const ToolRequest& request, KernelNumber kernel, const Origin&
   add_ids(answer, kept.variants);
   if (!answer.made_kernel.empty()) answer.add_notice("The winning variant is " + answer.kernel_id + ".");
   if (kept.known_wrong) answer.add_notice(answer.kernel_id + kKnownWrong);
-  if (answer.has_verdict() && answer.evaluation->timing && !kept.known_wrong && !answer.interrupted) {
-    if (const auto standing = contest(request, kept.kernel, progress)) {
-      answer.add_notice(render(*standing, answer.kernel_id, true));
-      const auto now = best(request);
-      if (now && now != standing->best_after(kept.kernel))
-        answer.add_notice("Another kernel has won its contest since: the best is " + store::kernel_id(*now) +
-                          ".");
-    }
+  std::optional<Standing> standing;
+  if (answer.has_verdict() && answer.evaluation->timing && !kept.known_wrong && !answer.interrupted)
+    standing = contest(request, kept.kernel, progress);
+  if (standing) answer.add_notice(render(*standing, answer.kernel_id, true));
+  if (const auto holder = best(request)) {
+    answer.best_id = store::kernel_id(*holder);
+    if (standing && holder != standing->best_after(kept.kernel))
+      answer.add_notice("Another kernel has won its contest since: the best is " + answer.best_id + ".");
   }
-  if (const auto holder = best(request)) answer.best_id = store::kernel_id(*holder);
   if (answer.interrupted && !answer.made_kernel.empty() && !answer.best_id.empty() &&
       answer.best_id != answer.kernel_id)
     answer.add_notice(answer.kernel_id + kContestIsDue);

@@ -97,13 +97,18 @@ class Screener {
 
   bool has_next() {
     const std::lock_guard lock(mutex_);
+    return find_next();
+  }
+
+  // Under the mutex.
+  bool find_next() {
     while (judged_.contains(next_)) ++next_;
     return next_ < variants_.size() && (next_ < built_ || !is_too_late_for(next_));
   }
 
   std::optional<std::size_t> take_next() {
     const std::lock_guard lock(mutex_);
-    if (!has_next()) return std::nullopt;
+    if (!find_next()) return std::nullopt;
     if (progress_)
       progress_(fmt::format("variant {} of {}: {}", next_ + 1, variants_.size(), label_of(variants_[next_])));
     return next_++;
@@ -140,7 +145,7 @@ class Screener {
   const judge::Progress& progress_;
   const base::Deadline& time_up_;
   std::atomic<int>& tunings_;
-  std::recursive_mutex mutex_;
+  std::mutex mutex_;
   std::set<std::string> said_;
   std::atomic<bool> failed_ = false;
   std::size_t next_ = 0;

@@ -68,18 +68,18 @@ bool could_win(const judge::Evaluation& challenger, const judge::Evaluation& lea
   constexpr double kStandardErrors = 2.5;
   const judge::Timing& ours = challenger.timing.value();
   const judge::Timing& theirs = *leader.timing;
-  const auto error = [](const measure::Summary& span) { return span.std / std::sqrt(span.samples); };
-  const double doubt = kStandardErrors * std::hypot(error(ours.candidate.span), error(theirs.candidate.span));
+  const double doubt = kStandardErrors * std::hypot(measure::standard_error(ours.candidate.span),
+                                                    measure::standard_error(theirs.candidate.span));
   const double drift = std::max(ours.reference.span.median / theirs.reference.span.median, 1.0);
   const double margin = measure::StoppingRule::for_gpu().margin_at(theirs.candidate.span.median);
   return drift * theirs.candidate.span.median + doubt > (1 + margin) * ours.candidate.span.median;
 }
 
 // Whether the table's times cannot tell it from the winner.
-bool is_level(const TunedVariant& tried, const TunedVariant& winner) {
-  const auto rule = tried.evaluation.timing->timer == "clock" ? measure::StoppingRule::for_cpu()
-                                                              : measure::StoppingRule::for_gpu();
-  return time_of(tried) < (1 + rule.margin_at(time_of(winner))) * time_of(winner);
+bool is_level(const judge::Timing& timing, double time_us, double winner_us) {
+  const auto rule =
+      timing.timer == "clock" ? measure::StoppingRule::for_cpu() : measure::StoppingRule::for_gpu();
+  return time_us < (1 + rule.margin_at(winner_us)) * winner_us;
 }
 
 // `tried` is in order of time, and keeps its order.
@@ -207,15 +207,17 @@ std::string render(const Tuning& tuning, const judge::RenderOptions& options) {
     text += "Times and speedups are over all shapes.\n";
   else if (options.speedup)
     text += baseline_line(tuning);
+  const double winner_us = time_of(tuning.variants.front());
   bool has_level_rows = false;
   for (const TunedVariant& tried : tuning.variants) {
     text += fmt::format("  {:<{}}  ", label_of(tried.variant), width);
     if (const auto& timing = tried.evaluation.timing) {
-      const double behind = 100 * (time_of(tried) / time_of(tuning.variants.front()) - 1);
+      const double time_us = time_of(tried);
+      const double behind = 100 * (time_us / winner_us - 1);
       const bool is_winner = &tried == tuning.best();
-      const bool level = !is_winner && is_level(tried, tuning.variants.front());
+      const bool level = !is_winner && is_level(*timing, time_us, winner_us);
       has_level_rows |= level;
-      text += fmt::format("{:>9}  {:>7}{}", base::format_microseconds(time_of(tried)),
+      text += fmt::format("{:>9}  {:>7}{}", base::format_microseconds(time_us),
                           is_winner ? "best" : fmt::format("{:+.1f}%", behind), level ? '~' : ' ');
       if (options.speedup)
         text += "  speedup " + times(store::summary_of(judge::to_json(tried.evaluation)).speedup.value_or(0));

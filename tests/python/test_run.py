@@ -95,7 +95,7 @@ def test_tune_checks_every_variant_and_keeps_a_right_one(cli, tmp_path):
     assert "FACTOR = 2  # tuned" in (tmp_path / "tuned.py").read_text()
 
     table = cli("tune", problem, "kernel.py", "FACTOR=2", *QUICK).out
-    assert re.search(r"best +speedup [\d.]+x  loop [\d.]+ .s, [\d.]+x", table), table
+    assert re.search(r"best   speedup [\d.]+x  loop [\d.]+ .s, [\d.]+x", table), table
 
     unknown = cli("tune", problem, "kernel.py", "BLOCK=1,2")
     assert (unknown.status, "does not define BLOCK" in unknown.err) == (2, True)

@@ -17,6 +17,10 @@ class GpuScreening : public judge::FakeJudge {
                     tried, progress);
   }
 
+  int used() {
+    return workers->count([](const judge::FakeWorker& worker) { return !worker.candidate.empty(); });
+  }
+
   std::vector<Variant> variants;
   std::vector<TunedVariant> tried;
 };
@@ -28,14 +32,10 @@ TEST_F(GpuScreening, AFewWorkersTakeAllVariantsAndEachKeepsItsOwnTime) {
     EXPECT_EQ(tried[i].variant.code, variants[i].code);
     EXPECT_EQ(tried[i].evaluation.timing.value().candidate.span.median, std::stod(variants[i].code));
   }
-  EXPECT_THAT(workers->count([](const judge::FakeWorker& worker) { return !worker.candidate.empty(); }),
-              testing::AllOf(testing::Ge(2), testing::Le(4)));
+  EXPECT_THAT(used(), testing::AllOf(testing::Ge(2), testing::Le(4)));
 }
 
 TEST_F(GpuScreening, DroppingNanCostsNoWorkerButAStrayWriteOnItDoes) {
-  const auto used = [&] {
-    return workers->count([](const auto& worker) { return !worker.candidate.empty(); });
-  };
   judge::protocol::Differences on_nan{{}, {{{.wrong = 1}}}};
   workers->on_each_slot([&](const judge::protocol::Run& run, bool) {
     return run.draw.variant == judge::Variant::Specials ? on_nan : judge::protocol::Differences{{}, {{}}};
@@ -51,9 +51,6 @@ TEST_F(GpuScreening, DroppingNanCostsNoWorkerButAStrayWriteOnItDoes) {
 }
 
 TEST_F(GpuScreening, AmongManyTuningsItHasOneWorkerAndMoreOnceTheyHaveEnded) {
-  const auto used = [&] {
-    return workers->count([](const auto& worker) { return !worker.candidate.empty(); });
-  };
   std::atomic<int>& tunings = judge.tunings(judge.specs("cuda"));
   tunings = 15;
   screen({});
