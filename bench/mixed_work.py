@@ -11,6 +11,7 @@ import contextlib
 import functools
 import itertools
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -88,6 +89,9 @@ def main() -> None:
     parser.add_argument("--apart", action="store_true")
     parser.add_argument("--only", default="", help="a part of the long work's name")
     arguments = parser.parse_args()
+    pauses = random.Random(
+        0
+    )  # Even ones would keep in step with a long timing's turns, and miss their starts.
     with bench_on(arguments.device) as bench:
         os.environ.update(bench.environment)
         with winnow.Judge(arguments.device, require_kernel=False) as judge:
@@ -103,7 +107,7 @@ def main() -> None:
                 with running(problem, code, **options) as is_done:
                     while not is_done():
                         times.append(small_seconds(judge))
-                        time.sleep(1)
+                        time.sleep(pauses.uniform(0, 1))
                 print(
                     f"beside {name}, which took {time.perf_counter() - start:.0f} s: {len(times)} verdicts, "
                     f"median {statistics.median(times):.2f} s, worst {max(times):.2f} s",

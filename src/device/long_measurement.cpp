@@ -1,6 +1,7 @@
 #include "device/long_measurement.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/cancel.hpp"
 #include "base/waiting.hpp"
@@ -8,10 +9,10 @@
 namespace winnow::device {
 namespace {
 
-constexpr double kFirstTurnSeconds = 0.5;
-constexpr double kLongestTurnSeconds = 1;
+constexpr double kLongestTurnSeconds = 0.5;  // About what a small candidate's whole verdict takes.
 constexpr double kShortestTurnSeconds = 0.1;
-constexpr double kLongestAsideSeconds = 3;
+constexpr double kLongestAsideSeconds = 1.5;
+constexpr double kLongStepSeconds = 0.03;
 constexpr double kLullSeconds = 0.15;  // Longer than a candidate's static check, or the fork of its worker.
 constexpr double kSecondsBetweenLooks = 0.005;
 
@@ -31,10 +32,15 @@ LongMeasurement::LongMeasurement(const Specs& device, double patience, std::func
     : device_(device),
       may_be_shorter_(std::move(may_be_shorter)),
       lock_(std::in_place, device, DeviceLock::Purpose::Measure, patience),
-      turn_seconds_(kFirstTurnSeconds) {}
+      turn_seconds_(kLongestTurnSeconds) {}
 
-void LongMeasurement::step_aside(double overtime) {
-  if (held_for_.seconds() < turn_seconds_ + overtime || !lock_.value().is_awaited(may_be_shorter_())) return;
+void LongMeasurement::step_aside_after_long_step() {
+  if (std::exchange(step_, {}).seconds() > kLongStepSeconds) step_aside();
+}
+
+void LongMeasurement::step_aside() {
+  step_ = {};
+  if (held_for_.seconds() < turn_seconds_ || !lock_.value().is_awaited(may_be_shorter_())) return;
   seconds_held_ += held_for_.seconds();
   const base::Stopwatch aside;
   lock_.reset();
@@ -44,7 +50,7 @@ void LongMeasurement::step_aside(double overtime) {
   // Short work comes in pieces. One that has ended soon should not cost the next a whole turn.
   turn_seconds_ = std::clamp(aside.seconds() / 2, kShortestTurnSeconds, kLongestTurnSeconds);
   seconds_aside_ += aside.seconds();
-  held_for_ = {};
+  held_for_ = step_ = {};
 }
 
 }  // namespace winnow::device

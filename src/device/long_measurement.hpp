@@ -15,9 +15,12 @@ class LongMeasurement {
   // `may_be_shorter` says so.
   LongMeasurement(const Specs& device, double patience, std::function<bool()> may_be_shorter);
 
-  // If it has had its turn and somebody waits, gives the device up until that falls quiet, or for a few
-  // seconds. Where a break would disturb, `overtime` lengthens the turn.
-  void step_aside(double overtime = 0);
+  // If it has had its turn and somebody waits, gives the device up until that falls quiet, or for a second
+  // or two.
+  void step_aside();
+  // For places where a break would disturb short calls, by cooling their caches. A step is what has happened
+  // since either function was last called.
+  void step_aside_after_long_step();
   double seconds_aside() const { return seconds_aside_; }
 
  private:
@@ -25,6 +28,7 @@ class LongMeasurement {
   std::function<bool()> may_be_shorter_;
   std::optional<DeviceLock> lock_;
   base::Stopwatch held_for_;
+  base::Stopwatch step_;
   double turn_seconds_;
   double seconds_held_ = 0;  // In its earlier turns.
   double seconds_aside_ = 0;

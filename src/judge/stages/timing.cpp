@@ -14,7 +14,6 @@ namespace {
 constexpr double kWarmUpSeconds = 0.3;
 constexpr double kEnergySeconds = 1;
 constexpr double kLongestLookSeconds = 10;
-constexpr double kOvertimeSeconds = 0.3;
 // A burst should dwarf the waking of its worker, and not take long on the slowest side.
 constexpr double kWantedBurstUs = 4000;
 constexpr double kLongestBurstSeconds = 0.2;
@@ -67,14 +66,12 @@ class PairedTiming {
   Side& trusted() { return opponents().front(); }
 
   double seconds_held() const { return age_.seconds() - held_.seconds_aside(); }
-  // A break cools the caches for one side alone, so inside a round it comes only where calls are long.
-  void step_aside_if_overdue() { held_.step_aside(kOvertimeSeconds); }
 
   // The order turns round each time, so that no side always follows another.
   void each_side(const std::function<void(Side&)>& step) {
     for (std::size_t i = 0; i < sides_.size(); ++i) {
       Side& side = sides_[round_ % 2 == 0 ? i : sides_.size() - 1 - i];
-      step_aside_if_overdue();
+      held_.step_aside_after_long_step();
       const auto failed = failure_of([&] { step(side); });
       if (!failed) continue;
       const bool is_file = &side == &sides_.back() && &side != &trusted() && options_.has_baseline_file();
@@ -83,6 +80,7 @@ class PairedTiming {
   }
 
   std::vector<Expectation> new_draws(int count) {
+    held_.step_aside_after_long_step();
     std::vector<Expectation> draws;
     while (std::ssize(draws) < count)
       draws.push_back(timed_draw(reference_, plan_, next_draw_++, tolerance_));
@@ -109,7 +107,7 @@ class PairedTiming {
   void warm_up(Side& side) {
     const base::Stopwatch all;
     for (int i = 0; i < 3 && (i < 2 || all.seconds() < kWarmUpSeconds); ++i) {
-      step_aside_if_overdue();
+      held_.step_aside_after_long_step();
       const base::Stopwatch one;
       side.samples = {};
       const measure::CallRecord record = call(side, plan_.timed.front(), false);
@@ -124,10 +122,11 @@ class PairedTiming {
   void reject_remembered_answers(Side& side) {
     FirstSights sights;
     while (!sights.accuse()) {
-      step_aside_if_overdue();
       const Expectation draw = new_draws(1).front();
+      held_.step_aside_after_long_step();
       if (sights.seen > 0) call(side, plan_.timed.front());  // Drawing has left the caches cold.
       const measure::CallRecord first = call(side, draw);
+      held_.step_aside_after_long_step();
       sights.add(first, call(side, draw));
       if (sights.acquit()) return;
     }
@@ -142,9 +141,9 @@ class PairedTiming {
   std::pair<Expectation, double> new_draw_with_seconds() {
     std::pair<Expectation, double> last{{}, HUGE_VAL};
     for (int i = 0; i < 2 && last.second > kQuickSeconds; ++i) {
-      const base::Stopwatch drawing;
+      const double start = seconds_held();
       last.first = new_draws(1).front();
-      last.second = std::min(last.second, drawing.seconds());
+      last.second = std::min(last.second, seconds_held() - start);
     }
     return last;
   }

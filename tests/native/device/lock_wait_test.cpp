@@ -81,6 +81,27 @@ TEST_F(OwnLocks, AMeasurementStepsAsideForShortWorkAlone) {
   }));
 }
 
+TEST_F(OwnLocks, InsideARoundOnlyALongStepIsFollowedByABreak) {
+  const Specs cpu;
+  std::future<void> short_use;
+  LongMeasurement measurement(cpu, 0, [] { return true; });
+  const base::Stopwatch all;
+  short_use = std::async(std::launch::async, [&] { const DeviceLock lock(cpu, DeviceLock::Purpose::Use); });
+  // Short steps, until well after its turn. A busy machine may draw one out, and then a break is right.
+  for (base::Stopwatch step; all.seconds() < 0.7 && measurement.seconds_aside() == 0;) {
+    base::sleep_for(0.001);
+    const base::Stopwatch next_step;
+    measurement.step_aside_after_long_step();
+    EXPECT_TRUE(measurement.seconds_aside() == 0 || step.seconds() - measurement.seconds_aside() > 0.02);
+    step = next_step;
+  }
+  EXPECT_TRUE(comes_true([&] {
+    base::sleep_for(0.05);
+    measurement.step_aside_after_long_step();
+    return short_use.wait_for(base::Seconds(0)) == std::future_status::ready;
+  }));
+}
+
 // NFS turns flock() into a lock on all the bytes, which has this rule on any disk.
 TEST_F(OwnLocks, ItsDescriptorAllowsTheLockThatNfsTakes) {
   const DeviceLock alone({}, DeviceLock::Purpose::Measure);
