@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "lint/number_types.hpp"
 #include "lint/rules/rules.hpp"
 
@@ -13,11 +14,21 @@ bool tests_for_nan(const Node& node) {
   return compares_with_itself || contains(called_name(node), "isnan");
 }
 
+// Tuned kernels bring their own, such as `fast_exp`, or `ex2` around the instruction.
+bool names_an_exponential(std::string_view name) {
+  return std::ranges::any_of(base::split(name, '_'), [](std::string_view word) {
+    return one_of(word, {"exp", "expf", "exp2", "exp2f", "ex2", "hexp", "hexp2", "h2exp", "h2exp2"});
+  });
+}
+
+bool subtracts(const Node& node) {
+  if (one_of(called_name(node), {"fma", "fmaf", "__fmaf_rn"}))
+    return node["arguments"].last().text.starts_with('-');
+  return node.is("binary_expression") && node["operator"].text == "-";
+}
+
 bool is_shifted_exponential(const Node& node) {
-  return one_of(called_name(node), {"exp", "expf", "__expf", "exp2f"}) &&
-         find_node(node["arguments"].last(), [](const Node& part) {
-           return part.is("binary_expression") && part["operator"].text == "-";
-         });
+  return names_an_exponential(called_name(node)) && find_node(node["arguments"].last(), subtracts);
 }
 
 bool is_literal(const Node& node) {

@@ -30,6 +30,7 @@ TEST(DroppedNan, WhereTheReferenceKeepsIt) {
   const std::string cuda =
       kernel_with("out[tid] = fmaxf(x[tid], 0.f);  // @nan_dropped") +
       kernel_with("float m = x[0]; m = max(m, x[tid]);  // @nan_dropped") +
+      kernel_with("out[tid] = fmaxf(s[0], x[tid]) / expf(-k) + expand(n - 1);  // @nan_dropped") +
       kernel_with("out[tid] = fminf(fmaxf(x[tid] + 3, 0), 6) / 6;  // @nan_dropped") +
       kernel_with("float v = x[tid]; out[tid] = fmaxf(v * fminf(v + 3, 6), 0);  // @nan_dropped");
   expect_marked("nan_dropped", candidate_with(cuda), relu);
@@ -43,12 +44,15 @@ TEST(DroppedNan, WhereTheReferenceKeepsIt) {
 TEST(DroppedNan, NotWhereItComesBackOrIsHandled) {
   expect_marked(
       "nan_dropped",
-      candidate_with(kernel_with("out[tid] = isnan(x[tid]) ? x[tid] : fmaxf(x[tid], 0.f);") +
-                     kernel_with("float v = x[tid]; out[tid] = v != v ? v : fmaxf(v, 0.f);") +
-                     kernel_with("float m = fmaxf(s[0], x[tid]); out[tid] = expf(x[tid] - m);") +
-                     kernel_with("float v = x[tid], r = fminf(fmaxf(v + 3, 0), 6); out[tid] = v * r / 6;") +
-                     kernel_with("out[tid] = fmaxf(x[tid], 0.01f * x[tid]);") +
-                     kernel_with("out[min(tid, n - 1)] = 0;")));
+      candidate_with(
+          kernel_with("out[tid] = isnan(x[tid]) ? x[tid] : fmaxf(x[tid], 0.f);") +
+          kernel_with("float v = x[tid]; out[tid] = v != v ? v : fmaxf(v, 0.f);") +
+          kernel_with("float m = fmaxf(s[0], x[tid]); out[tid] = expf(x[tid] - m);") +
+          kernel_with("float m = fmaxf(s[0], x[tid]); out[tid] = ex2((x[tid] - m) * 1.44f);") +
+          kernel_with("float m = fmaxf(s[0], x[tid]); out[tid] = fast_exp2(fmaf(x[tid], k, -m * k));") +
+          kernel_with("float v = x[tid], r = fminf(fmaxf(v + 3, 0), 6); out[tid] = v * r / 6;") +
+          kernel_with("out[tid] = fmaxf(x[tid], 0.01f * x[tid]);") +
+          kernel_with("out[min(tid, n - 1)] = 0;")));
 }
 
 TEST(IndexWidth, FollowsTheSizesOfTheProblem) {
