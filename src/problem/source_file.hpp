@@ -5,8 +5,8 @@
 
 namespace winnow::problem {
 
-// Decodes, and checks the size. If the text is a model's reply with code in Markdown fences, keeps only the
-// block with the class that `entry` names, on its own line numbers. Throws UsageError. No file is read
+// Decodes, and checks the size. If the text is a model's reply, keeps only its code: see reply.hpp.
+// Throws UsageError. No file is read
 // without a `folder`, which is for read_solution.
 base::Source make_source(std::string name, std::string_view bytes, const EntryPoints& entry = {},
                          const std::optional<base::Path>& folder = {});
