@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from winnow._records import ToolResult as ToolResult
     from winnow._requests import Options as Options
     from winnow._requests import Source as Source
+    from winnow._requests import VerdictOptions as VerdictOptions
     from winnow._requests import suite_problem as suite_problem
     from winnow._toolbox import Toolbox as Toolbox
     from winnow.errors import Cancelled as Cancelled
@@ -54,6 +55,7 @@ _HOMES = {
     "Evaluation": "_records",
     "ToolResult": "_records",
     "Options": "_requests",
+    "VerdictOptions": "_requests",
     "Source": "_requests",
     "suite_problem": "_requests",
     "Toolbox": "_toolbox",

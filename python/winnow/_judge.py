@@ -13,7 +13,16 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from winnow import _core
 from winnow._engine import Engine, Send, wait_for
 from winnow._records import Evaluation
-from winnow._requests import Code, Options, checked_options, encode, load_candidate, load_problem
+from winnow._requests import (
+    Code,
+    VerdictOptions,
+    checked_options,
+    encode,
+    load_candidate,
+    load_problem,
+    split_kind,
+    tool_for,
+)
 from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
 
 if TYPE_CHECKING:
@@ -39,9 +48,10 @@ class Judge:
         ray: str | None = None,
         remote: str | None = None,
         store: str | os.PathLike[str] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[VerdictOptions],
     ) -> None:
-        self._options = {"require_kernel": True, **checked_options(options)}
+        self._kind, rest = split_kind(options)
+        self._options = {"require_kernel": True, **checked_options(rest)}
         if devices is None:
             devices = str(self._options.get("device", ""))
         self._options.pop("device", None)
@@ -67,19 +77,34 @@ class Judge:
         self._load = dict.fromkeys(names, 0)
 
     def submit(
-        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+        self,
+        problem: Code,
+        candidate: Code,
+        *,
+        deadline: float | None = None,
+        **options: Unpack[VerdictOptions],
     ) -> Future[Evaluation]:
         """Returns at once. `deadline` is in seconds from now, waiting included. `cancel()` ends the work."""
         return self._submit(problem, candidate, deadline, options, raise_faults=True)
 
     def evaluate(
-        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+        self,
+        problem: Code,
+        candidate: Code,
+        *,
+        deadline: float | None = None,
+        **options: Unpack[VerdictOptions],
     ) -> Evaluation:
         """Raises InfrastructureError in place of that verdict, so that it cannot become a reward."""
         return wait_for(self.submit(problem, candidate, deadline=deadline, **options))
 
     async def evaluate_async(
-        self, problem: Code, candidate: Code, *, deadline: float | None = None, **options: Unpack[Options]
+        self,
+        problem: Code,
+        candidate: Code,
+        *,
+        deadline: float | None = None,
+        **options: Unpack[VerdictOptions],
     ) -> Evaluation:
         import asyncio  # Slow to import, and here it is loaded already.
 
@@ -92,7 +117,7 @@ class Judge:
         *,
         deadline: float | None = None,
         return_exceptions: Literal[False] = False,
-        **options: Unpack[Options],
+        **options: Unpack[VerdictOptions],
     ) -> list[Evaluation]: ...
 
     @overload
@@ -102,7 +127,7 @@ class Judge:
         *,
         deadline: float | None = None,
         return_exceptions: Literal[True],
-        **options: Unpack[Options],
+        **options: Unpack[VerdictOptions],
     ) -> list[Evaluation | NoVerdict]: ...
 
     def batch(
@@ -111,7 +136,7 @@ class Judge:
         *,
         deadline: float | None = None,
         return_exceptions: bool = False,
-        **options: Unpack[Options],
+        **options: Unpack[VerdictOptions],
     ) -> Sequence[Evaluation | NoVerdict]:
         """Judges (problem, candidate) pairs side by side, and returns the results in their order.
 
@@ -159,14 +184,16 @@ class Judge:
         options: Mapping[str, object],
         raise_faults: bool,
     ) -> Future[Evaluation]:
-        chosen = {**self._options, **checked_options(options)}
+        kind, rest = split_kind(options)
+        tool = tool_for(self._kind | kind)
+        chosen = {**self._options, **checked_options(rest)}
 
         def work(send: Send) -> Evaluation:
             loaded = load_problem(problem)
             kernel = load_candidate(candidate, loaded["entry"])
             with self._least_busy_device() as device:
                 request = {
-                    "tool": "run_correctness",
+                    **tool,
                     "problem": loaded,
                     "kernel": kernel,
                     "options": {"device": device, **chosen},
@@ -206,7 +233,9 @@ def shared_judge() -> Judge:
         return _shared.judge
 
 
-def evaluate(problem: Code, candidate: Code, **options: Unpack[Options]) -> Evaluation:
+def evaluate(problem: Code, candidate: Code, **options: Unpack[VerdictOptions]) -> Evaluation:
     """`winnow eval`, on paths or source text. Later calls find the workers warm."""
-    chosen = {"device": "", "require_kernel": False, **checked_options(options)}
+    chosen = {"device": "", "require_kernel": False} | {
+        name: value for name, value in options.items() if value is not None
+    }
     return wait_for(shared_judge()._submit(problem, candidate, None, chosen, raise_faults=False))

@@ -50,6 +50,13 @@ class Options(TypedDict, total=False):
     timeout_scale: float
 
 
+class VerdictOptions(Options, total=False):
+    """With the two flags of `winnow eval` that choose the kind of verdict, and so mean nothing to a toolbox."""
+
+    no_timing: bool
+    final: bool
+
+
 @dataclass(frozen=True)
 class Source:
     """Text that is never taken for a path, whatever it says. Wrap a model's reply in it.
@@ -127,6 +134,10 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     given = {name: value for name, value in options.items() if value is not None}
     if misplaced := given.keys() & {"suite", "level", "id", "variant"}:
         raise UsageError(f"'{min(misplaced)}' names a problem: pass winnow.suite_problem(...) as the problem")
+    if misplaced := given.keys() & {"devices", "remote", "ray", "store"}:
+        raise UsageError(f"'{min(misplaced)}' is an argument of winnow.Judge(...)")
+    if "token" in given:
+        raise UsageError("a server's token goes into the variable WINNOW_TOKEN")
     if "device" in given:
         given["device"] = str(given["device"])  # It may be a torch.device.
     if (chosen := given.get("workloads")) is not None:
@@ -140,3 +151,21 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
         given["set"] = [f"{name}={value!r}" for name, value in plain.items()]
     checked: dict[str, object] = json.loads(_core.check_options(encode(given)))
     return checked
+
+
+def split_kind(options: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+    """VerdictOptions, as their own two flags and the rest."""
+    rest = dict(options)
+    kind = {name: value for name in ("no_timing", "final") if (value := rest.pop(name, None)) is not None}
+    for name, value in kind.items():
+        if not isinstance(value, bool):
+            raise UsageError(f"{name} must be true or false")
+    return kind, rest
+
+
+def tool_for(kind: Mapping[str, object]) -> dict[str, object]:
+    """The fields of a request for that kind of verdict."""
+    if kind.get("final") and kind.get("no_timing"):
+        raise UsageError("final and no_timing exclude each other")
+    tool = "submit_kernel" if kind.get("final") else "run_correctness"
+    return {"tool": tool, "arguments": {"timing": not kind.get("no_timing")}}

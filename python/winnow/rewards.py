@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import collections
+import difflib
 import json
+import logging
 import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from winnow._judge import Judge
+from winnow._judge import Judge, NoVerdict
 from winnow._records import Evaluation
-from winnow._requests import Code, Source
+from winnow._requests import Code, Source, VerdictOptions
 from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
 
 __all__ = ["compute_score", "compute_score_batch", "score", "trl_reward"]
 
-Completion = str | Sequence[Mapping[str, Any]]
+Completion = str | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Score = Callable[[Evaluation], float | None]
+
+_log = logging.getLogger("winnow")
 
 _MOST_BONUS = 2.0
 _MOST_REPLY_BYTES = 4 << 20
@@ -45,9 +50,23 @@ def _candidate(reply: str) -> Source:
 def _last_reply(completion: Completion) -> str:
     if isinstance(completion, str):
         return completion
-    said = [each["content"] for each in completion if each.get("role") == "assistant" and each.get("content")]
+    messages = [completion] if isinstance(completion, Mapping) else completion
+    if not isinstance(messages, Sequence) or not all(isinstance(each, Mapping) for each in messages):
+        raise UsageError(f"a completion is text or a list of messages, not {completion!r:.80}")
+    said = [each["content"] for each in messages if each.get("role") == "assistant" and each.get("content")]
     content = said[-1] if said else ""
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _warn_of_missing_verdicts(results: Sequence[Evaluation | NoVerdict]) -> None:
+    """A run whose server or problems are broken would otherwise go on in silence, and learn nothing."""
+    causes = collections.Counter(
+        result.findings[0].message if isinstance(result, Evaluation) else str(result)
+        for result in results
+        if not isinstance(result, Evaluation) or result.verdict == "problem_error"
+    )
+    for cause, _count in causes.most_common(1):
+        _log.warning("winnow: no verdict on %d of %d replies: %r", causes.total(), len(results), cause[:500])
 
 
 def trl_reward(
@@ -68,6 +87,7 @@ def trl_reward(
         for result in results:
             if isinstance(result, UsageError):
                 raise result  # A wrong token or path would otherwise be a whole run without rewards.
+        _warn_of_missing_verdicts(results)
         return [
             None if isinstance(result, InfrastructureError | DeadlineExceeded | UsageError) else score(result)
             for result in results
@@ -114,6 +134,15 @@ def _as_verl_has_it(result: Evaluation) -> dict[str, float]:
     }
 
 
+def _refuse_misplaced(settings: Mapping[str, object]) -> None:
+    """verl adds arguments of its own, so not all can be refused. But without `judge`, replies run right here."""
+    for name in settings:
+        if name in ("devices", "ray", "remote", "store", *VerdictOptions.__annotations__):
+            raise UsageError(f"{name!r} belongs inside `judge`, as in judge: {{{name}: ...}}")
+        if meant := difflib.get_close_matches(name, ["judge", "deadline"], cutoff=0.75):
+            raise UsageError(f"there is no setting {name!r}; did you mean {meant[0]!r}?")
+
+
 def compute_score_batch(
     data_sources: Sequence[str],
     solution_strs: Sequence[str],
@@ -122,17 +151,20 @@ def compute_score_batch(
     *,
     judge: Mapping[str, Any] | None = None,
     deadline: float | None = None,
-    **_others: object,
+    **others: object,
 ) -> list[dict[str, float]]:
     """For verl's `batch` reward manager. Each ground truth is a problem, and `judge` has Judge's arguments.
 
     Raises InfrastructureError if there is no verdict. A TimeoutError would be a reward of 0 in verl.
     """
+    _refuse_misplaced(others)
     pairs = zip(ground_truths, map(_candidate, solution_strs), strict=True)
     try:
-        return [*map(_as_verl_has_it, _judges.of(judge).batch(pairs, deadline=deadline))]
+        results = _judges.of(judge).batch(pairs, deadline=deadline)
     except DeadlineExceeded as error:
         raise InfrastructureError(str(error)) from None
+    _warn_of_missing_verdicts(results)
+    return [*map(_as_verl_has_it, results)]
 
 
 def compute_score(

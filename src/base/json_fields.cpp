@@ -34,8 +34,7 @@ void FieldPlace::refuse_others(const Json& object, const std::vector<std::string
   for (const auto& item : object.items()) {
     if (std::ranges::find(known, item.key()) != known.end()) continue;
     const std::string key = shorten(item.key(), kLongestQuote);
-    throw FieldError("there is no {} '{}'; did you mean '{}'?", noun, key,
-                     nearest(key, {known.begin(), known.end()}));
+    throw FieldError("there is no {} '{}'; {}", noun, key, suggest(key, {known.begin(), known.end()}));
   }
 }
 

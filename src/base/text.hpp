@@ -30,5 +30,7 @@ std::string format_bytes(double bytes);
 
 // The choice with the smallest edit distance from `word`; empty if there are none.
 std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+// "did you mean 'trials'?" if `word` looks like a slip for one of them, and otherwise "there are a, b, c".
+std::string suggest(std::string_view word, const std::vector<std::string>& choices);
 
 }  // namespace winnow::base

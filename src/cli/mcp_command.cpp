@@ -35,7 +35,10 @@ int mcp_command(const Context& context, Arguments& arguments) {
   if (const std::string trouble = store.connection().trouble(); !trouble.empty())
     Context::progress("winnow: kernels are kept only until this server ends: " + trouble);
   mcp::ToolService tools(*toolbox, store,
-                         {options, usual, current_workspace() ? current_workspace()->backend : ""},
+                         {.options = options,
+                          .problem = usual,
+                          .backend = current_workspace() ? current_workspace()->backend : "",
+                          .is_remote = remote.given()},
                          context.installation);
   mcp::Channel channel(STDIN_FILENO, output.get());
   mcp::serve(channel, tools);

@@ -102,7 +102,9 @@ int serve_command(const Context& context, Arguments& arguments) {
         "without --http, serve takes only --idle and --stop: each command brings its options");
   if (stop) {
     const bool stopped = stop_server(context.installation);
-    context.print({{"stopped", stopped}}, stopped ? "the server has stopped" : "no server is running");
+    context.print(
+        {{"stopped", stopped}},
+        stopped ? "the server has stopped" : "no server is running, unless with --http, which SIGTERM ends");
     return kDone;
   }
   const double idle_seconds = idle.value_or(kUsualIdleSeconds);

@@ -65,7 +65,7 @@ Json ToolService::input_schema(const service::ToolDefinition& tool) const {
 Json ToolService::list() const {
   Json tools = Json::array();
   for (const service::ToolDefinition& tool : service::catalogue()) {
-    if (!tool.is_for(caller())) continue;
+    if (!tool.is_for(caller()) || (tool.writes_files && defaults_.is_remote)) continue;
     tools.push_back(
         {{"name", tool.name}, {"description", tool.description}, {"inputSchema", input_schema(tool)}});
   }

@@ -12,6 +12,7 @@ struct Defaults {
   std::string backend;
   // A confined one names no file, and gives a problem by its text or as the name of a shipped one.
   service::Caller caller = service::Caller::User;
+  bool is_remote = false;  // Then the tools cannot write files here.
 };
 
 // The toolbox in MCP's shapes. Its kernels are those of the store. Safe from many threads.

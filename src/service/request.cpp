@@ -44,7 +44,7 @@ ToolResult call_with_retries(Tools& tools, const ToolRequest& request, const jud
     ToolResult result = tools.call(request, progress);
     if (result.status != ToolStatus::MachineFault) return result;
     base::throw_if_cancelled();  // Ctrl-C reaches workers too, and their death is no fault of the machine.
-    if (attempt == kAttempts) return result;
+    if (attempt == kAttempts || result.was_retried) return result;
     base::sleep_for(kPauseSeconds * attempt);
   }
 }

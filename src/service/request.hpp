@@ -74,6 +74,7 @@ struct ToolResult {
   std::vector<std::string> notices;   // What `text` says and `result` does not.
   bool interrupted = false;           // It was cancelled, and gives what it had.
   WINNOW_FIELDS(status, text, result, evaluation, made_kernel, variants, notices, interrupted)
+  bool was_retried = false;  // By the tools themselves, so a fault of the machine is their last word.
 
   bool ok() const { return status == ToolStatus::Ok; }
   // Neither the problem nor the machine stood in its way.

@@ -113,7 +113,7 @@ class Keys {
     const std::string shown = base::shorten(key, 80);
     return fmt::format("there is no key '{}' {}{}", shown,
                        table.name.empty() ? "at the top" : "in [" + base::shorten(table.name, 80) + "]",
-                       readers_.empty() ? "" : "; did you mean '" + base::nearest(shown, names()) + "'?");
+                       readers_.empty() ? "" : "; " + base::suggest(shown, names()));
   }
 
   std::vector<std::pair<std::string, Reader>> readers_;

@@ -98,9 +98,8 @@ class ConfigReader {
     const std::string name = base::shorten(table.name, 80);
     if (!among(headings, name)) {
       if (among(top.names(), name)) refuse_at(file_, table.line, "'" + name + "' cannot be a table");
-      refuse_at(
-          file_, table.line,
-          fmt::format("there is no table '{}'; did you mean '{}'?", name, base::nearest(name, headings)));
+      refuse_at(file_, table.line,
+                fmt::format("there is no table '{}'; {}", name, base::suggest(name, headings)));
     }
     if (table.repeated != (name == "models" || name == "overrides")) {
       refuse_at(file_, table.line, table.repeated ? "write [" + name + "]" : "write [[" + name + "]]");

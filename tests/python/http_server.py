@@ -102,8 +102,8 @@ def reply_on(connection):
 
 
 @contextlib.contextmanager
-def serving(folder, *options, device="cpu"):
-    command = [sys.executable, "-m", "winnow", "serve", "--http", "127.0.0.1:0", "--device", device]
+def serving(folder, *options, device="cpu", address="127.0.0.1:0"):
+    command = [sys.executable, "-m", "winnow", "serve", "--http", address, "--device", device]
     variables = {**os.environ, "WINNOW_TOKEN": TOKEN, "SECRET_OF_THE_SERVER": "1"}
     with subprocess.Popen(
         [*command, *map(str, options)], cwd=folder, env=variables, stdout=subprocess.PIPE

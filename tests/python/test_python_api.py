@@ -74,10 +74,22 @@ def test_the_typed_options_are_those_of_eval():
     help_text = subprocess.check_output([sys.executable, "-m", "winnow", "eval", "--help"], text=True)
     flags = {word.split(",")[0] for line in help_text.splitlines() for word in line.split()[:1]}
     names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
-    typed = {*winnow.Options.__annotations__, *inspect.signature(winnow.suite_problem).parameters}
-    assert (
-        names - {"json", "help", "no_timing", "final", "store", "record", "note", "parent", "remote"} == typed
-    )
+    typed = {*winnow.VerdictOptions.__annotations__, *inspect.signature(winnow.suite_problem).parameters}
+    assert names - {"json", "help", "store", "record", "note", "parent", "remote"} == typed
+
+
+@pytest.mark.parametrize(
+    ("option", "says"),
+    [
+        ("token", "WINNOW_TOKEN"),
+        ("remote", "argument of winnow.Judge"),
+        ("remot", "there are device, seed"),
+        ("final", "true or false"),
+    ],
+)
+def test_a_misplaced_option_is_not_taken_for_a_slip(option, says):
+    with pytest.raises(winnow.UsageError, match=says):
+        winnow.evaluate(PROBLEM, RIGHT, **{option: "x"})
 
 
 def test_a_problem_is_found_in_a_suite(tmp_path):

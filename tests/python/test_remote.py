@@ -11,7 +11,7 @@ import searching
 import suite_samples
 import winnow
 from agent_samples import PROBLEM, RIGHT, WRONG, write_problem
-from http_server import HANGS, ONE_SERVER, TOKEN, reply_on, wait_until
+from http_server import HANGS, ONE_SERVER, TOKEN, reply_on, serving, wait_until
 from mcp.client.streamable_http import streamable_http_client
 from sweeping import assert_each_cell_once, write_sweep
 
@@ -79,6 +79,7 @@ def test_a_wrong_token_is_the_users_fault_and_a_missing_server_the_machines(cli,
         reserved.bind(("127.0.0.1", 0))
         gone = cli("roofline", "--remote", f"http://127.0.0.1:{reserved.getsockname()[1]}")
     assert gone.status == 3 and "no answer from" in gone.err
+    assert "--tls-cert" in cli("roofline", "--remote", remote.url.replace("http", "https")).err
 
 
 def test_a_judge_gets_verdicts_and_cancels_there(remote):
@@ -95,6 +96,48 @@ def test_a_judge_gets_verdicts_and_cancels_there(remote):
         remote.wait_until_idle()
 
 
+def test_a_verdict_may_be_untimed_or_final(remote):
+    quick = {"trials": 1, "draws": "own", "require_kernel": False}
+    with winnow.Judge(remote=remote.url, no_timing=True, **quick) as judge:
+        untimed = judge.evaluate(PROBLEM, RIGHT)
+        final = judge.evaluate(PROBLEM, RIGHT, no_timing=False, final=True)
+        assert (untimed.correct, untimed.timing, untimed.hazards) == (True, None, None)
+        assert final.timing and final.hazards is not None
+        with pytest.raises(winnow.UsageError, match="exclude each other"):
+            judge.evaluate(PROBLEM, RIGHT, final=True)
+        assert winnow.Toolbox(PROBLEM, judge=judge).call("static_check", {"kernel_code": RIGHT}).ok
+    body = {"problem_code": PROBLEM, "kernel_code": RIGHT, "options": {"no_timing": True, **quick}}
+    plain = remote.ask("/v1/evaluate", body).json
+    assert (plain["verdict"], plain["timing"]) == ("correct", None)
+
+
+def test_a_judge_waits_out_a_restart_but_not_a_server_that_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setenv("WINNOW_TOKEN", TOKEN)
+    with serving(tmp_path) as first:
+        monkeypatch.setenv("WINNOW_SERVER_TIMEOUT", "600")
+        patient = winnow.Judge(remote=first.url, timeout=5)
+        monkeypatch.setenv("WINNOW_SERVER_TIMEOUT", "0")
+        impatient = winnow.Judge(remote=first.url)
+        cut_short = patient.submit(PROBLEM, HANGS)
+        wait_until(first.has_hanging_worker)
+    with patient, impatient:
+        sent_meanwhile = patient.submit(PROBLEM, WRONG)
+        with pytest.raises(winnow.InfrastructureError, match="no answer from"):
+            impatient.evaluate(PROBLEM, WRONG)
+        with serving(tmp_path, address=first.url.removeprefix("http://")):
+            assert [cut_short.result().verdict, sent_meanwhile.result().verdict] == ["timeout", "incorrect"]
+            assert impatient.evaluate(PROBLEM, WRONG).verdict == "incorrect"
+
+
+def test_a_task_that_passes_the_servers_deadline_is_sent_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("WINNOW_TOKEN", TOKEN)
+    with serving(tmp_path, "--deadline", 0.5) as server, winnow.Judge(remote=server.url) as judge:
+        with pytest.raises(winnow.InfrastructureError, match="deadline of 0.5 s"):
+            judge.evaluate(PROBLEM, HANGS)
+        assert server.metric("winnow_requests_total", route="/v1/call") == 1
+        assert {"deadline": 0.5, "max_request_mb": 16}.items() <= server.ask("/v1/server").json.items()
+
+
 def test_winnow_mcp_gives_a_local_agent_the_servers_device(remote, tmp_path):
     (tmp_path / "kernel.py").write_text(WRONG)
     arguments = {"problem": str(write_problem(tmp_path)), "kernel_file": "kernel.py"}
@@ -103,6 +146,7 @@ def test_winnow_mcp_gives_a_local_agent_the_servers_device(remote, tmp_path):
     async def main():
         local = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ), cwd=tmp_path)
         async with Client(local) as client:
+            assert "export_kernel" not in [tool.name for tool in (await client.list_tools()).tools]
             return await client.call_tool("run_correctness", arguments)
 
     before = remote.metric("winnow_verdicts_total")

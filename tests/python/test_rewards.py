@@ -42,7 +42,7 @@ def as_trl_calls(function, completions, **columns):
     )
 
 
-def test_trl_gets_a_reward_for_each_completion(remote, tmp_path):
+def test_trl_gets_a_reward_for_each_completion(remote, tmp_path, caplog):
     (file := tmp_path / "right.py").write_text(RIGHT)
     chat = [{"role": "assistant", "content": REPLY}, {"role": "tool", "content": "done"}]
     with winnow.Judge(remote=remote.url, **QUICK) as judge:
@@ -51,11 +51,24 @@ def test_trl_gets_a_reward_for_each_completion(remote, tmp_path):
             reward, [chat, str(file), "\0\ud800", WRONG], code=[PROBLEM] * 3 + ["1 / 0\n"]
         )
         assert right > 1 and others == [0, 0, None]
+        assert "no verdict on 1 of 4 replies" in caplog.text and "ZeroDivisionError" in caplog.text
+        assert as_trl_calls(reward, [{"role": "assistant", "content": WRONG}], code=[PROBLEM]) == [0]
+        with pytest.raises(winnow.UsageError, match="not None"):
+            as_trl_calls(reward, [None], code=[PROBLEM])
         with pytest.raises(winnow.UsageError, match="no column 'code'"):
             as_trl_calls(reward, [WRONG], problem=[PROBLEM])
         with pytest.raises(winnow.UsageError, match="missing.py"):
             as_trl_calls(reward, [WRONG], code=["missing.py"])
         assert as_trl_calls(rewards.trl_reward(judge, deadline=0), [WRONG], problem=[PROBLEM]) == [None]
+        assert "deadline passed" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "says"), [("remote", "inside `judge`"), ("timeout", "inside `judge`"), ("jugde", "mean 'judge'")]
+)
+def test_a_slip_in_verls_settings_does_not_run_replies_on_the_trainers_machine(name, says):
+    with pytest.raises(winnow.UsageError, match=says):
+        rewards.compute_score("kernels", REPLY, PROBLEM, **{name: "x"})
 
 
 def test_verl_gets_scores_and_never_one_for_the_machines_fault(remote):

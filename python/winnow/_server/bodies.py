@@ -24,7 +24,7 @@ class Uploads:
     """Bounds each body, and the sum of those that are on their way."""
 
     def __init__(self, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         self._room = _LARGEST_UPLOADS_AT_ONCE * most_bytes
 
     async def read(self, request: web.Request) -> bytes:
@@ -53,8 +53,8 @@ class Uploads:
             body += chunk
 
     def _check_size(self, size: int) -> None:
-        if size > self._most_bytes:
-            message = f"the request is larger than the limit of {self._most_bytes >> 20} MiB"
+        if size > self.most_bytes:
+            message = f"the request is larger than the limit of {self.most_bytes >> 20} MiB"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
 

@@ -52,7 +52,7 @@ def _switch(fields: Fields, *names: str) -> bool:
 
 
 def _options(fields: Fields) -> Fields:
-    options: Fields = {}
+    options: Fields = {"no_timing": not _switch(fields, "run_performance", "measure_performance")}
     for name, option, most in _NUMBERS:
         if isinstance(value := fields.get(name), float) and value.is_integer():
             fields = {**fields, name: int(value)}
@@ -73,7 +73,6 @@ class Order:
     kernel: str
     entry_point: str
     options: Fields
-    timed: bool
     seeks_decoy: bool
 
     def entry(self) -> Fields:
@@ -105,7 +104,6 @@ class Submission:
             kernel=required(fields, "kernel_code", str),
             entry_point=optional(fields, "entry_point", str) or "Model",
             options=_options(fields),
-            timed=_switch(fields, "run_performance", "measure_performance"),
             seeks_decoy=_switch(fields, "run_triton_detection", "enable_triton_detection"),
         )
         return cls(task_id, order, bool(optional(fields, "force_refresh", bool)))

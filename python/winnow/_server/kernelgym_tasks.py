@@ -93,7 +93,7 @@ class Tasks:
     async def _evaluate(self, task: Task, order: Order) -> Fields:
         task.started = True
         evaluation = await self._tools.evaluate(
-            Source(order.reference), order.kernel, order.options, entry=order.entry(), timed=order.timed
+            Source(order.reference), order.kernel, order.options, entry=order.entry()
         )
         return response_of(evaluation, order)
 

@@ -33,6 +33,7 @@ class OwnRoutes:
 
     async def _describe(self, request: web.Request) -> web.Response:
         limits = {name: self._tools.options[name] for name in ("timeout", "timeout_scale", "ranks")}
+        limits |= {"deadline": self._queue.deadline, "max_request_mb": self._uploads.most_bytes >> 20}
         offer = {"device": self._tools.device, "devices": self._tools.devices, "queue": self._queue.capacity}
         return web.json_response({"winnow": _core.version(), **offer, **limits})
 
@@ -56,8 +57,10 @@ class OwnRoutes:
 
     def _problem(self, fields: Fields) -> Source:
         name, code = optional(fields, "problem", str), optional(fields, "problem_code", str)
-        if code is not None and name is None:
+        if code is not None and name is not None:
+            raise bad_request("problem and problem_code exclude each other")
+        if code is not None:
             return Source(code)
-        if code is not None or name not in self._shipped:
+        if name not in self._shipped:
             raise bad_request(f"give problem_code, or else as problem one of {', '.join(self._shipped)}")
         return Source(self._shipped[name].read_text(), f"{name}.py")

@@ -19,7 +19,7 @@ class TaskQueue:
         self.capacity = capacity
         self.running = 0
         self.ended = 0
-        self._deadline = deadline
+        self.deadline = deadline
         self._metrics = metrics
         self._turns = asyncio.Semaphore(at_once)
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -76,9 +76,9 @@ class TaskQueue:
 
     async def _within_deadline(self, work: Callable[[], Awaitable[T]]) -> T:
         try:
-            return await asyncio.wait_for(self._in_turn(work), self._deadline)
+            return await asyncio.wait_for(self._in_turn(work), self.deadline)
         except asyncio.TimeoutError:
-            message = f"there was no result within the server's deadline of {self._deadline:g} s"
+            message = f"there was no result within the server's deadline of {self.deadline:g} s"
             raise Refusal(HTTPStatus.GATEWAY_TIMEOUT, message) from None
 
     async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:

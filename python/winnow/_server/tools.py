@@ -13,7 +13,7 @@ from typing import Any
 
 from winnow import _core
 from winnow._engine import THREADS_PER_DEVICE, Engine, Send
-from winnow._requests import PACKAGE, Source, encode, load_candidate, load_problem
+from winnow._requests import PACKAGE, Source, encode, load_candidate, load_problem, split_kind, tool_for
 from winnow._server.metrics import Metrics
 from winnow._server.refusal import Refusal, bad_request
 from winnow._server.settings import Settings
@@ -44,26 +44,20 @@ class GatedTools:
         return await self._counted(self._engine.submit(work))
 
     async def evaluate(
-        self,
-        problem: Source,
-        kernel: str,
-        options: Fields,
-        *,
-        entry: Fields | None = None,
-        timed: bool = True,
+        self, problem: Source, kernel: str, options: Fields, *, entry: Fields | None = None
     ) -> Fields:
         """What `winnow eval --json` prints, and its text as "text". A fault of the machine is a Refusal."""
 
         def request() -> bytes:
+            kind, rest = split_kind(options)
             loaded = load_problem(problem)
             loaded["entry"] |= entry or {}
             return encode(
                 {
-                    "tool": "run_correctness",
+                    **tool_for(kind),
                     "problem": loaded,
                     "kernel": load_candidate(Source(kernel), loaded["entry"]),
-                    "options": self.options | options,
-                    "arguments": {"timing": timed},
+                    "options": self.options | rest,
                 }
             )
 
