@@ -1,5 +1,9 @@
 """--robust: kernels that are right on their problem's own draws, and wrong in a real program."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import winnow
 from corpus import BLEND, GRAPH_SUM, SQUARE, TWO_NORMS, Problem, slowed
@@ -121,6 +125,28 @@ def test_a_submission_is_warned():
         done = tools.call("submit_kernel", {"kernel_code": problem.candidate(forward)})
     assert done.ok and [(h["code"], h["severity"]) for h in done.result["hazards"]] == [(code, "warning")]
     assert "rows of zeros" in done.text
+
+
+JUDGES_TWICE = """
+import sys, winnow
+with winnow.Judge("cpu", robust=True, no_timing=True, require_kernel=False) as judge:
+    for number in range(2):
+        result = judge.evaluate(sys.argv[1], f"{sys.argv[2]}# {number}")
+        print(result.findings[0].code, "ends a verdict", file=sys.stderr)
+"""
+
+
+def test_the_problems_own_model_is_tried_once_for_all_candidates():
+    problem, forward, code, _ = HAZARDS["one_buffer"]
+    trace = subprocess.run(
+        [sys.executable, "-c", JUDGES_TWICE, problem.source, problem.candidate(forward, "self.outs = {}")],
+        env={**os.environ, "WINNOW_TRACE": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
+    first, second, _ = trace.split(f"{code} ends a verdict")
+    assert second.count("load_candidate") == first.count("load_candidate") - 1
 
 
 ON_THE_DEFAULT_STREAM = """

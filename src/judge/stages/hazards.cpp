@@ -99,12 +99,15 @@ class HazardSearch {
     });
   }
 
-  // A use counts only where the problem's own model stands it.
-  bool reference_stands(const Step& step) const {
+  // A use counts only where the problem's own model stands it. A failure may be chance, so it is not kept.
+  bool reference_stands(Code use, const Step& step) const {
+    if (plan_.stood_uses->has(use)) return true;
     const problem::EntryPoints& entry = reference_.problem().entry;
     LoadedCandidate control = load_({"control.py", fmt::format("from winnow_problem import {} as {}\n",
                                                                entry.reference, entry.candidate)});
-    return !fails(control, step);
+    if (fails(control, step)) return false;
+    plan_.stood_uses->add(use);
+    return true;
   }
 
   std::string names_of(const std::vector<int>& arguments) const {
@@ -190,7 +193,7 @@ class HazardSearch {
     const Step step = [&](SandboxedModel& model) {
       reject_if_wrong(model.call_as(hard.use, draws, tolerance_));
     };
-    if (const auto failed = fails(step); failed && reference_stands(step))
+    if (const auto failed = fails(step); failed && reference_stands(hard.code, step))
       report(hard.code, hard.occasion, *failed, hard.remedy);
   }
 
@@ -211,7 +214,7 @@ class HazardSearch {
       model.overwrite(used, next, plan_.instance(1));
       reject_if_wrong(model.trial(draws.front(), nullptr, tolerance_));
     };
-    if (const auto failed = fails(step); failed && reference_stands(step))
+    if (const auto failed = fails(step); failed && reference_stands(Code::StaleWeights, step))
       report(Code::StaleWeights, "after the weights were changed through .data", *failed,
              "read the parameters in every call: neither their address nor their version shows every change");
   }
