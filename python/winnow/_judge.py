@@ -235,7 +235,6 @@ def shared_judge() -> Judge:
 
 def evaluate(problem: Code, candidate: Code, **options: Unpack[VerdictOptions]) -> Evaluation:
     """`winnow eval`, on paths or source text. Later calls find the workers warm."""
-    chosen = {"device": "", "require_kernel": False} | {
-        name: value for name, value in options.items() if value is not None
-    }
+    given = {name: value for name, value in options.items() if value is not None}
+    chosen = {"device": "", "require_kernel": False, **given}
     return wait_for(shared_judge()._submit(problem, candidate, None, chosen, raise_faults=False))

@@ -100,9 +100,9 @@ std::string nearest(std::string_view word, const std::vector<std::string>& choic
 }
 
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {
+  if (choices.empty()) return "there are none";
   const std::string choice = nearest(word, choices);
   const bool is_slip = 5 * edit_distance(word, choice) <= 2 * std::max(word.size(), choice.size());
-  if (choices.empty()) return "there are none";
   return is_slip ? "did you mean '" + choice + "'?" : "there are " + join(choices, ", ");
 }
 

@@ -6,8 +6,7 @@
 namespace winnow::problem {
 
 // Decodes, and checks the size. If the text is a model's reply, keeps only its code: see reply.hpp.
-// Throws UsageError. No file is read
-// without a `folder`, which is for read_solution.
+// Throws UsageError. No file is read without a `folder`, which is for read_solution.
 base::Source make_source(std::string name, std::string_view bytes, const EntryPoints& entry = {},
                          const std::optional<base::Path>& folder = {});
 // Where the entry points are functions, this also takes a solution's JSON or folder: see solution.hpp.

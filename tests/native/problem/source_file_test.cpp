@@ -37,11 +37,9 @@ TEST(SourceText, ModelsFenceTheirCodeInManyWays) {
       {"Kernel\n~~~~~~\nclass ModelNew is below, in ```\n```python\n", "\n```"},
       {draft + "\nBetter:\n```\n", ""}};
   for (const auto& [before, after] : around) {
-    const std::string lines(std::ranges::count(before, '\n'), '\n');
-    EXPECT_EQ(make_source("f", before + code + after).text.substr(0, lines.size() + code.size() + 1),
-              lines + code + '\n')
-        << before << after;
-    EXPECT_EQ(base::trim(make_source("f", before + code + after).text), code) << before << after;
+    const std::string found = make_source("f", base::join({before, code, after}, "")).text;
+    EXPECT_EQ(base::trim(found), code) << before << after;
+    EXPECT_EQ(found.find(code), std::ranges::count(before, '\n')) << before << after;
   }
 }
 
