@@ -272,7 +272,7 @@ class Pipeline {
       loaded.extend_timeout(plan.extra_timeout(options_));
       return loaded;
     };
-    FoundHazards found = find_hazards(*candidate_, unharmed, plan, load_beside);
+    FoundHazards found = find_hazards(*candidate_, unharmed, plan, warm_->stood_uses(), load_beside);
     for (Finding& hazard : found.hazards)
       hazard.severity = options_.robust ? Severity::Error : Severity::Warning;
     evaluation_.hazards = found.hazards;

@@ -129,10 +129,10 @@ def test_a_submission_is_warned():
 
 JUDGES_TWICE = """
 import sys, winnow
-with winnow.Judge("cpu", robust=True, no_timing=True, require_kernel=False) as judge:
+with winnow.Judge("cpu", final=True, require_kernel=False) as judge:
     for number in range(2):
         result = judge.evaluate(sys.argv[1], f"{sys.argv[2]}# {number}")
-        print(result.findings[0].code, "ends a verdict", file=sys.stderr)
+        print(result.hazards[0].code, "ends a verdict", file=sys.stderr)
 """
 
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <array>
-#include <mutex>
-#include <set>
 #include <vector>
 
 #include "judge/workers/sandboxed_model.hpp"
@@ -12,23 +10,6 @@ namespace winnow::judge {
 struct VariedDraw {
   Expectation expectation;
   Expectation own;  // The draw that it was made from.
-};
-
-// The hard uses that the problem's own model is known to stand. Finding one out takes a worker.
-class StoodUses {
- public:
-  bool has(Code use) const {
-    const std::lock_guard lock(mutex_);
-    return uses_.contains(use);
-  }
-  void add(Code use) {
-    const std::lock_guard lock(mutex_);
-    uses_.insert(use);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::set<Code> uses_;
 };
 
 // The draws on which a problem's candidates are judged. It follows from the problem, the seed and the options
@@ -54,7 +35,6 @@ struct DrawPlan {
   std::uint64_t matrix_flops = 0;
   std::uint64_t element_operations = 0;
   Findings findings;
-  std::shared_ptr<StoodUses> stood_uses = std::make_shared<StoodUses>();  // Grows as hazards are found.
 
   int input_set = 0;
   std::vector<DrawPlan> other_shapes;  // One for each further entry of the problem's INPUT_SETS.

@@ -42,9 +42,13 @@ constexpr std::array kHardUses{
 
 class HazardSearch {
  public:
-  HazardSearch(LoadedCandidate& candidate, bool unharmed, const DrawPlan& plan,
+  HazardSearch(LoadedCandidate& candidate, bool unharmed, const DrawPlan& plan, StoodUses& stood,
                const std::function<LoadedCandidate(const base::Source&)>& load)
-      : first_(candidate), current_(unharmed ? &candidate : nullptr), plan_(plan), load_(load) {}
+      : first_(candidate),
+        current_(unharmed ? &candidate : nullptr),
+        plan_(plan),
+        stood_(stood),
+        load_(load) {}
 
   FoundHazards run() {
     const auto listed = reference_.try_ask(protocol::ListHardChanges{own_.run, plan_.timed.back().run});
@@ -101,12 +105,12 @@ class HazardSearch {
 
   // A use counts only where the problem's own model stands it. A failure may be chance, so it is not kept.
   bool reference_stands(Code use, const Step& step) const {
-    if (plan_.stood_uses->has(use)) return true;
+    if (stood_.has({use, options_.tolerance})) return true;
     const problem::EntryPoints& entry = reference_.problem().entry;
     LoadedCandidate control = load_({"control.py", fmt::format("from winnow_problem import {} as {}\n",
                                                                entry.reference, entry.candidate)});
     if (fails(control, step)) return false;
-    plan_.stood_uses->add(use);
+    stood_.add({use, options_.tolerance});
     return true;
   }
 
@@ -223,6 +227,7 @@ class HazardSearch {
   LoadedCandidate* current_;
   std::optional<LoadedCandidate> another_;
   const DrawPlan& plan_;
+  StoodUses& stood_;
   const std::function<LoadedCandidate(const base::Source&)>& load_;
   ReferenceWorker& reference_ = first_.reference();
   const Options& options_ = first_.options();
@@ -234,9 +239,9 @@ class HazardSearch {
 
 }  // namespace
 
-FoundHazards find_hazards(LoadedCandidate& candidate, bool unharmed, const DrawPlan& plan,
+FoundHazards find_hazards(LoadedCandidate& candidate, bool unharmed, const DrawPlan& plan, StoodUses& stood,
                           const std::function<LoadedCandidate(const base::Source&)>& load) {
-  return HazardSearch(candidate, unharmed, plan, load).run();
+  return HazardSearch(candidate, unharmed, plan, stood, load).run();
 }
 
 }  // namespace winnow::judge

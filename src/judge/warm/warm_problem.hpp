@@ -6,6 +6,7 @@
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
 #include "judge/sizes/sizer.hpp"
+#include "judge/warm/stood_uses.hpp"
 
 namespace winnow::judge {
 
@@ -26,6 +27,7 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   std::uint64_t identity() const { return identity_; }
 
   ReferenceWorker& reference() { return reference_; }
+  StoodUses& stood_uses() { return stood_uses_; }
   const device::Specs& device() const { return reference_.device(); }
   const std::vector<SizeChange>& sizes() const { return sizes_; }
   std::uint64_t seed(const DrawOptions& options) const { return options.seed.value_or(secret_seed_); }
@@ -79,6 +81,7 @@ class WarmProblem : public std::enable_shared_from_this<WarmProblem> {
   ReferenceWorker reference_;
   const std::vector<SizeChange> sizes_;
   const std::uint64_t secret_seed_;
+  StoodUses stood_uses_;
   std::atomic<int> users_ = 0;
   std::atomic<int> waiting_ = 0;
   std::uint64_t bare_bytes_ = 0;  // What the reference held when it last had no draw to drop.
