@@ -3,7 +3,7 @@
 
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
-#include "judge/warm/stood_uses.hpp"
+#include "judge/plan/stood_uses.hpp"
 
 namespace winnow::judge {
 

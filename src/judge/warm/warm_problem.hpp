@@ -5,8 +5,8 @@
 #include "device/long_measurement.hpp"
 #include "judge/loaded_candidate.hpp"
 #include "judge/plan/draw_plan.hpp"
+#include "judge/plan/stood_uses.hpp"
 #include "judge/sizes/sizer.hpp"
-#include "judge/warm/stood_uses.hpp"
 
 namespace winnow::judge {
 
