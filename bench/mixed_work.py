@@ -89,9 +89,8 @@ def main() -> None:
     parser.add_argument("--apart", action="store_true")
     parser.add_argument("--only", default="", help="a part of the long work's name")
     arguments = parser.parse_args()
-    pauses = random.Random(
-        0
-    )  # Even ones would keep in step with a long timing's turns, and miss their starts.
+    # Even ones would keep in step with a long timing's turns, and miss their starts.
+    pauses = random.Random(0)
     with bench_on(arguments.device) as bench:
         os.environ.update(bench.environment)
         with winnow.Judge(arguments.device, require_kernel=False) as judge:

@@ -13,6 +13,7 @@ from winnow import _core
 from winnow.errors import UsageError
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
+JUDGE_ARGUMENTS = frozenset({"devices", "ray", "remote", "store"})  # Those that are no options.
 
 
 class Options(TypedDict, total=False):
@@ -134,7 +135,7 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     given = {name: value for name, value in options.items() if value is not None}
     if misplaced := given.keys() & {"suite", "level", "id", "variant"}:
         raise UsageError(f"'{min(misplaced)}' names a problem: pass winnow.suite_problem(...) as the problem")
-    if misplaced := given.keys() & {"devices", "remote", "ray", "store"}:
+    if misplaced := given.keys() & JUDGE_ARGUMENTS:
         raise UsageError(f"'{min(misplaced)}' is an argument of winnow.Judge(...)")
     if "token" in given:
         raise UsageError("a server's token goes into the variable WINNOW_TOKEN")

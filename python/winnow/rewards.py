@@ -14,7 +14,7 @@ from typing import Any
 
 from winnow._judge import Judge, NoVerdict
 from winnow._records import Evaluation
-from winnow._requests import Code, Source, VerdictOptions
+from winnow._requests import JUDGE_ARGUMENTS, Code, Source, VerdictOptions
 from winnow.errors import DeadlineExceeded, InfrastructureError, UsageError
 
 __all__ = ["compute_score", "compute_score_batch", "score", "trl_reward"]
@@ -137,7 +137,7 @@ def _as_verl_has_it(result: Evaluation) -> dict[str, float]:
 def _refuse_misplaced(settings: Mapping[str, object]) -> None:
     """verl adds arguments of its own, so not all can be refused. But without `judge`, replies run right here."""
     for name in settings:
-        if name in ("devices", "ray", "remote", "store", *VerdictOptions.__annotations__):
+        if name in JUDGE_ARGUMENTS or name in VerdictOptions.__annotations__:
             raise UsageError(f"{name!r} belongs inside `judge`, as in judge: {{{name}: ...}}")
         if meant := difflib.get_close_matches(name, ["judge", "deadline"], cutoff=0.75):
             raise UsageError(f"there is no setting {name!r}; did you mean {meant[0]!r}?")

@@ -88,13 +88,12 @@ std::optional<Claim> claim_of(const base::Path& file) {
   }
   constexpr std::string_view kHeader = "#!POPCORN leaderboard ";
   const problem::EntryPoints entry{.candidate = "custom_kernel", .suite = problem::SuiteKind::GpuMode};
+  if (!problem::defines_candidate(text, entry)) return std::nullopt;
   Claim claim{file.stem()};
-  bool defines = false;
   for (const std::string_view line : base::split(text, '\n')) {
     if (line.starts_with(kHeader)) claim.problem = base::trim(line.substr(kHeader.size()));
-    defines = defines || problem::starts_candidate(line, entry);
   }
-  return defines ? std::optional(claim) : std::nullopt;
+  return claim;
 }
 
 // By the solution's name.

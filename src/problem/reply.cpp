@@ -39,6 +39,10 @@ bool is_reply(std::string_view text) {
   return !text.empty();
 }
 
+bool has_closing_tag(std::string_view text) {
+  return base::contains(text, kEndOfThoughts) || base::contains(text, kEndOfAnswer);
+}
+
 std::string from_on_its_lines(std::string_view text, std::size_t start) {
   return std::string(std::ranges::count(text.substr(0, start), '\n'), '\n').append(text.substr(start));
 }
@@ -107,11 +111,6 @@ std::vector<Block> fenced_blocks(std::string_view text) {
   return blocks;
 }
 
-bool defines_candidate(std::string_view code, const EntryPoints& entry) {
-  return std::ranges::any_of(base::split(code, '\n'),
-                             [&](std::string_view line) { return starts_candidate(line, entry); });
-}
-
 bool defines_reference(std::string_view code, const EntryPoints& entry) {
   return base::contains("\n" + std::string(code), "\nclass " + entry.reference);
 }
@@ -132,10 +131,10 @@ std::optional<std::string> fenced_model(std::string_view text, const EntryPoints
 std::optional<std::string> code_in_reply(std::string_view text, const EntryPoints& entry) {
   if (!is_reply(text)) return std::nullopt;
   // A tag in the code's own strings and comments ends nothing.
-  if (auto code = fenced_model(text, entry);
-      code && (base::contains(*code, kEndOfThoughts) || base::contains(*code, kEndOfAnswer)) &&
-      !is_reply(*code))
-    return code;
+  if (has_closing_tag(text)) {
+    if (auto code = fenced_model(text, entry); code && has_closing_tag(*code) && !is_reply(*code))
+      return code;
+  }
   const std::string said = after_thoughts(text);
   const std::string answer = within_answer_tags(said);
   for (const std::string_view part : {std::string_view(answer), std::string_view(said)}) {

@@ -200,9 +200,8 @@ BuildSpec spec_of_loose(const std::vector<StatedSource>& sources, const std::str
   BuildSpec spec;
   Words files;
   for (const auto& [path, content] : sources) {
-    const auto defines = [&](std::string_view line) { return starts_candidate(line, wanted); };
     const bool exports_to_tvm = base::contains(content, "TVM_FFI_DLL_EXPORT_TYPED_FUNC");
-    if (is_python(path) ? path == "reference.py" || std::ranges::none_of(base::split(content, '\n'), defines)
+    if (is_python(path) ? path == "reference.py" || !defines_candidate(content, wanted)
                         : !exports_to_tvm && !base::contains(content, "PYBIND11_MODULE"))
       continue;
     files.push_back(path);

@@ -1,5 +1,7 @@
 #include "problem/source_file.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "problem/reply.hpp"
@@ -7,9 +9,11 @@
 
 namespace winnow::problem {
 
-bool starts_candidate(std::string_view line, const EntryPoints& entry) {
-  if (!entry.are_functions()) return line.starts_with("class " + entry.candidate);
-  return line.starts_with("def " + entry.candidate + "(") || line.starts_with(entry.candidate + " = ");
+bool defines_candidate(std::string_view code, const EntryPoints& entry) {
+  return std::ranges::any_of(base::split(code, '\n'), [&](std::string_view line) {
+    if (!entry.are_functions()) return line.starts_with("class " + entry.candidate);
+    return line.starts_with("def " + entry.candidate + "(") || line.starts_with(entry.candidate + " = ");
+  });
 }
 
 base::Source make_source(std::string name, std::string_view bytes, const EntryPoints& entry,

@@ -12,7 +12,7 @@ base::Source make_source(std::string name, std::string_view bytes, const EntryPo
 // Where the entry points are functions, this also takes a solution's JSON or folder: see solution.hpp.
 base::Source read_source(const base::Path& path, const EntryPoints& entry = {});
 
-// Whether a line at the top level starts the definition of the candidate's class or function.
-bool starts_candidate(std::string_view line, const EntryPoints& entry);
+// Whether the candidate's class or function is defined at its top level.
+bool defines_candidate(std::string_view code, const EntryPoints& entry);
 
 }  // namespace winnow::problem

@@ -58,8 +58,7 @@ base::Result<std::string, Mistake> edited_source(std::string code, const Json& e
 
 std::optional<std::string> kernel_in_reply(const std::string& text, const problem::EntryPoints& entry) {
   auto code = clean_source(text, entry);
-  const auto defines = [&](std::string_view line) { return problem::starts_candidate(line, entry); };
-  if (!code || std::ranges::none_of(base::split(*code, '\n'), defines)) return std::nullopt;
+  if (!code || !problem::defines_candidate(*code, entry)) return std::nullopt;
   return code->substr(code->find_first_not_of('\n'));
 }
 

@@ -92,17 +92,23 @@ llm::HttpResponse RemoteTools::post_patiently(const llm::HttpRequest& request,
   const auto room_by = base::Deadline::after(kQueuePatienceSeconds);
   // Only its first absence counts, since this very task may be what brings the server down.
   std::optional<base::Deadline> back_by;
-  for (std::string_view told;;) {
-    llm::HttpResponse response = llm::post(request);
-    const auto absence = note_absence(response);
-    if (!back_by) back_by = absence;
-    if (absence ? back_by.value().passed() : response.status != kHttpQueueFull || room_by.passed())
-      return response;
-    const std::string_view why =
-        absence ? "waiting for the server to come back" : "waiting for room in the server's queue";
+  std::string_view told;
+  const auto wait = [&](std::string_view why, double seconds) {
     if (progress && std::exchange(told, why) != why) progress(why);
-    base::sleep_for(absence ? 1
-                            : std::clamp(llm::retry_after(response).value_or(1), 1.0, kLongestPauseSeconds));
+    base::sleep_for(seconds);
+  };
+  while (true) {
+    llm::HttpResponse response = llm::post(request);
+    if (const auto absence = note_absence(response)) {
+      if (!back_by) back_by = absence;
+      if (back_by.value().passed()) return response;
+      wait("waiting for the server to come back", 1);
+    } else if (response.status == kHttpQueueFull && !room_by.passed()) {
+      wait("waiting for room in the server's queue",
+           std::clamp(llm::retry_after(response).value_or(1), 1.0, kLongestPauseSeconds));
+    } else {
+      return response;
+    }
   }
 }
 
